@@ -1,0 +1,1 @@
+"""TIDL's text formats, parsed into frozen records. Private to tidl-logparse."""

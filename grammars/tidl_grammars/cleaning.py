@@ -1,0 +1,36 @@
+"""Removes what terminals, CI systems, boards and forums add to a log. Line numbers stay."""
+
+import re
+
+_COLOUR = re.compile(r"\x1b\[[0-9;?]{0,40}[A-Za-z]")
+
+_CLOCK = r"\d\d:\d\d:\d\d(?:[.,]\d+)?"
+_STAMP = rf"(?:\d{{4}}[-/]\d\d[-/]\d\d[T ]|[A-Z][a-z][a-z] [ \d]?\d )?{_CLOCK}(?:Z|[+-]\d\d:?\d\d)?"
+_PREFIXES = (
+    rf"\[{_STAMP}\]:?",
+    rf"{_STAMP}(?: \d\d[OE]\+?| \||:)?",  # GitLab names the stream after the time
+    r"\[?(?:C[67]x|M[CP]U\d)_\d *\]",  # a board's core
+    r"\d+\.\d+ ?s:",  # a board's or OpenVX's running clock
+    r">(?= |\n|>)",  # a quoted reply
+)
+_PREFIX = rf"(?:{'|'.join(_PREFIXES)})"
+# Most lines are ruled out by their first characters. Anchoring on \n is six times as fast as (?m)^.
+_PREFIXED_LINE = re.compile(rf"\n(?!Cor|Pro|Alg|\n) *{_PREFIX}(?: *{_PREFIX}){{0,8}} ?")
+_PREFIXED_START = re.compile(rf" *{_PREFIX}(?: *{_PREFIX}){{0,8}} ?")
+
+
+def plain_lines(text: str) -> str:
+    """The text with LF line ends and ordinary spaces."""
+    if "\r" in text:
+        text = text.replace("\r\n", "\n") if "\n" in text else text.replace("\r", "\n")
+    return text.replace("\xa0", " ").replace("\0", "")
+
+
+def strip_decoration(text: str) -> str:
+    """The text without colour codes and line prefixes."""
+    if "\x1b" in text:
+        text = _COLOUR.sub("", text)
+    text = text.replace("\t", " ")
+    if first := _PREFIXED_START.match(text):
+        text = text[first.end() :]
+    return _PREFIXED_LINE.sub("\n", text)

@@ -1,0 +1,64 @@
+"""The grammars of console output, and the registry that makes one parser of them."""
+
+from collections.abc import Iterable
+
+from tidl_grammars.console import (
+    banners,
+    cycles,
+    io_tensors,
+    layer_table,
+    layer_trace,
+    memrecs,
+    messages,
+    offload,
+    progress,
+    results,
+    segments,
+    settings,
+)
+from tidl_grammars.console.router import END_OF_LINE, Router, run_of
+
+BLOCKS = (
+    layer_trace.TRACE,
+    layer_table.ROWS,
+    memrecs.RECORD_TABLE,
+    memrecs.BYTE_TABLE,
+    memrecs.TOTAL,
+    progress.BARS,
+    cycles.ROWS,
+    offload.REJECTED_TABLE,
+    settings.OPTION_DUMP,
+    messages.TRACEBACK,
+)
+LINES = (
+    layer_table.COUNT,
+    layer_table.TOTAL,
+    layer_table.BROKEN_ROW,
+    memrecs.BROKEN_ROW,
+    segments.SEGMENT,
+    io_tensors.TENSOR,
+    banners.MODEL_CHECK,
+    *banners.BANNERS,
+    progress.GLUED_BAR,
+    *cycles.LINES,
+    *offload.COUNTS,
+    offload.REJECTED_LINE,
+    *settings.LINES,
+    results.RESULT,
+)
+
+_ADDRESS = "0x[0-9a-f]+"
+# Frequent lines that say nothing, and that differ too much from each other for the cache.
+_CHATTER = (
+    rf"TIDL_\w+ is \w+ with handle : {_ADDRESS}(?: - Copying handle of size \d+ from {_ADDRESS} to {_ADDRESS})?"
+    r"(?: =+\] 100 %)?",
+    rf"\d+, +\d+\.\d+ {_ADDRESS}",
+    r"VX_ZONE_INFO: \[\w+:\d+\] (?:Added target|registered kernel \S+ on target) [\w-]+",
+    r"-{20,}",
+)
+
+
+def log_parser(message_patterns: Iterable[str]) -> Router:
+    """The parser of whole logs. Lines that match one of the patterns become messages."""
+    chatter = run_of(rf"(?:{'|'.join(_CHATTER)}){END_OF_LINE}")
+    return Router(chatter, BLOCKS, (*LINES, messages.matching(message_patterns)))

@@ -1,0 +1,93 @@
+"""The memory records that the runtime asks for, and their totals.
+
+    5           , DDR Cacheable       , Persistent  ,  128, 312.59  , 0xaacc3080
+       5,    17,       320096,      0.305 0x7dfeaacc3080
+
+The first form is the record table; older releases print it without alignment and address,
+and the oldest in bytes. The second is the byte table, which has the exact sizes.
+"""
+
+import re
+from dataclasses import dataclass
+
+import pyparsing as pp
+
+from tidl_grammars.console.router import END_OF_LINE, Grammar, run_of
+from tidl_grammars.tokens import comma, decimal, integer, pointer, words
+
+SPACES = {0: "L1D", 1: "L2", 2: "L3/MSMC", 17: "DDR Cacheable", 18: "DDR Non-cacheable"}
+KB_ROUNDING_BYTES = 5.12
+"""How far a size in KB with two decimals can be from the true one."""
+
+
+@dataclass(frozen=True)
+class Memrec:
+    offset: int
+    record: int
+    memory_space: str
+    attribute: str | None
+    alignment_bytes: int | None
+    size_bytes: int
+    exact: bool
+    allocated: bool | None
+
+
+@dataclass(frozen=True)
+class MemrecRows:
+    rows: tuple[Memrec, ...]
+
+
+@dataclass(frozen=True)
+class MemoryTotal:
+    """The total of one space and, from 11.02 on, of one attribute. `DDR` is both kinds of DDR."""
+
+    memory_space: str
+    attribute: str | None
+    size_bytes: int
+    exact: bool
+
+
+def _size(found: pp.ParseResults) -> tuple[int, bool]:
+    return (found["bytes"], True) if "bytes" in found else (round(found["kilobytes"] * 1024), False)
+
+
+def _memrec(text: str, at: int, found: pp.ParseResults) -> Memrec:
+    allocated = found["pointer"].strip("0x") not in ("", "(nil)") if "pointer" in found else None
+    return Memrec(
+        text.count("\n", 0, at), found["record"], found["space"], found.get("attribute"),
+        found.get("alignment"), *_size(found), allocated,
+    )  # fmt: skip
+
+
+_SPACE = r"L1D|L2|L3/MSMC|DDR(?: Cacheable| Non-cacheable)?"
+_KILOBYTES = r"\d{1,12}\.\d\d(?!\d)"
+
+space = pp.Regex(rf"{_SPACE}|[A-Za-z][\w/]*")("space")
+space_number = integer.copy().add_parse_action(lambda found: SPACES.get(found[0], str(found[0])))("space")
+attribute = pp.one_of("Scratch Persistent")("attribute")
+kilobytes = pp.Regex(_KILOBYTES).set_parse_action(lambda found: float(found[0]))("kilobytes")
+six_columns = integer("alignment") + comma + kilobytes + comma + pointer("pointer")
+record_row = space + comma + attribute + comma + (six_columns | kilobytes | integer("bytes"))
+byte_row = space_number + comma + integer("bytes") + comma + decimal + pp.Opt(pp.Regex("0x[0-9a-f]+"))
+row = (integer("record") + comma + (record_row | byte_row)).set_parse_action(_memrec)
+table = pp.OneOrMore(row) + pp.StringEnd()
+
+space_total = space + pp.Opt("(" + attribute + ")") + comma + kilobytes
+external_total = words("Total External Memory (") + space + words(") Size =") + integer("bytes") + comma
+total = external_total | space_total
+
+_RECORD_START = r"\d+ *, *[A-Za-z][\w/ -]{0,30}, *(?:Scratch|Persistent) *,"
+# A size in bytes ends in no mark of its own, so only its line end shows that it is whole.
+_RECORD_ROW = rf"{_RECORD_START} *(?:\d+, *{_KILOBYTES} *, *(?:0x)?[0-9a-f]+|{_KILOBYTES}|\d+(?= *\n)){END_OF_LINE}"
+_BYTE_ROW = rf"\d+, +\d+, +\d+, +\d+\.\d{{3}}(?: 0x[0-9a-f]+)?{END_OF_LINE}"
+_ADDRESS = re.compile(r"0x0*[1-9a-f][0-9a-f]*")
+
+table.set_parse_action(lambda found: MemrecRows(tuple(found)))
+total.set_parse_action(lambda found: MemoryTotal(found["space"], found.get("attribute"), *_size(found)))
+
+RECORD_TABLE, BYTE_TABLE = (
+    Grammar(run_of(rows), table, "memory table", lambda text: _ADDRESS.sub("0x1", text))
+    for rows in (_RECORD_ROW, _BYTE_ROW)
+)
+BROKEN_ROW = Grammar(r", (?:Scratch|Persistent) *,", pp.NoMatch(), "memory record")
+TOTAL = Grammar(rf"(?:{_SPACE})(?:\(\w+\))? *, *{_KILOBYTES}|Total External Memory.{{0,100}}", total, "memory total")

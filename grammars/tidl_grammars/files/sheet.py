@@ -1,0 +1,92 @@
+"""TIDL's CSV files, as TIDL writes them or as a spreadsheet saves them again."""
+
+import csv
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+from tidl_grammars.files.format import DamagedFileError
+from tidl_grammars.records import Below, Unreadable
+from tidl_grammars.tokens import MAX_DIGITS
+
+_SEPARATOR = r'"? *([,;\t|])\s*"? *'
+
+
+def header_signature(first: str, second: str) -> str:
+    """A pattern for a header with these two neighbouring cells; its group is the separator."""
+    return rf"(?i)\b{first} *{_SEPARATOR}{second}\b"
+
+
+@dataclass(frozen=True)
+class Row:
+    """One row's cells, by their lower-case column names."""
+
+    cells: dict[str, str]
+    decimal_mark: str
+
+    def text(self, column: str) -> str | None:
+        return self.cells.get(column) or None
+
+    def number(self, column: str) -> float:
+        cell = self.cells[column]
+        # The other mark would be a thousands separator, or a file edited in two locales.
+        if not re.fullmatch(rf"-?\d+(?:[{self.decimal_mark}]\d*)?(?:[eE][-+]?\d+)?", cell):
+            raise ValueError(f"{column} is {cell[:30]!r}")
+        value = float(cell.replace(",", "."))
+        if abs(value) >= 10**MAX_DIGITS:
+            raise ValueError(f"{column} is too large")
+        return value
+
+    def whole(self, column: str) -> int:
+        value = self.number(column)
+        if not value.is_integer():
+            raise ValueError(f"{column} is not a whole number")
+        return int(value)
+
+    def optional(self, column: str) -> float | None:
+        return self.number(column) if self.text(column) else None
+
+
+def read_sheet(
+    text: str,
+    signature: str,
+    what: str,
+    build: Callable[[Row], object],
+    other: Callable[[str], object | None] = lambda _: None,
+) -> Iterator[Below]:
+    """`build` a record from each row below the header; `other` gets the lines that are not rows."""
+    found = re.search(signature, text)
+    if not found:
+        raise DamagedFileError("it has no header")
+    lines = text.split("\n")
+    top = text.count("\n", 0, found.start())
+    try:
+        header, *rows = (_cells(line, found[1]) for line in lines[top:])
+    except csv.Error as error:
+        raise DamagedFileError(str(error)) from error
+    columns = [name.lower() for name in header]
+    is_row = [len(cells) > 2 for cells in rows]
+    numbers = (cell for cells, wanted in zip(rows, is_row, strict=True) if wanted for cell in cells[: len(columns)])
+    decimal_mark = "," if any(re.fullmatch(r"-?\d+,(?!\d{3}$)\d+", cell) for cell in numbers) else "."
+    for offset, (cells, wanted) in enumerate(zip(rows, is_row, strict=True), top + 1):
+        if cells == header or not cells:
+            continue
+        try:
+            if not wanted and not cells[0].isdigit():
+                if record := other(",".join(cells)):
+                    yield Below(offset, record)
+                continue
+            if offset == len(lines) - 1 and len(cells) < len(columns) and not lines[offset].endswith(found[1]):
+                cells.pop()  # the file stops inside this cell
+            yield Below(offset, build(Row(dict(zip(columns, cells, strict=False)), decimal_mark)))
+        except KeyError as error:
+            yield Below(offset, Unreadable(f"{what} (it has no {error.args[0]})"))
+        except ValueError as error:
+            yield Below(offset, Unreadable(f"{what} ({error})"))
+
+
+def _cells(line: str, separator: str) -> list[str]:
+    cells = [cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])]
+    while cells and not cells[-1]:
+        cells.pop()
+    return cells

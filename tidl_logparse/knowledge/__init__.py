@@ -1,0 +1,1 @@
+"""Facts about TIDL, as tables that can be extended without reading the engine."""

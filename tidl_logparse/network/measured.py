@@ -1,0 +1,149 @@
+"""A board's cycle tables, sorted by subgraph and inference."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from statistics import median
+from typing import Any
+
+from tidl_grammars.console.cycles import CycleHeader, CycleRow, CycleRows, CycleSum, NetworkCycles
+from tidl_grammars.records import Entry
+from tidl_logparse.findings import Finding, finding, finding_at
+from tidl_logparse.knowledge import layer_types
+from tidl_logparse.network.layer import Layer, Subgraph
+
+
+@dataclass
+class CycleTable:
+    header: Entry[CycleHeader]
+    network_cycles: int | None
+    rows: list[tuple[int, CycleRow]] = field(default_factory=list)
+    """Each with its line."""
+    layer_sum: Entry[CycleSum] | None = None
+    broken_lines: list[int] = field(default_factory=list)
+    subgraph: int | None = None
+    inference: int = 0
+
+    @property
+    def positions(self) -> frozenset[int]:
+        return frozenset(row.position for _, row in self.rows)
+
+
+@dataclass(frozen=True)
+class Measurements:
+    tables: list[CycleTable]
+    numbers: dict[int, dict[int, int]]
+    """For each subgraph, the layer number at each position of net.bin."""
+    medians: dict[tuple[int | None, int], float]
+    """By subgraph and layer number."""
+    total_cycles: float | None
+    findings: list[Finding]
+
+
+def measure(entries: Iterable[Entry[object]], subgraphs: list[Subgraph], count: int | None) -> Measurements:
+    """`count` is the number of subgraphs, where it is known."""
+    printed = [table for table in _assemble(entries) if table.rows]
+    tables = [table for table in printed if any(row.cycles for _, row in table.rows)]
+    numbers = {it.number: {_position(layer): layer.layer for layer in it.layers} for it in subgraphs}
+    findings = [*_place(tables, numbers, count), *(fault for table in tables for fault in _check(table))]
+    if len(tables) < len(printed):
+        message = "The cycle tables hold only zeros, as on a PC: no time was measured"
+        zeros = next(table for table in printed if not any(row.cycles for _, row in table.rows))
+        findings.append(finding_at("cycles-all-zero", message, zeros.header, len(printed) - len(tables)))
+    samples = defaultdict(list)
+    for table in tables:
+        for _, row in table.rows:
+            samples[table.subgraph, layer_number(numbers, table, row)].append(row.cycles)
+    medians = {key: float(median(values)) for key, values in samples.items()}
+    return Measurements(tables, numbers, medians, _total(tables, subgraphs, count), findings)
+
+
+def layer_number(numbers: dict[int, dict[int, int]], table: CycleTable, row: CycleRow) -> int:
+    known = numbers.get(table.subgraph, {}) if table.subgraph is not None else {}
+    return known.get(row.position, row.position)
+
+
+def subgraphs_without_a_network(tables: list[CycleTable]) -> list[Subgraph]:
+    """With only a board's log, a layer is just a number."""
+    layers: dict[int, dict[int, Layer]] = defaultdict(dict)
+    for table in tables:
+        for line, row in table.rows if table.subgraph is not None else ():
+            layers[table.subgraph or 0].setdefault(row.position, Layer(row.position, table.header.source, line))
+    return [Subgraph(number, None, list(found.values()), complete=False) for number, found in sorted(layers.items())]
+
+
+def _position(layer: Layer) -> int:
+    # An output layer's own place is not known, and must not hide the layer that has it.
+    return -1 if layer.is_output else layer.layer if layer.position is None else layer.position
+
+
+def _assemble(entries: Iterable[Entry[Any]]) -> list[CycleTable]:
+    tables: list[CycleTable] = []
+    network_cycles = None
+    for entry in entries:
+        record = entry.record
+        if isinstance(record, NetworkCycles):
+            network_cycles = record.cycles
+        elif isinstance(record, CycleHeader):
+            tables.append(CycleTable(entry, network_cycles))
+            network_cycles = None
+        elif isinstance(record, (CycleRows, CycleSum)) and tables and tables[-1].layer_sum is None:
+            table = tables[-1]
+            if isinstance(record, CycleSum):
+                table.layer_sum = entry
+                continue
+            for row in record.rows:
+                if row.cells == table.header.record.cells:
+                    table.rows.append((entry.line + row.offset, row))
+                else:
+                    table.broken_lines.append(entry.line + row.offset)
+    return tables
+
+
+def _place(tables: list[CycleTable], numbers: dict[int, dict[int, int]], count: int | None) -> Iterator[Finding]:
+    """Subgraphs run in turn, each printing its table; a perf.csv is named after its own."""
+    shapes = list(dict.fromkeys(table.positions for table in tables if table.layer_sum and not table.broken_lines))
+    turns = count or max(len(shapes), 1)
+    inferences: Counter[int | None] = Counter()
+    printed: Counter[str] = Counter()
+    for table in tables:
+        source = table.header.source
+        named = re.search(r"subgraph_(\d{1,3})_perf\.csv$", source)
+        table.subgraph = int(named[1]) if named else printed[source] % turns
+        printed[source] += 1
+        known = numbers.get(table.subgraph)
+        if numbers and not (known and table.positions <= known.keys()):
+            if not inferences[None]:
+                yield finding_at("files-disagree", "A cycle table names layers that the network lacks", table.header)
+            table.subgraph = None
+        table.inference = inferences[table.subgraph]
+        inferences[table.subgraph] += 1
+
+
+def _check(table: CycleTable) -> Iterator[Finding]:
+    summed = sum(row.cycles for _, row in table.rows)
+    if table.broken_lines:
+        message = "Cannot read this cycle table row: its cells do not fit the header"
+        yield finding("unreadable-row", message, table.header.source, table.broken_lines[0], len(table.broken_lines))
+    elif table.layer_sum and table.layer_sum.record.cycles != summed:
+        message = f"The layers add up to {summed:,} cycles, but the total says {table.layer_sum.record.cycles:,}"
+        yield finding_at("total-mismatch", message, table.layer_sum)
+
+
+def _total(tables: list[CycleTable], subgraphs: list[Subgraph], count: int | None) -> float | None:
+    """The sum of each subgraph's median inference, if every subgraph has a whole one."""
+    computing = {
+        it.number: sum(layer.layer_type not in (layer_types.DATA, layer_types.CONSTANT) for layer in it.layers)
+        for it in subgraphs
+        if it.complete
+    }
+    totals = defaultdict(list)
+    for table in tables:
+        summed = sum(row.cycles for _, row in table.rows)
+        whole = table.subgraph in computing and len(table.rows) >= computing[table.subgraph or 0]
+        adds_up = table.layer_sum and (table.layer_sum.record.cycles == summed or table.broken_lines)
+        printed = table.network_cycles or (table.layer_sum.record.cycles if table.layer_sum and adds_up else None)
+        if table.subgraph is not None and (printed or whole):
+            totals[table.subgraph].append(printed or summed)
+    return float(sum(map(median, totals.values()))) if totals and len(totals) >= (count or 1) else None

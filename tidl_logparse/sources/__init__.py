@@ -1,0 +1,1 @@
+"""Files, folders, archives and streams, as named bytes and text."""

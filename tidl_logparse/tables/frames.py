@@ -1,0 +1,40 @@
+"""Rows to a DataFrame with nullable dtypes."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from tidl_logparse.tables.schema import Column
+
+Row = Mapping[str, Any]
+
+_LARGEST_INTEGER = 2**63 - 1
+
+
+def values_of(column: Column, rows: Sequence[Row]) -> list[Any]:
+    """A row leaves out what it does not know. A product of absurd sizes can pass 64 bits, and is not known either."""
+    values = [row.get(column.name) for row in rows]
+    if column.type == "integer" and max(map(abs, filter(None, values)), default=0) > _LARGEST_INTEGER:
+        return [value if value is None or abs(value) <= _LARGEST_INTEGER else None for value in values]
+    return values
+
+
+def make_frame(columns: Sequence[Column], rows: Sequence[Row]) -> pd.DataFrame:
+    return pd.DataFrame({column.name: _array(column, values_of(column, rows)) for column in columns}, copy=False)
+
+
+def _array(column: Column, values: list[Any]) -> Any:
+    if column.type == "text":
+        return pd.array(values, dtype="string")
+    if column.type in ("integers", "texts"):
+        return np.fromiter((pd.NA if value is None else value for value in values), dtype=object, count=len(values))
+    # From values and a mask: several times as fast as letting pandas infer the gaps.
+    missing = np.array([value is None for value in values], dtype=bool)
+    filled = [value or 0 for value in values]
+    if column.type == "integer":
+        return pd.arrays.IntegerArray(np.array(filled, dtype=np.int64), missing)
+    if column.type == "number":
+        return pd.arrays.FloatingArray(np.array(filled, dtype=np.float64), missing)
+    return pd.arrays.BooleanArray(np.array(filled, dtype=bool), missing)

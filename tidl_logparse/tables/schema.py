@@ -1,0 +1,331 @@
+"""Every table and column. Frames, Parquet files, help text and the reference page all come from here."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Type = Literal["integer", "number", "text", "boolean", "integers", "texts"]
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    type: Type
+    meaning: str
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str
+    row: str
+    """What one row is."""
+    origin: str
+    """How to get the table when it is empty."""
+    columns: tuple[Column, ...]
+    brief: tuple[str, ...] = ()
+    """The columns that the terminal shows first."""
+
+
+def _axes(side: str, whose: str) -> tuple[Column, ...]:
+    meanings = {
+        "n": "batch", "dim1": "first extra axis (6-dim tables)", "dim2": "second extra axis (6-dim tables)",
+        "c": "channels", "h": "height", "w": "width",
+    }  # fmt: skip
+    return tuple(Column(f"{side}_{axis}", "integer", f"{meaning} of {whose}") for axis, meaning in meanings.items())
+
+
+SUBGRAPH = Column("subgraph", "integer", "TIDL's subgraph, from 0")
+LAYER = Column("layer", "integer", "the layer table's Num")
+PASS_ID = Column("pass_id", "integer", "the row of `passes`; NA if the log gives no evidence of it")
+PASS_KIND = Column("pass_kind", "text", "that pass's kind")
+ELEMENT_TYPE = Column("element_type", "text", "numpy's name of the element type")
+SCALE = Column("scale", "number", "real = (q - zero_point) / scale; a large scale is a fine step")
+ZERO_POINT = Column("zero_point", "integer", "the integer that stands for 0")
+DIMS = Column("dims", "integers", "sizes, outermost first; None for one that is not fixed")
+MODEL_GRAPH = Column("model_graph", "integer", "the source model's own graph, 0 for the main one")
+EST_TIME = Column("est_time_us", "number", "the network compiler's estimate of the layer's time")
+DDR_TRAFFIC = (
+    Column("ddr_read_bytes", "integer", "estimated DDR reads, to the CSV's step of 10,240 bytes"),
+    Column("ddr_write_bytes", "integer", "estimated DDR writes, likewise"),
+)
+PLACE = (Column("source", "text", "the file"), Column("line", "integer", "the line, as `grep -n` counts"))
+
+LAYERS = Table(
+    "layers",
+    "layer of the final network",
+    "add the artifacts folder, or a log written with debugTraceLevel 1 or more",
+    (
+        SUBGRAPH,
+        LAYER,
+        Column("layer_type", "text", "as TIDL prints it"),
+        Column("name", "text", "the name of its output tensor"),
+        Column("name_may_be_cut", "boolean", "true if the name fills TIDL's 50 bytes and layer_info.txt is absent"),
+        Column("data_id", "integer", "the tensor that it produces; NA for an output layer"),
+        Column("inputs", "integers", "the data ids that it reads, in operand order"),
+        *_axes("in", "the first input"),
+        *_axes("out", "the output"),
+        Column("macs", "integer", "TIDL's count of operations; true MACs only for convolutions and inner products"),
+        Column("step", "integer", "its place in execution order, or in the table where no file gives that"),
+        ELEMENT_TYPE,
+        Column("weight_bits", "integer", "the width of its weights, if it has any"),
+        SCALE,
+        ZERO_POINT,
+        Column("range_min", "number", "the least real value seen in calibration"),
+        Column("range_max", "number", "the greatest"),
+        Column("kernel_h", "integer", "kernel height; 0 for a global pooling"),
+        Column("kernel_w", "integer", "kernel width"),
+        Column("stride_h", "integer", "vertical stride"),
+        Column("stride_w", "integer", "horizontal stride"),
+        Column("groups", "integer", "a convolution's groups"),
+        Column("activation", "text", "the fused activation, as TIDL names it"),
+        Column("pooling", "text", "the kind of pooling, as TIDL names it"),
+        Column("out_bytes", "integer", "the output's size without padding; NA where its width is unknown"),
+        Column("live_bytes", "integer", "activations alive while it runs: a lower bound, without padding"),
+        Column("memory_space", "text", "where its output finally lies: L2, MSMC or DDR"),
+        EST_TIME,
+        Column("est_time_share", "number", "its share of the estimated time, from 0 to 1"),
+        Column("est_peak_share", "number", "its MAC rate at the estimated cycles, as a share of one core's peak"),
+        Column("bound", "text", "`compute` or `transfer`, whichever the estimate makes longer"),
+        *DDR_TRAFFIC,
+        Column("device_cycles", "number", "cycles measured on the board: the median over inferences"),
+        Column("device_time_us", "number", "those cycles at the given or assumed clock"),
+        Column("device_peak_share", "number", "its MAC rate at the measured cycles, as a share of one core's peak"),
+        Column("impact_factor", "number", "from TIDL's automatic search: error removed per second of added time"),
+        Column("chosen_by_search", "boolean", "whether that search chose it for 16 bits"),
+        *PLACE,
+    ),
+    ("layer", "layer_type", "name", "macs", "out_c", "out_h", "out_w", "element_type", "est_time_us", "device_cycles",
+     "memory_space", "out_bytes", "inputs"),
+)  # fmt: skip
+PASSES = Table(
+    "passes",
+    "run of a child program",
+    "add the compile's console log",
+    (
+        Column("pass_id", "integer", "its place in the compile, from 0"),
+        Column("kind", "text", "search, float, fixed, compiler or inference; NA if the log does not tell"),
+        SUBGRAPH,
+        Column("iteration", "integer", "the calibration iteration, from 1 in every release"),
+        *PLACE,
+    ),
+)
+MEMRECS = Table(
+    "memrecs",
+    "memory record of one allocation; in a compile, of host emulation and not of the board",
+    "add a log written with debugTraceLevel (debug_level) 2",
+    (
+        PASS_ID,
+        PASS_KIND,
+        Column("record", "integer", "TIDL's number"),
+        Column("role", "text", "what it holds; NA if the table's layout is not a known one"),
+        Column("memory_space", "text", "as TIDL prints it"),
+        Column("attribute", "text", "Scratch or Persistent"),
+        Column("alignment_bytes", "integer", "the alignment asked for"),
+        Column("size_bytes", "integer", "its size"),
+        Column("exact", "boolean", "false if the size comes from rounded KB, and so may be 5 bytes off"),
+        *PLACE,
+    ),
+    ("pass_id", "pass_kind", "record", "role", "size_bytes", "attribute", "memory_space"),
+)
+BUFFER_SEGMENTS = Table(
+    "buffer_segments",
+    "section of net.bin, per run of the network compiler",
+    "add a log written with debugTraceLevel 1 or more",
+    (
+        PASS_ID,
+        Column("segment", "integer", "TIDL's number"),
+        Column("role", "text", "what it holds"),
+        Column("offset_bytes", "integer", "where it starts in net.bin"),
+        Column("size_bytes", "integer", "its size"),
+        *PLACE,
+    ),
+)
+IO_TENSORS = Table(
+    "io_tensors",
+    "input or output, per pass",
+    "add a log written with debugTraceLevel 1 or more",
+    (
+        PASS_ID,
+        PASS_KIND,
+        Column("direction", "text", "input or output"),
+        Column("name", "text", "the tensor's name"),
+        ELEMENT_TYPE,
+        Column("element_type_id", "integer", "TIDL's number for it"),
+        SCALE,
+        ZERO_POINT,
+        Column("data_id", "integer", "the tensor's id"),
+        Column("layout", "text", "NCHW or NHWC"),
+        DIMS,
+        Column("size_bytes", "integer", "its size; only nbinfo's includes padding"),
+        *PLACE,
+    ),
+    ("pass_id", "pass_kind", "direction", "name", "element_type", "scale", "dims", "zero_point", "size_bytes"),
+)
+PERFSIM = Table(
+    "perfsim",
+    "row of the perf-sim CSV, in execution order; all are estimates",
+    "compile with 'ti_internal_nc_flag': 83886080, and add the artifacts folder",
+    (
+        SUBGRAPH,
+        LAYER,
+        EST_TIME,
+        Column("est_cycles", "number", "the layer's whole cost"),
+        Column("compute_cycles", "number", "computing alone"),
+        Column("transfer_cycles", "number", "moving data, which overlaps with computing"),
+        *DDR_TRAFFIC,
+        Column("weight_bytes", "integer", "weights with padding, to a step of 10 bytes"),
+        Column("input_space", "text", "where its last input lies"),
+        Column("output_space", "text", "where its output ends up"),
+        *PLACE,
+    ),
+)
+BUFFERS = Table(
+    "buffers",
+    "buffer in bufinfolog",
+    "add the artifacts folder with its tempDir",
+    (
+        SUBGRAPH,
+        LAYER,
+        Column("role", "text", "in_read, in_write, out_read, out_write (the final place), wt_read, wt_write, wt_oneshot"),
+        Column("memory_space", "text", "L2, MSMC or DDR"),
+        Column("size_bytes", "integer", "its size, with padding"),
+        Column("address", "integer", "its offset in that space"),
+        Column("accessor", "text", "CPU, DMA or DMA_ONCE"),
+        *PLACE,
+    ),
+)
+CYCLES = Table(
+    "cycles",
+    "layer of one inference on the board",
+    "add a board's log written with debug_level 1, or its perf.csv",
+    (
+        SUBGRAPH,
+        Column("inference", "integer", "the inference, from 0"),
+        Column("layer", "integer", "the layer table's Num; without the network's files, the number as printed"),
+        Column("device_cycles", "integer", "the Layer Cycles column"),
+        *PLACE,
+    ),
+)
+PARAM_ERRORS = Table(
+    "param_errors",
+    "quantised array in paramDebug: a layer's bias, then its weights",
+    "add the artifacts folder with its tempDir",
+    (
+        SUBGRAPH,
+        LAYER,
+        Column("mean_error", "number", "mean absolute error after quantising"),
+        Column("max_error", "number", "the largest such error"),
+        Column("mean_magnitude", "number", "mean magnitude of the original values"),
+        Column("max_magnitude", "number", "the largest magnitude"),
+        Column("scale", "number", "real = integer / scale"),
+        *PLACE,
+    ),
+)
+NODES = Table(
+    "nodes",
+    "node of the source model",
+    "add the source model, or the artifacts folder of an onnxruntime or TFLite compile",
+    (
+        Column("node", "integer", "its index in the model file if that was read, else the runtime's"),
+        Column("name", "text", "its name"),
+        Column("op", "text", "its operator"),
+        Column("offloaded", "boolean", "whether TIDL runs it; NA if it was folded away, or no file tells"),
+        SUBGRAPH,
+        Column("layer", "integer", "the TIDL layer that absorbed it, inferred from tensor names"),
+        Column("reason", "text", "why it stays on the Arm"),
+        Column("op_version", "integer", "TFLite's operator version, or the ONNX opset of its domain"),
+        MODEL_GRAPH,
+        Column("inputs", "texts", "the tensors that it reads"),
+        Column("outputs", "texts", "the tensors that it produces"),
+        *PLACE,
+    ),
+)
+WEIGHTS = Table(
+    "weights",
+    "weight tensor of a convolution in the source model",
+    "add the source model (.onnx or .tflite)",
+    (
+        Column("node", "integer", "the convolution's row in `nodes`"),
+        Column("name", "text", "the tensor's name"),
+        DIMS,
+        ELEMENT_TYPE,
+        Column("size_bytes", "integer", "its size"),
+        Column("constant", "boolean", "whether its values are stored in the model, and not computed"),
+        Column("range_min", "number", "the least real value"),
+        Column("range_max", "number", "the greatest"),
+        Column("channel_spread", "number", "largest magnitude of the widest output channel over that of the narrowest"),
+        MODEL_GRAPH,
+    ),
+)
+TENSORS = Table(
+    "tensors",
+    "tensor of TIDL's network or of the source model",
+    "add the artifacts folder or the source model",
+    (
+        Column("origin", "text", "tidl or model"),
+        SUBGRAPH,
+        Column("data_id", "integer", "TIDL's id"),
+        Column("name", "text", "its name"),
+        Column("role", "text", "input, output, intermediate or constant"),
+        DIMS,
+        ELEMENT_TYPE,
+        Column("layout", "text", "NCHW or NHWC, where a file states it"),
+        Column("elements", "integer", "the product of its sizes"),
+        Column("size_bytes", "integer", "its size without padding; NA where its width is unknown"),
+        Column("consumers", "integer", "the layers or nodes that read it"),
+        Column("first_use", "integer", "the step that produces it; 0 for an input"),
+        Column("last_use", "integer", "the last step that reads it; the very last for an output"),
+        SCALE,
+        ZERO_POINT,
+        MODEL_GRAPH,
+    ),
+    ("data_id", "name", "role", "dims", "element_type", "size_bytes", "first_use", "last_use", "consumers", "origin"),
+)
+OPTIONS = Table(
+    "options",
+    "compile option, version or device setting",
+    "add param.yaml, the import config, or a log written with debug_level 1",
+    (
+        Column("name", "text", "as its file spells it"),
+        Column("value", "text", "as its file spells it"),
+        Column("setting", "text", "one name for all its spellings, such as `tensor_bits`"),
+        *PLACE,
+    ),
+)
+REQUESTS = Table(
+    "requests",
+    "name in a 16-bit list",
+    "no 16-bit list is known; add param.yaml, the import config, or a log written with debug_level 1",
+    (
+        Column("name", "text", "the name asked for"),
+        Column("widens", "text", "output or weights, after its list; NA if only the log's complaint names it"),
+        Column("status", "text", "applied, no effect, matched (its width is not in the files), ignored or unknown"),
+        SUBGRAPH,
+        LAYER,
+        *PLACE,
+    ),
+)
+FINDINGS = Table(
+    "findings",
+    "distinct message or check, the first cause first",
+    "nothing was found",
+    (
+        Column("severity", "text", "error (the compile or the board's run failed), warning or info"),
+        Column("code", "text", "the catalogue's stable code"),
+        Column("message", "text", "the log's line, or our own statement"),
+        Column("occurrences", "integer", "how often it occurs, or how many nodes or names it covers"),
+        *PLACE,
+        Column("cause", "text", "what it means"),
+        Column("fix", "text", "what to try"),
+        Column("sure", "text", "the evidence for the cause: TI, source, seen, user or guess; NA for our own checks"),
+        Column("symptom_of", "text", "the code of the first cause, if this follows from it"),
+    ),
+    ("severity", "line", "message", "code", "occurrences"),
+)
+
+TABLES = {
+    table.name: table
+    for table in (
+        LAYERS, PASSES, MEMRECS, BUFFER_SEGMENTS, IO_TENSORS, PERFSIM, BUFFERS, CYCLES, PARAM_ERRORS,
+        NODES, WEIGHTS, TENSORS, OPTIONS, REQUESTS, FINDINGS,
+    )
+}  # fmt: skip
