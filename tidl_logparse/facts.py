@@ -135,7 +135,9 @@ class Facts:
         launch = chosen.launch or (chosen.execution and chosen.execution.start)
         if number is None or number not in self.parts or not launch:
             return []
-        earlier = [it for it in self.parts[number].console_tables if it.source == launch.source and it.line < launch.line]
+        earlier = [
+            it for it in self.parts[number].console_tables if it.source == launch.source and it.line < launch.line
+        ]
         if not (table := best_table(earlier[-1:])) or not table.complete:
             return []
         layers = layers_of(table)
@@ -162,8 +164,13 @@ class Facts:
     def _damage(self) -> Iterator[Finding]:
         yield from self.evidence.findings
         yield from (it for document in self.evidence.documents for it in document.findings)
-        yield from self_checks.unreadable(it for document in self.evidence.documents for it in select(document.entries, Unreadable))
-        tables: list[LayerTable] = [*self.story.tables, *(it for parts in self.parts.values() for it in parts.file_tables())]
+        yield from self_checks.unreadable(
+            it for document in self.evidence.documents for it in select(document.entries, Unreadable)
+        )
+        tables: list[LayerTable] = [
+            *self.story.tables,
+            *(it for parts in self.parts.values() for it in parts.file_tables()),
+        ]
         yield from self_checks.layer_tables(tables)
         yield from self_checks.passes(self.story.timeline)
         yield from self._sorted[1]

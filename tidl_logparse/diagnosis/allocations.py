@@ -4,10 +4,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from tidl_grammars.console.memrecs import KB_ROUNDING_BYTES, Memrec, MemoryTotal, MemrecRows
+from tidl_grammars.console.memrecs import KB_ROUNDING_BYTES, MemoryTotal, Memrec, MemrecRows
 from tidl_grammars.records import Entry
 from tidl_logparse.findings import Finding, finding, finding_at
 from tidl_logparse.knowledge.memory_roles import record_roles
+from tidl_logparse.wording import counted
 
 
 class MemoryRecord(NamedTuple):
@@ -72,7 +73,9 @@ class Allocation:
                     if row.attribute:
                         described[row.record] = row
         numbers = sorted(sized)
-        roles = record_roles([sized[n][1].size_bytes for n in numbers]) if numbers == list(range(len(numbers))) else None
+        roles = (
+            record_roles([sized[n][1].size_bytes for n in numbers]) if numbers == list(range(len(numbers))) else None
+        )
         return [
             MemoryRecord(
                 number, roles and roles[number], row.memory_space, (more := described.get(number, row)).attribute,
@@ -91,7 +94,9 @@ class Allocation:
         for printing in self._printings:
             rows, first = printing.rows(), printing.parts[0]
             if not printing.totals or _has_gaps(rows):
-                message = f"A memory table is cut: it has {len(rows)} records" + ("" if printing.totals else " and no total")
+                message = f"A memory table is cut: it has {counted(len(rows), 'record')}" + (
+                    "" if printing.totals else " and no total"
+                )
                 yield finding("table-cut", message, first.source, first.line)
                 continue
             for entry in printing.totals:

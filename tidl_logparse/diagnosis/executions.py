@@ -43,7 +43,11 @@ class Execution:
             self.traces.update((trace.data_id, trace) for trace in record.tensors)
             return True
         key = (record.direction, record.data_id)
-        if self.allocation or self.traces or any((it.record.direction, it.record.data_id) == key for it in self.io_tensors[:1]):
+        if (
+            self.allocation
+            or self.traces
+            or any((it.record.direction, it.record.data_id) == key for it in self.io_tensors[:1])
+        ):
             return False
         self.io_tensors.append(entry)
         return True

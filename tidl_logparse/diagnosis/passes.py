@@ -44,8 +44,12 @@ def trace_passes(compile_: Compile, tables: list[LayerTable], inferences: list[E
     for execution in find_executions(inferences):
         executions.append(execution)
         passes.append(Pass("inference", None, execution.start, execution=execution))
-    owners = {id(it.execution): Joined(it.execution, at, it.kind, it.subgraph) for at, it in enumerate(passes) if it.execution}
-    return Timeline(passes, [owners.get(id(it)) or Joined(it, None, _kind_by_types(it, executions), None) for it in executions])
+    owners = {
+        id(it.execution): Joined(it.execution, at, it.kind, it.subgraph) for at, it in enumerate(passes) if it.execution
+    }
+    return Timeline(
+        passes, [owners.get(id(it)) or Joined(it, None, _kind_by_types(it, executions), None) for it in executions]
+    )
 
 
 def _join(calibrations: list[Pass], executions: list[Execution], order: dict[int, int], disordered: bool) -> list[Pass]:
@@ -56,12 +60,19 @@ def _join(calibrations: list[Pass], executions: list[Execution], order: dict[int
     by_position = [(placed[at], execution) for at, execution in zip(above, executions, strict=True) if at >= 0]
     early = executions[: len(executions) - len(by_position)]
     one_each = len({id(owner) for owner, _ in by_position}) == len(by_position)
-    if not disordered and one_each and _agree(by_position) and not (early and placed and placed[0].kind == "float" and not by_position):
+    if (
+        not disordered
+        and one_each
+        and _agree(by_position)
+        and not (early and placed and placed[0].kind == "float" and not by_position)
+    ):
         for owner, execution in by_position:
             owner.execution = execution
         # A runtime's own float inference prints memory tables too, but no inputs and outputs.
         return [
-            Pass(_kind_by_types(it, executions), None, it.start, execution=it) for it in early if it.io_tensors or not placed
+            Pass(_kind_by_types(it, executions), None, it.start, execution=it)
+            for it in early
+            if it.io_tensors or not placed
         ]
     children = [it for it in executions if it.io_tensors] or executions
     if len(children) == len(calibrations) and _agree(by_count := list(zip(calibrations, children, strict=True))):

@@ -38,11 +38,15 @@ def _layer_table(table: LayerTable) -> Iterator[Finding]:
     rows = list(table.rows())
     if not table.complete:
         if table.declared != 0 and (rows or table.declared):
-            expected = f" of {table.declared}" if table.declared is not None else ""
-            gaps = sorted(set(range(min(rows[-1][1].layer, 10 * len(rows)))) - {row.layer for _, row in rows}) if rows else []
+            size = counted(len(rows), "row") if table.declared is None else f"{len(rows)} of {table.declared} rows"
+            gaps = (
+                sorted(set(range(min(rows[-1][1].layer, 10 * len(rows)))) - {row.layer for _, row in rows})
+                if rows
+                else []
+            )
             missing = f"; missing: {listed(gaps, 5)}" if gaps else ""
-            message = f"The layer table has {len(rows)}{expected} rows{missing}"
-            yield finding("table-cut", message if expected or missing else f"{message} and no end", table.source, table.line)
+            fault = missing or ("" if table.declared else " and no end")
+            yield finding("table-cut", f"The layer table has {size}{fault}", table.source, table.line)
         return
     macs = [row.macs for _, row in rows if row.macs is not None]
     for line, row in rows:

@@ -45,7 +45,9 @@ class Settings:
 def collect_settings(evidence: Evidence, story: Story) -> Settings:
     versions = [Entry(it.source, it.line, Option(it.record.component, it.record.version)) for it in story.all(Version)]
     # param.yaml gets edited for deployment, so result.yaml goes before it.
-    documents = sorted(evidence.of_kind(*_FORMATS), key=lambda it: (_FORMATS.index(it.kind), it.file.name != "result.yaml"))
+    documents = sorted(
+        evidence.of_kind(*_FORMATS), key=lambda it: (_FORMATS.index(it.kind), it.file.name != "result.yaml")
+    )
     groups = [[*versions, *story.compile.all(Option)], *(select(it.entries, Option) for it in documents)]
     options: dict[str, Entry[Option]] = {}
     for group in groups:
@@ -57,7 +59,10 @@ def collect_settings(evidence: Evidence, story: Story) -> Settings:
 
 def _soc(settings: Settings, story: Story) -> tuple[list[Soc], str | None]:
     paths = (settings.text(name) or "" for name in ("tidl_tools_path", "FILENAME_NET"))
-    folders = [*(entry.record.name for entry in story.all(SocFolder)), *(part for it in paths for part in it.split("/"))]
+    folders = [
+        *(entry.record.name for entry in story.all(SocFolder)),
+        *(part for it in paths for part in it.split("/")),
+    ]
     for name in (settings.text("target_device") or "", *folders):
         if found := socs.by_name(name):
             return found, name.upper()

@@ -83,10 +83,14 @@ def _overall(compiles: list[Compile]) -> Outcome:
     *earlier, last = outcomes = [judge(it) for it in compiles]
     if not earlier:
         return last
-    starts = listed(f"line {it.entries[0].line} ({outcome.verdict})" for it, outcome in zip(compiles, outcomes, strict=True))
+    starts = listed(
+        f"line {it.entries[0].line} ({outcome.verdict})" for it, outcome in zip(compiles, outcomes, strict=True)
+    )
     findings = (
         *last.findings,
-        finding_at("several-compiles", f"The log holds {len(compiles)} compiles, from {starts}", compiles[-1].entries[0]),
+        finding_at(
+            "several-compiles", f"The log holds {len(compiles)} compiles, from {starts}", compiles[-1].entries[0]
+        ),
         *_errors_once(earlier, but_not=last),
     )
     deciding = next((it for it in (last, *earlier) if it.verdict is not Verdict.COMPILED), last)

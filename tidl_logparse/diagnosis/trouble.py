@@ -50,7 +50,9 @@ def to_findings(troubles: Iterable[Trouble], *, finished: bool, failed: bool) ->
         severity = _severity(shown.kind, finished=finished, failed=failed)
         if severity != "noise":
             entry = shown.entry
-            findings.append(Finding(shown.kind, severity, _tidy(entry.record.text), entry.source, entry.line, len(group)))
+            findings.append(
+                Finding(shown.kind, severity, _tidy(entry.record.text), entry.source, entry.line, len(group))
+            )
     return findings
 
 

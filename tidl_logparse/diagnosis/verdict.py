@@ -44,8 +44,13 @@ _WRAPPER_MARKS = {Mark.WRAPPER_STARTED, Mark.WRAPPER_DONE, Mark.RUNTIME}
 def judge(compile_: Compile) -> Outcome:
     troubles = _without_float_import_warnings(look_up(compile_.all(Message)), compile_)
     own = list(_own_findings(compile_))
-    failures = [*_failures(troubles, compile_), *(Entry(it.source or "", it.line or 0, it) for it in own if it.severity == "error")]
-    outcome = Outcome(Verdict.FAILED, "the log has a fatal error", failures[0]) if failures else _unfailed(compile_, troubles)
+    failures = [
+        *_failures(troubles, compile_),
+        *(Entry(it.source or "", it.line or 0, it) for it in own if it.severity == "error"),
+    ]
+    outcome = (
+        Outcome(Verdict.FAILED, "the log has a fatal error", failures[0]) if failures else _unfailed(compile_, troubles)
+    )
     finished = compile_.has_all_verdicts or outcome.verdict is Verdict.COMPILED
     findings = [*to_findings(troubles, finished=finished, failed=bool(failures)), *own, *outcome.findings]
     return Outcome(outcome.verdict, outcome.reason, outcome.deciding, tuple(findings))
@@ -58,7 +63,9 @@ def _own_findings(compile_: Compile) -> Iterator[Finding]:
             break
     for check in compile_.verdicts:
         if check.record.errors:
-            yield finding_at("model-check-failed", f"TIDL's model check ended with errors: {check.record.errors}", check)
+            yield finding_at(
+                "model-check-failed", f"TIDL's model check ended with errors: {check.record.errors}", check
+            )
             break
 
 
@@ -99,13 +106,19 @@ def _unfailed(compile_: Compile, troubles: list[Trouble]) -> Outcome:
 def _how_it_ended(compile_: Compile) -> Outcome:
     if compile_.has_all_verdicts:
         if compile_.marked(Mark.PLANNED):
-            return Outcome(Verdict.COMPILED, "every subgraph has TIDL's verdict and a memory plan", compile_.verdicts[-1])
-        return Outcome(Verdict.UNKNOWN, "TIDL's verdict is there, but no line of the network compiler", compile_.verdicts[-1])
+            return Outcome(
+                Verdict.COMPILED, "every subgraph has TIDL's verdict and a memory plan", compile_.verdicts[-1]
+            )
+        return Outcome(
+            Verdict.UNKNOWN, "TIDL's verdict is there, but no line of the network compiler", compile_.verdicts[-1]
+        )
     if (imported := compile_.marked(Mark.WRAPPER_DONE)) and _has_only_wrapper_lines(compile_):
         for result in reversed(compile_.all(BenchmarkResult)):
             if dict(result.record.figures).get("perfsim_time_ms", 0) > 0:
                 note = finding_at("indirect-verdict", "The verdict rests on the wrapper's lines alone", result)
-                return Outcome(Verdict.COMPILED, "the wrapper reports a finished import and a time estimate", result, (note,))
+                return Outcome(
+                    Verdict.COMPILED, "the wrapper reports a finished import and a time estimate", result, (note,)
+                )
         return Outcome(Verdict.UNKNOWN, "the log has only the wrapper's lines, and no time estimate", imported[0])
     if any(rows.record.rows[0].name is None for rows in compile_.all(LayerRows)):
         return Outcome(Verdict.UNKNOWN, "TIDL 1.x prints no verdict")
@@ -131,7 +144,11 @@ def _without_float_import_warnings(troubles: list[Trouble], compile_: Compile) -
     for entry in reversed(compile_.entries):
         if id(entry) in verdicts:
             calibration_follows = False
-        elif isinstance(entry.record, Banner) and entry.record.mark in (Mark.ITERATION, Mark.ITERATION_DONE, Mark.FIXED_FRAME):
+        elif isinstance(entry.record, Banner) and entry.record.mark in (
+            Mark.ITERATION,
+            Mark.ITERATION_DONE,
+            Mark.FIXED_FRAME,
+        ):
             calibration_follows = True
         elif calibration_follows and id(entry) in suspects:
             harmless.add(id(entry))

@@ -67,10 +67,14 @@ def _tensors(number: int, graph: onnx.GraphProto) -> Iterator[ModelTensor]:
     def described(value: onnx.ValueInfoProto, role: str) -> ModelTensor:
         tensor = value.type.tensor_type
         dims: Dims = tuple(dim.dim_value if dim.dim_value > 0 else None for dim in tensor.shape.dim)
-        return ModelTensor(number, value.name, role, dims if tensor.HasField("shape") else None, _type_name(tensor.elem_type))
+        return ModelTensor(
+            number, value.name, role, dims if tensor.HasField("shape") else None, _type_name(tensor.elem_type)
+        )
 
     yield from (described(value, "input") for value in graph.input)
-    yield from (ModelTensor(number, name, role_of(name), None, None) for node in graph.node for name in node.output if name)
+    yield from (
+        ModelTensor(number, name, role_of(name), None, None) for node in graph.node for name in node.output if name
+    )
     yield from (described(value, role_of(value.name)) for value in graph.value_info if value.name not in inputs)
     yield from (described(value, "output") for value in graph.output)
     for stored in graph.initializer:

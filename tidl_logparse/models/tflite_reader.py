@@ -61,7 +61,9 @@ def _op_name(code: Any) -> str:
 
 
 def _tensors(model: Any, graph: Any, number: int) -> Iterator[ModelTensor]:
-    roles = dict.fromkeys(_indices(graph.InputsAsNumpy()), "input") | dict.fromkeys(_indices(graph.OutputsAsNumpy()), "output")
+    roles = dict.fromkeys(_indices(graph.InputsAsNumpy()), "input") | dict.fromkeys(
+        _indices(graph.OutputsAsNumpy()), "output"
+    )
     for index in range(graph.TensorsLength()):
         tensor = graph.Tensors(index)
         sizes = _numbers(tensor.ShapeSignatureAsNumpy()) or _numbers(tensor.ShapeAsNumpy())

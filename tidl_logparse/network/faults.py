@@ -16,7 +16,9 @@ def structural_faults(subgraph: Subgraph) -> Iterator[Finding]:
         return  # the reader of a tensor may be among the missing rows
     read = {data_id for layer in subgraph.layers for data_id in layer.inputs or ()}
     has_outputs = any(layer.is_output for layer in subgraph.layers)
-    unread = [it for it in subgraph.layers if it.data_id is not None and it.data_id not in read and not it.further_outputs]
+    unread = [
+        it for it in subgraph.layers if it.data_id is not None and it.data_id not in read and not it.further_outputs
+    ]
     for what, layers in (
         ("Nothing reads the input", [it for it in unread if it.role == "input"]),
         ("Nothing reads the result of", [it for it in unread if it.role != "input" and has_outputs]),

@@ -117,7 +117,9 @@ def _matched(
     keyed = [(number, entry) for entry in entries if (number := key(entry.record)) is not None]
     for number, entry in keyed:
         if not fits(layers[number], entry.record) if number in layers else subgraph.complete:
-            return [], [finding_at("files-disagree", f"The {what} does not fit the layer table at layer {number}", entry)]
+            return [], [
+                finding_at("files-disagree", f"The {what} does not fit the layer table at layer {number}", entry)
+            ]
     pairs = [(layers[number], entry.record) for number, entry in keyed if number in layers]
     described = len({id(layer) for layer, _ in pairs})
     if entries and described < len(layers):

@@ -78,7 +78,9 @@ class Layer:
         if self.is_output:
             return None
         placed = [it.memory_space for it in self.buffers.buffers if it.role == OUTPUT_ROLE] if self.buffers else []
-        return next(iter(placed), None) or (self.cost and self.cost.output_space) or (self.node and self.node.memory_space)
+        return (
+            next(iter(placed), None) or (self.cost and self.cost.output_space) or (self.node and self.node.memory_space)
+        )
 
     @property
     def weight_bits(self) -> int | None:

@@ -33,7 +33,9 @@ def join_model(
     except _MismatchError as error:
         return nodes, [*findings, finding("model-mismatch", f"The model is not this run's: {error}", entry.source)]
     if by_order and model.format == "onnx":
-        findings.append(finding("node-order-inferred", "Offload is joined to the model's nodes by their order", entry.source))
+        findings.append(
+            finding("node-order-inferred", "Offload is joined to the model's nodes by their order", entry.source)
+        )
     for it, other in pairs:
         main[it].offloaded, main[it].subgraph, main[it].reason = other.offloaded, other.subgraph, other.reason
         main[it].place = other.place
@@ -46,7 +48,9 @@ def _faults(entry: Entry[Model]) -> Iterator[Finding]:
     if dynamic := [it.name for it in inputs if it.dims is None or None in it.dims]:
         yield finding("dynamic-model-shape", f"The size of input {listed(dynamic)} is not fixed", entry.source)
     if unread := entry.record.unread_weights:
-        yield finding("weights-not-read", f"External weights were not read: {listed(unread, 3)}", entry.source, count=len(unread))
+        yield finding(
+            "weights-not-read", f"External weights were not read: {listed(unread, 3)}", entry.source, count=len(unread)
+        )
 
 
 def _check_tensors(model: Model, subgraphs: list[Subgraph], fields: list[SubgraphField]) -> None:
@@ -91,7 +95,9 @@ def _pair(model: Model, main: list[ModelNode], seen: list[Node]) -> tuple[list[t
         folded = _folded(model)
         kept = [it for it in main if it not in folded]
         needed = max(node.node or 0 for node in numbered) + 1
-        states_count = model.format == "onnx" and any(node.offloaded is False for node in numbered) and len(numbered) == needed
+        states_count = (
+            model.format == "onnx" and any(node.offloaded is False for node in numbered) and len(numbered) == needed
+        )
         if needed > len(kept) or (states_count and needed != len(kept)):
             raise _MismatchError(f"it has {len(kept)} nodes to run, and the runtime counted {needed}")
         if needed == len(kept) or model.format == "tflite":
@@ -102,7 +108,11 @@ def _pair(model: Model, main: list[ModelNode], seen: list[Node]) -> tuple[list[t
     by_name = {name: it for it in main for name in (*it.outputs[:1], it.name) if name}
     by_name |= {it.name: it for it in main if it.name}
     named = [node for node in seen if node.name]
-    pairs = [(by_name[it.name], it) for it in named if it.name in by_name and (model.format != "onnx" or it.op in (None, by_name[it.name].op))]
+    pairs = [
+        (by_name[it.name], it)
+        for it in named
+        if it.name in by_name and (model.format != "onnx" or it.op in (None, by_name[it.name].op))
+    ]
     if len(pairs) * 2 < len(named):
         raise _MismatchError(f"only {len(pairs)} of the runtime's {len(named)} nodes are in it")
     return pairs, False

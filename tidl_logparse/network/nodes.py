@@ -16,7 +16,9 @@ from tidl_logparse.reading.evidence import Evidence
 from tidl_logparse.wording import counted, listed
 
 _MOST_UNLISTED_NODES = 1_000_000
-_NAMES_THE_NODE = re.compile(r"^Layer .{0,300}?- op type \w+, | for node \S+$| --- layer type - .*|^TIDL ALLOWLISTING .{0,200}': ")
+_NAMES_THE_NODE = re.compile(
+    r"^Layer .{0,300}?- op type \w+, | for node \S+$| --- layer type - .*|^TIDL ALLOWLISTING .{0,200}': "
+)
 
 
 @dataclass(eq=False)
@@ -80,7 +82,9 @@ def nodes_on_arm(nodes: list[Node]) -> Iterator[Finding]:
             by_reason[_NAMES_THE_NODE.sub("", node.reason or "").strip()].append(node)
     for reason, group in sorted(by_reason.items(), key=lambda item: -len(item[1])):
         known = catalogue.classify(reason)
-        kind = known if known and known.severity == "warning" and not known.generic else catalogue.kinds()["nodes-on-arm"]
+        kind = (
+            known if known and known.severity == "warning" and not known.generic else catalogue.kinds()["nodes-on-arm"]
+        )
         names = listed((" ".join(filter(None, (it.op, it.name))) or f"node {it.node}" for it in group), 3)
         message = f"{counted(len(group), 'node')} on the Arm ({names}): {reason or 'the files give no reason'}"
         place = group[0].place

@@ -27,10 +27,14 @@ class Request:
     place: Entry[object]
 
 
+def as_in_table(name: str) -> str:
+    return name.encode()[-NAME_BYTES:].decode(errors="replace")
+
+
 def spellings(name: str) -> list[str]:
     """The layer names that a model's tensor name may stand as, the preferred one first."""
     whole = [name + CONVERTED_SUFFIX, name]
-    return list(dict.fromkeys([*whole, *(it.encode()[-NAME_BYTES:].decode(errors="replace") for it in whole)]))
+    return list(dict.fromkeys([*whole, *map(as_in_table, whole)]))
 
 
 def index_by_name(subgraphs: list[Subgraph]) -> dict[str, tuple[int, Layer]]:
@@ -40,7 +44,9 @@ def index_by_name(subgraphs: list[Subgraph]) -> dict[str, tuple[int, Layer]]:
     return {layer.name: (number, layer) for number, layer in found if layer.name}
 
 
-def follow_requests(settings: Settings, complaints: list[Entry[IgnoredName]], subgraphs: list[Subgraph], whole: bool) -> list[Request]:
+def follow_requests(
+    settings: Settings, complaints: list[Entry[IgnoredName]], subgraphs: list[Subgraph], whole: bool
+) -> list[Request]:
     """`whole` says that no layer of the network is missing."""
     layers = index_by_name(subgraphs)
     complained = _first_complaints(complaints)
@@ -68,7 +74,9 @@ def _first_complaints(complaints: list[Entry[IgnoredName]]) -> dict[str, Entry[I
     usual = max(counts.values(), default=0)
     first = {entry.record.name: entry for entry in reversed(complaints)}
     # A name that buffering cut short is rare, and begins a real one.
-    stumps = {it for it in counts if counts[it] * 4 < usual and any(other != it and other.startswith(it) for other in counts)}
+    stumps = {
+        it for it in counts if counts[it] * 4 < usual and any(other != it and other.startswith(it) for other in counts)
+    }
     return {name: first[name] for name in counts if name not in stumps}
 
 

@@ -76,7 +76,9 @@ def _open_archive(path: Path) -> Folder:
             assert folder.members is not None
             folder.members[parts[-1]] = File(folder.path / parts[-1], data)
     except (*STREAM_ERRORS, tarfile.TarError, zipfile.BadZipFile, RuntimeError, ValueError) as error:
-        reason = getattr(error, "strerror", None) or f"the archive is damaged ({str(error).splitlines()[0].rstrip(':')})"
+        reason = (
+            getattr(error, "strerror", None) or f"the archive is damaged ({str(error).splitlines()[0].rstrip(':')})"
+        )
         raise ReadError(f"{path}: {reason}") from error
     return root
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 
 from tidl_logparse.facts import Facts
 from tidl_logparse.tables import file_rows, layer_rows, log_rows, model_rows
-from tidl_logparse.tables.log_rows import Row
+from tidl_logparse.tables.schema import Row
 
 BUILDERS: dict[str, Callable[[Facts], Iterable[Row]]] = {
     builder.__name__: builder

@@ -6,7 +6,8 @@ from tidl_grammars.files.bufinfo import LayerBuffers
 from tidl_grammars.files.param_debug import ParamError
 from tidl_grammars.files.perfsim import LayerCost
 from tidl_logparse.facts import Facts
-from tidl_logparse.tables.log_rows import Row, place
+from tidl_logparse.tables.log_rows import place
+from tidl_logparse.tables.schema import Row
 
 
 def _records(facts: Facts, kind: type[object]) -> Iterator[Row]:

@@ -1,14 +1,12 @@
 """Rows to a DataFrame with nullable dtypes."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from tidl_logparse.tables.schema import Column
-
-Row = Mapping[str, Any]
+from tidl_logparse.tables.schema import Column, Row
 
 _LARGEST_INTEGER = 2**63 - 1
 

@@ -1,7 +1,6 @@
 """The rows of `layers`."""
 
 from collections.abc import Iterator
-from typing import Any
 
 from tidl_grammars.files.search_results import Impact, Selection
 from tidl_logparse.facts import Facts
@@ -10,9 +9,8 @@ from tidl_logparse.knowledge.element_types import bits_of
 from tidl_logparse.knowledge.socs import SLOWDOWN_AT_16_BITS
 from tidl_logparse.network.layer import Layer, Subgraph
 from tidl_logparse.network.lifetimes import live_bytes, steps
-from tidl_logparse.network.requests import spellings
-
-Row = dict[str, Any]
+from tidl_logparse.network.requests import as_in_table
+from tidl_logparse.tables.schema import Row
 
 
 def layers(facts: Facts) -> Iterator[Row]:
@@ -108,8 +106,11 @@ def _search_results(facts: Facts, subgraph: Subgraph) -> dict[Layer, Row]:
     parts = facts.parts.get(subgraph.number)
     impacts = {entry.record.data_id: entry.record.factor for entry in parts.all(Impact)} if parts else {}
     selections = parts.all(Selection) if parts else []
-    chosen = {it for name in selections[-1].record.names for it in spellings(name)[1::2]} if selections else None
+    chosen = {it for name in selections[-1].record.names for it in (name, as_in_table(name))} if selections else None
     return {
-        layer: {"impact_factor": impacts.get(data_id), "chosen_by_search": None if chosen is None else layer.name in chosen}
+        layer: {
+            "impact_factor": impacts.get(data_id),
+            "chosen_by_search": None if chosen is None else layer.name in chosen,
+        }
         for data_id, layer in subgraph.producers().items()
     }

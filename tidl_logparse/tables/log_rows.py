@@ -1,7 +1,6 @@
 """The rows of the tables that come from console text."""
 
 from collections.abc import Iterator
-from typing import Any
 
 from tidl_grammars.files.nbinfo import NbgTensor
 from tidl_grammars.records import Entry
@@ -10,8 +9,7 @@ from tidl_logparse.knowledge import element_types
 from tidl_logparse.knowledge.memory_roles import SEGMENT_ROLES
 from tidl_logparse.knowledge.settings import common_name
 from tidl_logparse.network.measured import layer_number
-
-Row = dict[str, Any]
+from tidl_logparse.tables.schema import Row
 
 
 def place(entry: Entry[object] | None) -> Row:
@@ -33,7 +31,12 @@ def memrecs(facts: Facts) -> Iterator[Row]:
 def buffer_segments(facts: Facts) -> Iterator[Row]:
     for pass_id, it in enumerate(facts.story.timeline.passes):
         for entry in it.segments:
-            yield {"pass_id": pass_id, "role": SEGMENT_ROLES.get(entry.record.segment), **vars(entry.record), **place(entry)}
+            yield {
+                "pass_id": pass_id,
+                "role": SEGMENT_ROLES.get(entry.record.segment),
+                **vars(entry.record),
+                **place(entry),
+            }
 
 
 def io_tensors(facts: Facts) -> Iterator[Row]:

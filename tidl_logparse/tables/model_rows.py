@@ -8,7 +8,8 @@ from tidl_logparse.facts import Facts
 from tidl_logparse.knowledge.element_types import bits_of
 from tidl_logparse.models.model import Dims, Model
 from tidl_logparse.network.lifetimes import lifetimes
-from tidl_logparse.tables.log_rows import Row, place
+from tidl_logparse.tables.log_rows import place
+from tidl_logparse.tables.schema import Row
 
 
 def nodes(facts: Facts) -> Iterator[Row]:

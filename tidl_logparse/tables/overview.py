@@ -53,5 +53,6 @@ class Overview:
 _TYPES: dict[type, Type] = {str: "text", int: "integer", float: "number", bool: "boolean"}
 
 COLUMNS = tuple(
-    Column(it.name, _TYPES[getattr(it.type, "__args__", [it.type])[0]], it.metadata["meaning"]) for it in fields(Overview)
+    Column(it.name, _TYPES[getattr(it.type, "__args__", [it.type])[0]], it.metadata["meaning"])
+    for it in fields(Overview)
 )

@@ -11,8 +11,8 @@ from tidl_logparse.knowledge.memory_roles import SEGMENT_ROLES
 from tidl_logparse.network import estimates
 from tidl_logparse.network.lifetimes import live_bytes
 from tidl_logparse.tables.layer_rows import peak_macs_per_cycle
-from tidl_logparse.tables.log_rows import Row
 from tidl_logparse.tables.overview import Overview
+from tidl_logparse.tables.schema import Row
 
 _WEIGHT_SEGMENT = 1
 
@@ -56,7 +56,9 @@ def _sum(parts: Iterable[int | None], count: int) -> int | None:
 def _verdict(facts: Facts) -> Row:
     outcome = facts.story.outcome
     first = next(iter(facts.findings), None)
-    explains = first and (first.severity == "error" or outcome.verdict in (Verdict.INCOMPLETE, Verdict.PC_ONLY, Verdict.ARM_ONLY))
+    explains = first and (
+        first.severity == "error" or outcome.verdict in (Verdict.INCOMPLETE, Verdict.PC_ONLY, Verdict.ARM_ONLY)
+    )
     deciding = first if outcome.verdict is Verdict.FAILED else outcome.deciding
     return {
         "verdict": outcome.verdict.value,
@@ -70,7 +72,9 @@ def _verdict(facts: Facts) -> Row:
 def _release(facts: Facts) -> str | None:
     compilers = (it.figures.get(estimates.RELEASE, "").rpartition("_")[2] for it in facts.subgraphs)
     compiler, sdk = next(filter(None, compilers), None), facts.settings.text("sdk_version")
-    return facts.settings.text("tools_version") or (compiler and f"compiler {compiler}") or (sdk and f"SDK {sdk}") or None
+    return (
+        facts.settings.text("tools_version") or (compiler and f"compiler {compiler}") or (sdk and f"SDK {sdk}") or None
+    )
 
 
 def _offload(facts: Facts) -> Row:

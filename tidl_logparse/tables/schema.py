@@ -1,8 +1,10 @@
 """Every table and column. Frames, Parquet files, help text and the reference page all come from here."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
+Row = dict[str, Any]
+"""Values by column. What is not known is None, or left out."""
 Type = Literal["integer", "number", "text", "boolean", "integers", "texts"]
 
 
@@ -185,7 +187,9 @@ BUFFERS = Table(
     (
         SUBGRAPH,
         LAYER,
-        Column("role", "text", "in_read, in_write, out_read, out_write (the final place), wt_read, wt_write, wt_oneshot"),
+        Column(
+            "role", "text", "in_read, in_write, out_read, out_write (the final place), wt_read, wt_write, wt_oneshot"
+        ),
         Column("memory_space", "text", "L2, MSMC or DDR"),
         Column("size_bytes", "integer", "its size, with padding"),
         Column("address", "integer", "its offset in that space"),

@@ -1,7 +1,7 @@
 """The lines that mark a compile's progress, in the old style (to 9.2) and the new.
 
-    ------------------ Fixed-point Calibration Iteration [1 / 5]: ------------------
-    *****************   Calibration iteration number 0 started ************************
+------------------ Fixed-point Calibration Iteration [1 / 5]: ------------------
+*****************   Calibration iteration number 0 started ************************
 """
 
 from dataclasses import dataclass
@@ -111,7 +111,9 @@ BANNERS = (
     _banner(Mark.COMPILER_COMMAND, r"ti_cnnperfsim\.out +.{0,2000}perf_sim_config", command),
     _banner(Mark.PLANNING, r"\[Memory Planning Started\]"),
     _banner(Mark.COMPILER_TRACES, r"Network Compiler Traces"),
-    _banner(Mark.PLANNED, r"Successful Memory [Aa]llocation|successful Memory [Aa]llocation|\[Memory Planning Completed\]"),
+    _banner(
+        Mark.PLANNED, r"Successful Memory [Aa]llocation|successful Memory [Aa]llocation|\[Memory Planning Completed\]"
+    ),
     _banner(Mark.WRAPPER_DONE, r": import completed"),
     _banner(Mark.RUNTIME, r"APP: Init|Completed_Model|TIDL Process with|VX_ZONE_INIT:Enabled|: infer +- "),
 )

@@ -57,4 +57,7 @@ layer_sum = (words("Sum of Layer Cycles") + integer).set_parse_action(lambda fou
 network = (words("Network Cycles") + integer).set_parse_action(lambda found: NetworkCycles(found[0]))
 
 ROWS = Grammar(_ROWS, pp.Regex(_ROWS).set_parse_action(_rows), "cycle table")
-LINES = (Grammar("Layer, *Layer Cycles", header), Grammar(r"Sum of Layer Cycles|Network Cycles +\d", layer_sum | network))
+LINES = (
+    Grammar("Layer, *Layer Cycles", header),
+    Grammar(r"Sum of Layer Cycles|Network Cycles +\d", layer_sum | network),
+)

@@ -1,7 +1,7 @@
 """A network's inputs and outputs, printed at the start of each calibration pass.
 
-    Input : dataId=0, name=images, elementType 0, scale=1.000000, zero point=0, layout=0
-    Ouput : dataId=86, name=out, elementType 2, scale=56258.375000, zero point=0, layout=0
+Input : dataId=0, name=images, elementType 0, scale=1.000000, zero point=0, layout=0
+Ouput : dataId=86, name=out, elementType 2, scale=56258.375000, zero point=0, layout=0
 """
 
 from dataclasses import dataclass

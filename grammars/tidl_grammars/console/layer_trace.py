@@ -49,7 +49,7 @@ _STEP_LINES = (
 def _tensor_lines_and_last_step(text: str) -> str:
     tensors = _TENSOR_LINES.findall(text) if "." in text else []
     mark = text.rfind("Layer # -")
-    step = text[max(mark - 7, 0) : mark + 80].split("\n")[0].partition(" with")[0] if mark >= 0 else ""
+    step = text[max(mark - 7, 0) : mark + 80].split("\n", maxsplit=1)[0].partition(" with")[0] if mark >= 0 else ""
     return "\n".join([*tensors, step])
 
 

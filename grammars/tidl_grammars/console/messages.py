@@ -1,7 +1,7 @@
 """Errors and warnings. Which lines count as such is the caller's knowledge.
 
-    [TIDL Import] [PARSER] ERROR: - Failed in function: tidl_optimizeNet -- [tidl_import_core.cpp, 2989]
-    Traceback (most recent call last):
+[TIDL Import] [PARSER] ERROR: - Failed in function: tidl_optimizeNet -- [tidl_import_core.cpp, 2989]
+Traceback (most recent call last):
 """
 
 from collections.abc import Iterable

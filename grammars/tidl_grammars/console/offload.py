@@ -1,7 +1,7 @@
 """What a runtime (onnxruntime, TFLite, TVM) hands to TIDL, and what it keeps on the Arm.
 
-    | C7x                     |                      90 |                       2 |
-    Final number of subgraphs created are : 2, - Offloaded Nodes - 90, Total Nodes - 93
+| C7x                     |                      90 |                       2 |
+Final number of subgraphs created are : 2, - Offloaded Nodes - 90, Total Nodes - 93
 """
 
 import re

@@ -1,7 +1,7 @@
 """The result line of edgeai-benchmark and ModelMaker.
 
-    SUCCESS:20250514-075438: benchmark results - {}
-    SUCCESS:20250514-075711: benchmark results - {'accuracy_top1%': 68.88, 'num_subgraphs': 1}
+SUCCESS:20250514-075438: benchmark results - {}
+SUCCESS:20250514-075711: benchmark results - {'accuracy_top1%': 68.88, 'num_subgraphs': 1}
 """
 
 from dataclasses import dataclass

@@ -1,7 +1,7 @@
 """The sections of net.bin, printed after each run of the network compiler.
 
-    buf(0), offset(       0), size(  162816)
-    buf(1), offset(  980160), size( 1751280)
+buf(0), offset(       0), size(  162816)
+buf(1), offset(  980160), size( 1751280)
 """
 
 from dataclasses import dataclass

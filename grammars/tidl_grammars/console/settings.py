@@ -1,7 +1,7 @@
 """What a log says of its own set-up: versions, the option dump, the SoC, ignored names.
 
-    |          TIDL Tools Version          |              10_01_04_00             |
-    tidl_calibration_options:num_frames_calibration = 20
+|          TIDL Tools Version          |              10_01_04_00             |
+tidl_calibration_options:num_frames_calibration = 20
 """
 
 from dataclasses import dataclass

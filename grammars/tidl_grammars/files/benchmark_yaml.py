@@ -1,10 +1,10 @@
 """param.yaml and result.yaml of edgeai-benchmark and ModelMaker.
 
-    result:
-      accuracy_top1%: 68.88
-    session:
-      runtime_options:
-        tensor_bits: 8
+result:
+  accuracy_top1%: 68.88
+session:
+  runtime_options:
+    tensor_bits: 8
 """
 
 import re

@@ -1,7 +1,7 @@
 """A board's perf.csv after a spreadsheet saved it. As the board writes it, it reads as a log.
 
-    Layer;Layer Cycles;kernelOnlyCycles
-    1;81811;48850
+Layer;Layer Cycles;kernelOnlyCycles
+1;81811;48850
 """
 
 from collections.abc import Iterator

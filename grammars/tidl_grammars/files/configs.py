@@ -1,7 +1,7 @@
 """The `key = value` files of the importer, the calibration program and the network compiler.
 
-    inputNetFile = "model.onnx"     # a comment
-    outputFeature16bitNamesList = "168, /head/Conv_output_0"
+inputNetFile = "model.onnx"     # a comment
+outputFeature16bitNamesList = "168, /head/Conv_output_0"
 """
 
 from collections.abc import Iterator

@@ -81,7 +81,8 @@ def _optional_whole(text: str | None) -> int | None:
 
 head = words("Layer") + integer("position") + words(":") + pp.Regex(r"\w+")("type") + pp.Regex(r'".*"')("name")
 own_fields = pp.Regex(r"(?s).*?(?=Outputs:|\Z)")("own")
-first_output = words("Outputs: [") + integer("data_id") + words("]") + pp.Regex(r"(?s).*?(?=\[\d+\] numDim|\Z)")("output")
+output_fields = pp.Regex(r"(?s).*?(?=\[\d+\] numDim|\Z)")("output")
+first_output = words("Outputs:") + words("[") + integer("data_id") + words("]") + output_fields
 node = (head + own_fields + pp.Opt(first_output)).set_parse_action(_node)
 
 

@@ -1,8 +1,8 @@
 """How a runtime split the model between TIDL and the Arm, in three files.
 
-    allowedNode.txt      2  3 0 1 2  1 4    (a number per line: subgraphs, then each one's nodes)
-    graphvizInfo.txt     3 /pool MaxPool outputAdjNodes 1 4 inputAdjNodes 1 2 diagInfo kernel size ...
-    onnxrtMetaData.txt   0:subGraphName=subgraph_0
+allowedNode.txt      2  3 0 1 2  1 4    (a number per line: subgraphs, then each one's nodes)
+graphvizInfo.txt     3 /pool MaxPool outputAdjNodes 1 4 inputAdjNodes 1 2 diagInfo kernel size ...
+onnxrtMetaData.txt   0:subGraphName=subgraph_0
 """
 
 import re
@@ -72,7 +72,9 @@ def _runtime_node(found: pp.ParseResults) -> RuntimeNode:
 
 node_count = integer.copy().add_parse_action(lambda found: NodeCount(found[0]))
 neighbours = pp.Regex(r"outputAdjNodes .*? diagInfo").suppress()
-runtime_node = (integer + pp.Regex(r".*?(?= outputAdjNodes )") + neighbours + rest_of_line).set_parse_action(_runtime_node)
+runtime_node = (integer + pp.Regex(r".*?(?= outputAdjNodes )") + neighbours + rest_of_line).set_parse_action(
+    _runtime_node
+)
 subgraph_field = (integer + words(":") + pp.Word(pp.alphas) + words("=") + rest_of_line).set_parse_action(
     lambda found: SubgraphField(*found)
 )
@@ -89,6 +91,8 @@ def _metadata(text: str) -> Iterator[Below]:
     return parse_lines(line, enumerate(text.split("\n")), "onnxrtMetaData line")
 
 
-ALLOWED_NODES = Format("allowedNode", r"\A\s*\d+(?:\s*\n *\d+)*\s*\Z", r"^allowedNode\.txt$", _allowed, distinctive=False)
+ALLOWED_NODES = Format(
+    "allowedNode", r"\A\s*\d+(?:\s*\n *\d+)*\s*\Z", r"^allowedNode\.txt$", _allowed, distinctive=False
+)
 GRAPHVIZ_INFO = Format("graphvizInfo", r" outputAdjNodes \d+ .* diagInfo", r"^graphvizInfo\.txt$", _graphviz_info)
 METADATA = Format("onnxrtMetaData", r"\A\s*numGraphNodes=", r"^onnxrtMetaData\.txt$", _metadata)
