@@ -36,3 +36,12 @@ def _array(column: Column, values: list[Any]) -> Any:
     if column.type == "number":
         return pd.arrays.FloatingArray(np.array(filled, dtype=np.float64), missing)
     return pd.arrays.BooleanArray(np.array(filled, dtype=bool), missing)
+
+
+def rows_of(frame: pd.DataFrame) -> list[Row]:
+    """Plain Python values, with None for what is missing."""
+    columns = [
+        [None if missing else value for value, missing in zip(series.astype(object), series.isna(), strict=True)]
+        for _, series in frame.items()
+    ]
+    return [dict(zip(frame.columns, values, strict=True)) for values in zip(*columns, strict=True)]
