@@ -1,0 +1,47 @@
+"""TIDL's import logs and artifacts as pandas DataFrames. Start with `read`; only what `__all__` lists is public."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from tidl_logparse import plot
+    from tidl_logparse.analysis.advice import Suggestion, suggest
+    from tidl_logparse.analysis.comparison import Diff, diff
+    from tidl_logparse.analysis.costs import Cost, widening_cost
+    from tidl_logparse.analysis.graph import Structure, structure
+    from tidl_logparse.analysis.traces import compare_traces
+    from tidl_logparse.analysis.widening import widen
+    from tidl_logparse.diagnosis.verdict import Verdict
+    from tidl_logparse.errors import ReadError
+    from tidl_logparse.run import Run, read
+
+__all__ = [
+    "Cost", "Diff", "ReadError", "Run", "Structure", "Suggestion", "Verdict",
+    "compare_traces", "diff", "plot", "read", "structure", "suggest", "widen", "widening_cost",
+]  # fmt: skip
+
+# Imported on first use, so that `--help` does not wait for pandas, nor `summary` for matplotlib.
+_HOMES = {
+    "analysis.advice": ("Suggestion", "suggest"),
+    "analysis.comparison": ("Diff", "diff"),
+    "analysis.costs": ("Cost", "widening_cost"),
+    "analysis.graph": ("Structure", "structure"),
+    "analysis.traces": ("compare_traces",),
+    "analysis.widening": ("widen",),
+    "diagnosis.verdict": ("Verdict",),
+    "errors": ("ReadError",),
+    "run": ("Run", "read"),
+}
+
+
+def __getattr__(name: str) -> object:
+    if name == "plot":
+        return import_module(f"{__name__}.plot")
+    for home, names in _HOMES.items():
+        if name in names:
+            return getattr(import_module(f"{__name__}.{home}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__
