@@ -10,12 +10,11 @@ from tidl_logparse.analysis.costs import Cost, cost_of, macs_of
 from tidl_logparse.analysis.reasons import asked_for
 from tidl_logparse.analysis.widening import Plan, Rules
 from tidl_logparse.knowledge.layer_types import CONVERTED_SUFFIX, DATA
-from tidl_logparse.knowledge.settings import OUTPUT_LIST, WEIGHT_LIST
+from tidl_logparse.knowledge.settings import DEFAULT_BUDGET, OUTPUT_LIST, WEIGHT_LIST
 from tidl_logparse.run import Run
 from tidl_logparse.tables.frames import make_frame
 from tidl_logparse.tables.schema import LAYERS, Column, Row
 
-DEFAULT_BUDGET = 0.25
 COLUMNS = (
     *(it for it in LAYERS.columns if it.name in ("subgraph", "layer", "layer_type", "name", "data_id")),
     Column("widens", "text", "output or weights: the list that it belongs in"),

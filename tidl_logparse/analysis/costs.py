@@ -74,15 +74,14 @@ def _weights(layer: Row) -> int | None:
 def _extra_time(run: Run, rules: Rules, plan: Plan) -> tuple[float | None, str | None]:
     rows = rules.links.rows
     estimates = {(row["subgraph"], row["layer"]): row for row in rows_of(run.perfsim)}
-    if run.overview.est_time_us is not None and all(
-        row["compute_cycles"] is not None and row["transfer_cycles"] is not None for row in estimates.values()
-    ):
+    whole = run.overview.est_time_us is not None and set(run.perfsim["subgraph"]) == set(run.layers["subgraph"])
+    if whole and run.perfsim[["compute_cycles", "transfer_cycles"]].notna().all(axis=None):
         extras = (
             _slowdown_us(estimate, run.overview.tensor_bits == 16 or _computes_in_16_bits(rules, at))
             for at in sorted(plan.computing)
             if (estimate := estimates.get((rows[at]["subgraph"], rows[at]["layer"])))
         )
-        return round(sum(extras), 2), _FROM_PERFSIM
+        return round(sum(extras, 0.0), 2), _FROM_PERFSIM
     if (peak := run.overview.peak_macs_per_cycle) and run.overview.macs is not None:
         return round(macs_of(rules, plan) * (SLOWDOWN_AT_16_BITS - 1) / peak / FULL_CLOCK_MHZ, 2), _FROM_PEAK
     return None, None

@@ -20,6 +20,8 @@ _COMMON_NAMES = {spelling: name for name, spellings in _SPELLINGS.items() for sp
 
 OUTPUT_LIST = "output_feature_16bit_names_list"
 WEIGHT_LIST = "params_16bit_names_list"
+DEFAULT_BUDGET = 0.25
+"""The share of MACs that a suggested list may put into 16 bits."""
 PERFSIM_ADVICE = "compile with 'ti_internal_nc_flag': 83886080 to get the perf-sim CSV"
 
 

@@ -1,0 +1,4 @@
+from tidl_logparse.cli import main
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,98 @@
+"""`precision`."""
+
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from tidl_logparse.cli.options import AsJson, Encoding, Paths, Traces, read_run
+from tidl_logparse.cli.terminal import print_json, print_page
+from tidl_logparse.knowledge.settings import DEFAULT_BUDGET
+from tidl_logparse.views.page import Page
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from tidl_logparse.run import Run
+
+_Answer = tuple[Page, dict[str, object]]
+_LAYER_KEYS = ("subgraph", "layer", "layer_type", "name", "data_id")
+
+
+def precision(
+    paths: Paths,
+    names: Annotated[
+        str | None, Option("--try", metavar="NAME,NAME", help="What this output list would widen, and cost.")
+    ] = None,
+    traces: Traces = None,
+    suggest: Annotated[bool, Option("--suggest", help="Rank the layers, and print lists to paste.")] = False,
+    budget: Annotated[
+        str | None,
+        Option(metavar="SHARE", help="Most MACs in 16 bits: 0.1 or 10%.", show_default=f"{DEFAULT_BUDGET:.0%}"),
+    ] = None,
+    as_json: AsJson = False,
+    encoding: Encoding = "utf-8",
+) -> None:
+    """What is 16-bit, what should be, and at what cost."""
+    from tidl_logparse.analysis.traces import compare_traces
+
+    if budget is not None and not suggest:
+        raise ValueError("--budget needs --suggest")
+    run = read_run(paths, encoding)
+    errors = compare_traces(run, *traces) if traces else None
+    answers = [] if errors is None else [_measured(run, errors)]
+    answers += [] if names is None else [_what_if(run, names)]
+    answers += [_advice(run, errors, _share(budget))] if suggest else []
+    answers = answers or [_asked_against_got(run)]
+    if as_json:
+        print_json({key: value for _, facts in answers for key, value in facts.items()})
+        return
+    for at, (page, _) in enumerate(answers):
+        print(end="\n" * (at > 0))
+        print_page(page)
+
+
+def _share(budget: str | None) -> float:
+    try:
+        return DEFAULT_BUDGET if budget is None else float(budget.rstrip("% ")) / (100 if "%" in budget else 1)
+    except ValueError:
+        raise ValueError(f"--budget is a share of the MACs, such as 0.1 or 10%; got {budget!r}") from None
+
+
+def _asked_against_got(run: "Run") -> _Answer:
+    from tidl_logparse.analysis import reasons
+    from tidl_logparse.views.precision import asked_against_got
+
+    keys = (*_LAYER_KEYS, "element_type", "weight_bits", "reason")
+    return asked_against_got(run), {
+        "whole_network_16bit": reasons.is_16_bit_throughout(run),
+        "requests": reasons.requests_with_hints(run),
+        "wide_layers": [{key: row[key] for key in keys} for row in reasons.wide_layers(run)],
+    }
+
+
+def _what_if(run: "Run", names: str) -> _Answer:
+    from tidl_logparse.analysis.costs import widening_cost
+    from tidl_logparse.analysis.widening import widen
+    from tidl_logparse.tables.frames import rows_of
+    from tidl_logparse.views.precision import what_if
+
+    cost = widening_cost(run, names)
+    return what_if(run, names, cost), {"widened": rows_of(widen(run, names)[list(_LAYER_KEYS)]), "cost": asdict(cost)}
+
+
+def _measured(run: "Run", errors: "pd.DataFrame") -> _Answer:
+    from tidl_logparse.tables.frames import rows_of
+    from tidl_logparse.views.precision import measured_error
+
+    return measured_error(run, errors), {"errors": rows_of(errors)}
+
+
+def _advice(run: "Run", errors: "pd.DataFrame | None", budget: float) -> _Answer:
+    from tidl_logparse.analysis.advice import suggest
+    from tidl_logparse.tables.frames import rows_of
+    from tidl_logparse.views.precision import advice
+
+    it = suggest(run, errors, budget)
+    facts = {key: getattr(it, key) for key in ("outputs", "weights", "python_options", "import_config")}
+    return advice(run, it, budget), {"suggestion": {"ranking": rows_of(it.ranking), **facts, "cost": asdict(it.cost)}}

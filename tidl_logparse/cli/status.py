@@ -1,0 +1,45 @@
+"""`summary` and `diagnose`."""
+
+from dataclasses import asdict
+from typing import Annotated
+
+from typer import Option
+
+from tidl_logparse.cli.options import AsJson, Bits, ClockMhz, Encoding, Paths, read_run
+from tidl_logparse.cli.terminal import print_json, print_page
+
+
+def summary(
+    paths: Paths, as_json: AsJson = False, encoding: Encoding = "utf-8", bits: Bits = None, clock_mhz: ClockMhz = None
+) -> None:
+    """What happened, on one screen."""
+    from tidl_logparse.analysis.states import final_inputs_and_outputs
+    from tidl_logparse.tables.frames import rows_of
+    from tidl_logparse.views import summary as view
+
+    run = read_run(paths, encoding, bits, clock_mhz)
+    if not as_json:
+        print_page(view.summary(run))
+        return
+    keys = ("subgraph", "direction", "name", "dims", "element_type", "scale", "zero_point")
+    ends = [{key: row[key] for key in keys} for row in final_inputs_and_outputs(run)]
+    print_json({**asdict(run.overview), "io_tensors": ends, "findings": rows_of(run.findings)})
+
+
+def diagnose(
+    paths: Paths,
+    everything: Annotated[bool, Option("--all", help="Also explain symptoms, repeats and harmless messages.")] = False,
+    as_json: AsJson = False,
+    encoding: Encoding = "utf-8",
+) -> None:
+    """Why it failed, and what to try."""
+    from tidl_logparse.tables.frames import rows_of
+    from tidl_logparse.views.verdict import diagnosis
+
+    run = read_run(paths, encoding)
+    if not as_json:
+        print_page(diagnosis(run, everything=everything))
+        return
+    verdict = {key: value for key, value in asdict(run.overview).items() if key.startswith(("verdict", "cause"))}
+    rejected = run.nodes[run.nodes["offloaded"].eq(False).fillna(False)][["node", "name", "op", "reason"]]
+    print_json({**verdict, "findings": rows_of(run.findings), "rejected_nodes": rows_of(rejected)})
