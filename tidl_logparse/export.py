@@ -59,7 +59,9 @@ def _json(table: pd.DataFrame, path: Path) -> None:
 
 
 def _markdown(table: pd.DataFrame, path: Path) -> None:
-    header, *rows = ([_MARKDOWN.sub(r"\\\g<0>", "" if it is None else cell(it)) for it in row] for row in _flat_rows(table))
+    header, *rows = (
+        [_MARKDOWN.sub(r"\\\g<0>", "" if it is None else cell(it)) for it in row] for row in _flat_rows(table)
+    )
     rule = ["---:" if pd.api.types.is_numeric_dtype(dtype) else "---" for dtype in table.dtypes]
     path.write_text("".join(f"| {' | '.join(row)} |\n" for row in (header, rule, *rows)), encoding="utf-8")
 

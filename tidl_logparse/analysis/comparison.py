@@ -122,7 +122,9 @@ def _final_side(run: Run, memory_kind: str | None) -> _Side:
         totals["calibration_frames"] = None
     memrecs = last_pass(run, run.memrecs, [memory_kind, *FINAL_FIRST] if memory_kind else FINAL_FIRST)
     io_tensors = final_inputs_and_outputs(run)
-    return _Side(overview.name, run.verdict, totals, run.layers, io_tensors, memrecs, final_segments(run), _options(run))
+    return _Side(
+        overview.name, run.verdict, totals, run.layers, io_tensors, memrecs, final_segments(run), _options(run)
+    )
 
 
 def _pass_side(run: Run, kind: str) -> _Side:

@@ -25,7 +25,9 @@ def requests_with_hints(run: Run) -> list[Row]:
     def hints(name: str) -> list[str]:
         return [output for output in outputs.get(name, ()) if output in names] or nearest(name, names)
 
-    return [{**row, "nearest": hints(row["name"]) if row["status"] == "ignored" else []} for row in rows_of(run.requests)]
+    return [
+        {**row, "nearest": hints(row["name"]) if row["status"] == "ignored" else []} for row in rows_of(run.requests)
+    ]
 
 
 def asked_for(run: Run, rules: Rules, widens: str) -> list[int]:

@@ -61,7 +61,9 @@ def check(
     if as_json:
         print_json({"passed": passed, "gates": [asdict(gate) for gate in results]})
     else:
-        lines = [("ok" if it.passed else "FAILED", [Line(it.message, "plain" if it.passed else "error")]) for it in results]
+        lines = [
+            ("ok" if it.passed else "FAILED", [Line(it.message, "plain" if it.passed else "error")]) for it in results
+        ]
         headline = Line(f"{'passed' if passed else 'failed'}: {run.overview.name}", "good" if passed else "error")
         print_page(page(headline, *lines))
     raise Exit(int(not passed))

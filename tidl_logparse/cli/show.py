@@ -51,7 +51,11 @@ def show(
     order = selection.sort_order(frame, sort or "")
     frame = selection.select(frame, query, order, top, columns)
     if frame.empty:
-        note(f"no rows in {schema.name}: {schema.origin}" if whole.empty else f"none of {counted(len(whole), 'row')} is left")
+        note(
+            f"no rows in {schema.name}: {schema.origin}"
+            if whole.empty
+            else f"none of {counted(len(whole), 'row')} is left"
+        )
     if output:
         save_table(frame, output)
         note(f"wrote {counted(len(frame), 'row')} to {output}")
@@ -84,6 +88,10 @@ def _grid(frame: "pd.DataFrame", schema: Table, names: list[str]) -> Grid:
     from tidl_logparse.views.formats import cell, dims
 
     numbers = {column.name for column in schema.columns if column.type in ("integer", "number")}
-    kinds = ("r" if it in numbers else "n" if it in ("name", "source") else "w" if it in _WRAPPED else "l" for it in names)
-    rows = [[dims(value) if name == "dims" else cell(value) for name, value in row.items()] for row in rows_of(frame[names])]
+    kinds = (
+        "r" if it in numbers else "n" if it in ("name", "source") else "w" if it in _WRAPPED else "l" for it in names
+    )
+    rows = [
+        [dims(value) if name == "dims" else cell(value) for name, value in row.items()] for row in rows_of(frame[names])
+    ]
     return Grid("".join(kinds), rows, names)

@@ -47,7 +47,11 @@ _LAYER_CHANGES: dict[str, tuple[str, _Format | None]] = {
     "weight_bits": ("weight bits", None),
     "memory_space": ("placement", None),
 }
-_TABLE_NAMES = {"io_tensors": "inputs and outputs", "memrecs": "memory records", "buffer_segments": "net.bin's segments"}
+_TABLE_NAMES = {
+    "io_tensors": "inputs and outputs",
+    "memrecs": "memory records",
+    "buffer_segments": "net.bin's segments",
+}
 
 
 def changes(diff: Diff, most: int = 8) -> Page:
@@ -75,7 +79,10 @@ def _totals(diff: Diff) -> Iterator[Block]:
     changed.sort(key=lambda it: -abs(it["value_b"] - it["value_a"]) / max(abs(it["value_a"]), abs(it["value_b"])))
     yield Grid(
         "lrlrr",
-        [(_TOTALS[it["metric"]][0], *_amounts(it["value_a"], it["value_b"], _TOTALS[it["metric"]][1])) for it in changed],
+        [
+            (_TOTALS[it["metric"]][0], *_amounts(it["value_a"], it["value_b"], _TOTALS[it["metric"]][1]))
+            for it in changed
+        ],
     )
     if same := [_TOTALS[it["metric"]][0] for it in both if it not in changed]:
         yield Line(f"unchanged: {', '.join(same)}", "quiet")
@@ -117,7 +124,10 @@ def _options(diff: Diff, most: int) -> Iterator[Block]:
 
 def _io_tensors(diff: Diff) -> Iterator[Block]:
     def what(row: Row) -> str:
-        steps = (f"{it.replace('_', ' ')} " * (it in ("scale", "zero_point")) + _step(row, it) for it in row["changed_columns"])
+        steps = (
+            f"{it.replace('_', ' ')} " * (it in ("scale", "zero_point")) + _step(row, it)
+            for it in row["changed_columns"]
+        )
         return ", ".join(steps) or str(row["status"])
 
     rows = _changed(diff.io_tensors)
@@ -131,7 +141,9 @@ def _sizes(table: pd.DataFrame, key: str, most: int) -> Iterator[Block]:
     cells = [
         (
             f"{it['subgraph']}:{it[key]}" if several else str(it[key]),
-            ", ".join([it["role"] or key, *(_step(it, name) for name in it["changed_columns"] if name != "size_bytes")]),
+            ", ".join(
+                [it["role"] or key, *(_step(it, name) for name in it["changed_columns"] if name != "size_bytes")]
+            ),
             *_amounts(it["size_bytes_a"], it["size_bytes_b"], formats.size),
         )
         for it in rows

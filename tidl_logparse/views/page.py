@@ -52,7 +52,9 @@ class Page:
 
 def page(headline: Line, *sections: tuple[str, Iterable[Block]]) -> Page:
     """Sections with nothing to say are left out."""
-    filled = (Section(label, [it for it in blocks if not isinstance(it, Grid) or it.rows]) for label, blocks in sections)
+    filled = (
+        Section(label, [it for it in blocks if not isinstance(it, Grid) or it.rows]) for label, blocks in sections
+    )
     return Page(headline, [section for section in filled if section.blocks])
 
 

@@ -42,7 +42,8 @@ def asked_against_got(run: Run) -> Page:
     else:
         state = "this input does not give each layer's width"
     rows = [
-        (*_named(run, it), formats.cell(it["element_type"]), formats.cell(it["weight_bits"]), it["reason"]) for it in wide
+        (*_named(run, it), formats.cell(it["element_type"]), formats.cell(it["weight_bits"]), it["reason"])
+        for it in wide
     ]
     return page(
         Line(f"{run_name(run)}: {state}"),
@@ -84,7 +85,9 @@ def _requests(run: Run) -> Iterator[Block]:
 def _ends(run: Run) -> Iterator[Block]:
     ends = [it for it in final_inputs_and_outputs(run) if it["element_type"]]
     yield Grid("lnw", [(it["direction"], formats.cell(it["name"]), formats.quantisation(it)) for it in ends])
-    yield Line("The graph file has every layer's width: add the artifacts folder, with its tempDir/*.svg or .html.", "quiet")
+    yield Line(
+        "The graph file has every layer's width: add the artifacts folder, with its tempDir/*.svg or .html.", "quiet"
+    )
 
 
 def what_if(run: Run, names: Names, cost: Cost) -> Page:
@@ -120,7 +123,12 @@ def _cost(cost: Cost) -> Iterator[Block]:
 def measured_error(run: Run, errors: pd.DataFrame) -> Page:
     rows = rows_of(errors)
     measured = [it for it in rows if it["sqnr_db"] is not None]
-    results = {(it["subgraph"], data_id) for it in rows_of(run.layers) if it["data_id"] is None for data_id in it["inputs"] or ()}
+    results = {
+        (it["subgraph"], data_id)
+        for it in rows_of(run.layers)
+        if it["data_id"] is None
+        for data_id in it["inputs"] or ()
+    }
     outputs = [it for it in measured if (it["subgraph"], it["data_id"]) in results]
     worst = [
         (

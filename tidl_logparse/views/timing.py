@@ -16,7 +16,9 @@ _BAR_CELLS = 12
 def totals(run: Run) -> Iterator[Block]:
     it = run.overview
     if it.device_cycles is not None:
-        at_clock = "" if it.device_time_us is None else f": {formats.duration(it.device_time_us)} at {it.clock_mhz:g} MHz"
+        at_clock = (
+            "" if it.device_time_us is None else f": {formats.duration(it.device_time_us)} at {it.clock_mhz:g} MHz"
+        )
         yield Line(f"{it.device_cycles:,.0f} cycles measured{at_clock}")
     if it.est_time_us is not None:
         left_out = ", without the Arm's nodes" if it.arm_nodes else ""
@@ -46,7 +48,9 @@ def ranking(run: Run, layers: list[Row]) -> tuple[str, list[Block]]:
             ]
             return "Slowest", [Grid("rnrrrl", rows, ("", "layer", title, "share", "of peak", "bound by"))]
     if not layers and (ranked := _largest(_median_cycles(run), "device_cycles")):
-        cycles = [(f"layer {it['layer']}", f"{it['device_cycles']:,.0f} cycles", formats.share(part)) for it, part in ranked]
+        cycles = [
+            (f"layer {it['layer']}", f"{it['device_cycles']:,.0f} cycles", formats.share(part)) for it, part in ranked
+        ]
         return "Slowest", [Grid("lrr", cycles)]
     ranked = _largest(layers, "macs")
     bars = [
@@ -54,7 +58,9 @@ def ranking(run: Run, layers: list[Row]) -> tuple[str, list[Block]]:
             formats.layer_number(it, several),
             it["name"] or "",
             "█" * max(round(_BAR_CELLS * share / ranked[0][1]), 1),
-            f"{formats.share(share)} of MACs" if at == 0 else formats.share(share).rjust(len(formats.share(ranked[0][1]))),
+            f"{formats.share(share)} of MACs"
+            if at == 0
+            else formats.share(share).rjust(len(formats.share(ranked[0][1]))),
         )
         for at, (it, share) in enumerate(ranked)
     ]

@@ -1,7 +1,7 @@
 """The verdict and the findings: what every page starts with, and all of `diagnose`."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import PurePath
 
 from tidl_logparse.diagnosis.verdict import Verdict
@@ -53,26 +53,29 @@ def brief_findings(run: Run) -> Iterator[Block]:
         yield Line((f"{more:,} more. " if more > 0 else "") + "`diagnose` says why, and what to try.", "quiet")
 
 
-def diagnosis(run: Run, *, everything: bool = False) -> Page:
+def diagnosis(run: Run, *, everything: bool = False, on_paper: bool = False) -> Page:
+    """A page on paper has room for every cause, and no flags to offer."""
     findings = rows_of(run.findings)
-    worth_telling = [it for it in findings if everything or (it["severity"] != "info" and not it["symptom_of"])]
-    shown = worth_telling if everything else _one_per_kind(worth_telling)[:_MOST_EXPLAINED]
-    sections = [
+    causes = _one_per_kind([it for it in findings if it["severity"] != "info" and not it["symptom_of"]])
+    shown = findings if everything else causes[: None if on_paper else _MOST_EXPLAINED]
+    sections: list[tuple[str, Iterable[Block]]] = [
         (it["severity"].capitalize(), _explained(run, it, findings, is_first=at == 0)) for at, it in enumerate(shown)
     ]
-    hidden = len(findings) - len(shown)
-    ending = [] if shown else [Line("No error and no warning.")]
-    ending += [Line(f"{counted(hidden, 'more finding')}, repeated or harmless: add --all.", "quiet")] * bool(hidden)
-    if len(_one_per_kind(worth_telling)) > len(shown):
-        ending = [Line(f"{counted(hidden, 'more finding')}: add --all.", "quiet")]
-    return page(headline(run), ("", [reason(run)]), *sections, ("On the Arm", _rejected(run)), ("", ending))
+    ending = [] if causes else [Line("No error and no warning.")]
+    if hidden := len(findings) - len(shown):
+        kind = ", repeated, consequent or harmless" * (len(shown) == len(causes))
+        ending.append(Line(f"Not shown: {counted(hidden, 'finding')}{kind}." + " Add --all." * (not on_paper), "quiet"))
+    where = formats.place(run.overview.verdict_source, run.overview.verdict_line, run.overview.name)
+    opening = ("Verdict", [Line(f"{run.verdict}: {run.overview.verdict_reason}" + f" ({where})" * bool(where))])
+    sections.insert(0, opening if on_paper else ("", [reason(run)]))
+    return page(headline(run), *sections, ("On the Arm", _rejected(run)), ("", ending))
 
 
 def _one_per_kind(findings: list[Row]) -> list[Row]:
     """Messages that the catalogue does not know share a code, but no explanation."""
     kinds: dict[str, Row] = {}
     for it in findings:
-        kinds.setdefault(it["message"] if it["code"].startswith("unknown") else it["code"], it)
+        kinds.setdefault(it["message"] if it["code"] == "unknown-error" else it["code"], it)
     return list(kinds.values())
 
 
@@ -88,7 +91,10 @@ def _explained(run: Run, finding: Row, findings: list[Row], *, is_first: bool) -
     yield Line(" · ".join(filter(None, (finding["code"], where, count))), "quiet")
     if is_first and finding["line"] and (finding["severity"] == "error" or run.verdict is Verdict.INCOMPLETE):
         yield _context(run, finding)
-    explanation = [("Why", finding["cause"] and finding["cause"] + _DOUBTS.get(finding["sure"], "")), ("Try", finding["fix"])]
+    explanation = [
+        ("Why", finding["cause"] and finding["cause"] + _DOUBTS.get(finding["sure"], "")),
+        ("Try", finding["fix"]),
+    ]
     yield Grid("lw", [(f"{label}:", text) for label, text in explanation if text])
     if is_first and (symptoms := [it for it in findings if it["symptom_of"] == finding["code"]]):
         codes = listed(dict.fromkeys(it["code"] for it in symptoms), 4)

@@ -1,0 +1,81 @@
+"""`plot` and `report`."""
+
+from enum import Enum
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from tidl_logparse.cli.options import Baseline, Bits, ClockMhz, Encoding, Paths, Traces, read_run
+from tidl_logparse.cli.terminal import note
+
+_PICTURES = (".png", ".svg", ".pdf")
+
+
+class Kind(str, Enum):
+    MACS = "macs"
+    MEMORY = "memory"
+    MEMRECS = "memrecs"
+    TIME = "time"
+    PLACEMENT = "placement"
+    ROOFLINE = "roofline"
+    LIFETIMES = "lifetimes"
+    PRECISION = "precision"
+    ERROR = "error"
+
+
+def plot(
+    kind: Annotated[
+        Kind, Argument(metavar="KIND", help=f"One of {', '.join(Kind)}.", case_sensitive=False, show_default=False)
+    ],
+    paths: Paths,
+    output: Annotated[
+        Path | None, Option("--output", "-o", metavar="FILE", help="A .png, .svg or .pdf.", show_default="KIND.png")
+    ] = None,
+    baseline: Baseline = None,
+    traces: Traces = None,
+    encoding: Encoding = "utf-8",
+    bits: Bits = None,
+    clock_mhz: ClockMhz = None,
+) -> None:
+    """Where it goes, as a picture."""
+    from tidl_logparse import plot as plots
+    from tidl_logparse.analysis.traces import compare_traces
+    from tidl_logparse.export import replacing
+    from tidl_logparse.plot._canvas import render
+
+    output = output or Path(f"{kind.value}.png")
+    if output.suffix.lower() not in _PICTURES:
+        raise ValueError(f"{output}: a plot is saved as {', '.join(_PICTURES)}")
+    if (kind is Kind.ERROR) != bool(traces):
+        raise ValueError("`plot error` and --traces FLOAT_DIR FIXED_DIR go together")
+    if baseline and kind in (Kind.LIFETIMES, Kind.ERROR):
+        raise ValueError(f"`plot {kind.value}` draws one run, and takes no --baseline")
+    run = read_run(paths, encoding, bits, clock_mhz)
+    extras: dict[str, object] = {"baseline": read_run([baseline], encoding, bits, clock_mhz)} if baseline else {}
+    extras |= {"errors": compare_traces(run, *traces)} if traces else {}
+    content = render(lambda ax: getattr(plots, kind.value)(run, ax=ax, **extras), output.suffix[1:].lower())
+    with replacing(output) as draft:
+        draft.write_bytes(content)
+    note(f"wrote {output}")
+
+
+def report(
+    paths: Paths,
+    output: Annotated[Path, Option("--output", "-o", metavar="FILE", help="The page.")] = Path("report.html"),
+    baseline: Baseline = None,
+    encoding: Encoding = "utf-8",
+    bits: Bits = None,
+    clock_mhz: ClockMhz = None,
+) -> None:
+    """All of it, as one page that works offline."""
+    from tidl_logparse.export import replacing
+    from tidl_logparse.report.document import report_html
+
+    if output.suffix.lower() not in (".html", ".htm"):
+        raise ValueError(f"{output}: a report is saved as .html")
+    run = read_run(paths, encoding, bits, clock_mhz)
+    html = report_html(run, read_run([baseline], encoding, bits, clock_mhz) if baseline else None)
+    with replacing(output) as draft:
+        draft.write_text(html, encoding="utf-8")
+    note(f"wrote {output}")

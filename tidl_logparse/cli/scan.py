@@ -1,0 +1,58 @@
+"""`scan`."""
+
+import os
+import sys
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from tidl_logparse.cli.options import AsJson, Encoding
+from tidl_logparse.cli.terminal import print_json, print_page
+from tidl_logparse.errors import ReadError, import_extra
+from tidl_logparse.views.page import Grid, Line, page
+from tidl_logparse.wording import counted
+
+_COMMONEST = 8
+
+
+def scan(
+    roots: Annotated[
+        list[Path], Argument(metavar="ROOT...", help="Folders, archives or logs.", show_default=False, readable=False)
+    ],
+    output: Annotated[
+        Path, Option("--output", "-o", metavar="DIR", help="The dataset; an earlier scan there is replaced.")
+    ],
+    jobs: Annotated[int | None, Option(min=1, metavar="N", help="Local processes.", show_default="one per CPU")] = None,
+    scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="Use this dask.distributed cluster.")] = None,
+    as_json: AsJson = False,
+    encoding: Encoding = "utf-8",
+) -> None:
+    """Many runs, as a Parquet dataset."""
+    import_extra("pyarrow", "parquet")
+    from rich.console import Console
+    from rich.progress import MofNCompleteColumn, Progress
+
+    from tidl_logparse.knowledge.catalogue import kinds
+    from tidl_logparse.scan import batches, dataset, execution
+
+    if missing := [root for root in roots if not root.exists()]:
+        raise ReadError(f"{missing[0]}: No such file or directory")
+    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
+    with Progress(*columns, console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()) as progress:
+        task = progress.add_task("runs", total=None)
+        if not progress.disable:
+            progress.update(task, total=sum(1 for _ in batches.named_runs(roots, encoding)))
+        jobs = jobs or os.cpu_count() or 1
+        tally = execution.scan(roots, output, encoding, jobs, scheduler, partial(progress.advance, task))
+    runs = tally.verdicts.total()
+    if as_json:
+        counts = {"verdicts": dict(tally.verdicts.most_common()), "causes": dict(tally.causes.most_common())}
+        print_json({"runs": runs, "format_version": dataset.FORMAT_VERSION, **counts})
+        return
+    causes = [(f"{count:,}", code, kinds()[code].cause) for code, count in tally.causes.most_common(_COMMONEST)]
+    verdicts = Grid("rl", [(f"{count:,}", verdict) for verdict, count in tally.verdicts.most_common()])
+    print_page(
+        page(Line(f"{counted(runs, 'run')} in {output}"), ("Verdicts", [verdicts]), ("Causes", [Grid("rlw", causes)]))
+    )

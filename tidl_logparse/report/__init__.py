@@ -1,0 +1,1 @@
+"""Pages as HTML: the report, and what a notebook displays."""

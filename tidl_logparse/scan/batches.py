@@ -1,0 +1,81 @@
+"""Finding the runs under some roots, and the work that one worker does on a batch of them."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from tidl_logparse.diagnosis.story import tell
+from tidl_logparse.errors import ReadError
+from tidl_logparse.facts import Facts
+from tidl_logparse.reading.discovery import Located, find_runs
+from tidl_logparse.reading.evidence import read_located
+from tidl_logparse.scan.dataset import COLUMNS, FORMAT_VERSION, RUNS, to_parquet
+from tidl_logparse.sources.file import File
+from tidl_logparse.sources.folder import open_path
+from tidl_logparse.tables.builders import BUILDERS
+from tidl_logparse.tables.overview_row import overview
+from tidl_logparse.tables.schema import Row
+
+UNREADABLE = "unreadable"
+Batch = list[tuple[str, Located]]
+
+_LOGS_PER_BATCH = 250
+_LOGS_PER_FOLDER = 40
+"""A folder is about this much more work than a small log."""
+
+
+@dataclass
+class Tally:
+    verdicts: Counter[str] = field(default_factory=Counter)
+    causes: Counter[str] = field(default_factory=Counter)
+
+
+def named_runs(roots: Sequence[Path], encoding: str) -> Iterator[tuple[str, Located]]:
+    """Each run once, however the roots overlap. Files get whole paths, since a worker has its own directory."""
+    wholes = {root.resolve(): root for root in reversed(roots)}
+    for whole, root in reversed(wholes.items()):
+        try:
+            place = open_path(whole)
+        except ReadError as error:
+            yield File(root).source, Located(str(root), (), in_folder=False, error=str(error))
+            continue
+        is_archive = not isinstance(place, File) and place.members is not None
+        if is_archive or wholes.keys().isdisjoint(whole.parents):
+            prefix, given = File(whole).source, File(root).source
+            for run in find_runs(place, encoding):
+                yield str(Path(given + run.name.removeprefix(prefix))), run
+
+
+def batches(runs: Iterator[tuple[str, Located]]) -> Iterator[Batch]:
+    batch: Batch = []
+    work = 0
+    for name, run in runs:
+        batch.append((name, run))
+        if (work := work + (_LOGS_PER_FOLDER if run.in_folder else 1)) >= _LOGS_PER_BATCH:
+            yield batch
+            batch, work = [], 0
+    if batch:
+        yield batch
+
+
+def read_batch(batch: Batch, encoding: str) -> tuple[dict[str, bytes], Tally]:
+    """A Parquet part for each table that has rows."""
+    tables: dict[str, list[Row]] = {name: [] for name in COLUMNS}
+    for name, run in batch:
+        for table, rows in _read(run, encoding).items():
+            tables[table] += ({**row, "run": name, "format_version": FORMAT_VERSION} for row in rows)
+    verdicts = Counter(row.get("verdict", UNREADABLE) for row in tables[RUNS])
+    causes = Counter(row["cause"] for row in tables[RUNS] if row.get("cause"))
+    return {name: to_parquet(name, rows) for name, rows in tables.items() if rows}, Tally(verdicts, causes)
+
+
+def _read(run: Located, encoding: str) -> dict[str, list[Row]]:
+    if run.error:
+        return {RUNS: [{"error": run.error}]}
+    try:
+        evidence = read_located([run], encoding)
+        facts = Facts(evidence, tell(evidence))
+        return {RUNS: [vars(overview(facts))], **{name: list(build(facts)) for name, build in BUILDERS.items()}}
+    except Exception as error:  # a fault of ours in one run must not cost the other thousands
+        return {RUNS: [{"error": str(error) if isinstance(error, ReadError) else repr(error)}]}

@@ -1,0 +1,100 @@
+"""The dataset on disk: a folder of Parquet parts per table."""
+
+import shutil
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from tidl_logparse.export import replacing
+from tidl_logparse.tables import overview
+from tidl_logparse.tables.frames import make_frame, values_of
+from tidl_logparse.tables.schema import TABLES, Column, Row
+
+FORMAT_VERSION = 1
+RUNS = "runs"
+RUN = Column("run", "text", "the run's path, from the root as it was given")
+COLUMNS: dict[str, tuple[Column, ...]] = {
+    RUNS: (
+        RUN,
+        Column("format_version", "integer", "the dataset's format"),
+        Column("error", "text", "why the run could not be read; its other columns are then NA"),
+        *(column for column in overview.COLUMNS if column.name != "name"),
+    ),
+    **{name: (RUN, *table.columns) for name, table in TABLES.items()},
+}
+
+_VERSION_KEY = b"tidl_logparse.format_version"
+_UNFINISHED = ".unfinished-scan-"
+_TYPES = {
+    "integer": pa.int64(),
+    "number": pa.float64(),
+    "text": pa.string(),
+    "boolean": pa.bool_(),
+    "integers": pa.list_(pa.int64()),
+    "texts": pa.list_(pa.string()),
+}
+
+
+@cache
+def _schema(name: str) -> pa.Schema:
+    """With pandas' own metadata, so that it reads the columns back with nullable dtypes."""
+    for_pandas = pa.Schema.from_pandas(make_frame(COLUMNS[name], []), preserve_index=False).metadata
+    fields = [(column.name, _TYPES[column.type]) for column in COLUMNS[name]]
+    return pa.schema(fields, {**for_pandas, _VERSION_KEY: str(FORMAT_VERSION)})
+
+
+def to_parquet(name: str, rows: Sequence[Row]) -> bytes:
+    table = pa.table([pa.array(values_of(it, rows), _TYPES[it.type]) for it in COLUMNS[name]], schema=_schema(name))
+    content = pa.BufferOutputStream()
+    pq.write_table(table, content)
+    return bytes(content.getvalue().to_pybytes())
+
+
+class Writer:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._parts = dict.fromkeys(COLUMNS, 0)
+
+    def add(self, parts: Mapping[str, bytes]) -> None:
+        for name, content in parts.items():
+            (self._folder / name).mkdir(exist_ok=True)
+            with replacing(self._folder / name / f"part-{self._parts[name]:06}.parquet") as draft:
+                draft.write_bytes(content)
+            self._parts[name] += 1
+
+    def add_empty_tables(self) -> None:
+        self.add({name: to_parquet(name, []) for name, count in self._parts.items() if not count})
+
+
+@contextmanager
+def writing(folder: Path) -> Iterator[Writer]:
+    """The new tables take the place of an earlier scan's only once all are whole."""
+    for name in COLUMNS:
+        if (folder / name).exists() and not _is_a_table(folder / name):
+            raise ValueError(f"{folder / name} is not from a scan, and would be replaced; choose another folder")
+    folder.mkdir(parents=True, exist_ok=True)
+    for leftover in folder.glob(f"{_UNFINISHED}*"):
+        shutil.rmtree(leftover)
+    with tempfile.TemporaryDirectory(prefix=_UNFINISHED, dir=folder) as name:
+        staging = Path(name)
+        writer = Writer(staging)
+        yield writer
+        writer.add_empty_tables()
+        # All the old tables go first, so that old and new ones never stand side by side.
+        for table in COLUMNS:
+            if (folder / table).exists():
+                (folder / table).rename(staging / f"old-{table}")
+        for table in COLUMNS:
+            (staging / table).rename(folder / table)
+
+
+def _is_a_table(path: Path) -> bool:
+    try:
+        return all(_VERSION_KEY in (pq.read_schema(part).metadata or {}) for part in path.iterdir())
+    except (OSError, pa.ArrowException):
+        return False

@@ -1,0 +1,68 @@
+"""Hands batches to an executor, and writes what comes back."""
+
+import multiprocessing
+import signal
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import BrokenExecutor, Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor
+from contextlib import contextmanager
+from pathlib import Path
+
+from tidl_logparse.errors import ReadError, import_extra
+from tidl_logparse.scan.batches import Tally, batches, named_runs, read_batch
+from tidl_logparse.scan.dataset import writing
+
+_BATCHES_PER_WORKER = 3
+"""In flight at once: enough to keep it busy, and few enough to keep memory flat."""
+_CONNECT_SECONDS = 10
+
+
+def scan(
+    roots: Sequence[Path], folder: Path, encoding: str, jobs: int, scheduler: str | None, advance: Callable[[int], None]
+) -> Tally:
+    """Raises ReadError if there is no run to be found. `advance` is told of each number of runs done."""
+    total = Tally()
+    waiting: deque[Future[tuple[dict[str, bytes], Tally]]] = deque()
+    with _cluster(scheduler) if scheduler else _local(jobs) as (executor, workers), writing(folder) as dataset:
+
+        def collect(leave: int) -> None:
+            while len(waiting) > leave:
+                parts, tally = waiting.popleft().result()
+                dataset.add(parts)
+                total.verdicts += tally.verdicts
+                total.causes += tally.causes
+                advance(tally.verdicts.total())
+
+        for batch in batches(named_runs(roots, encoding)):
+            waiting.append(executor.submit(read_batch, batch, encoding))
+            collect(leave=workers * _BATCHES_PER_WORKER)
+        collect(leave=0)
+        if not total.verdicts:
+            raise ReadError(f"no TIDL log or artifacts folder under {', '.join(map(str, roots))}")
+    return total
+
+
+@contextmanager
+def _local(jobs: int) -> Iterator[tuple[Executor, int]]:
+    # Forking a process with threads can deadlock. Ctrl-C is for the parent to handle.
+    executor = (
+        ProcessPoolExecutor(jobs, multiprocessing.get_context("spawn"), signal.signal, (signal.SIGINT, signal.SIG_IGN))
+        if jobs > 1
+        else ThreadPoolExecutor(1)
+    )
+    try:
+        yield executor, jobs
+    except BrokenExecutor as error:
+        raise OSError("a worker was killed, perhaps for lack of memory; try fewer --jobs") from error
+    finally:
+        executor.shutdown(cancel_futures=True)
+
+
+@contextmanager
+def _cluster(address: str) -> Iterator[tuple[Executor, int]]:
+    distributed = import_extra("distributed", "dask")
+    with distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False) as client:
+        try:
+            yield client.get_executor(pure=False), max(sum(client.nthreads().values()), 1)
+        except distributed.KilledWorker as error:
+            raise OSError("one batch of runs killed several workers, perhaps for lack of memory") from error
