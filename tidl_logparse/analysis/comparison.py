@@ -104,7 +104,10 @@ def diff(a: Run, b: Run | None = None) -> Diff:
     """
     if b is not None:
         shared = [kind for kind in FINAL_FIRST if all(last_pass(run, run.memrecs, [kind]) for run in (a, b))]
-        return _compare(*(_final_side(run, shared[0] if shared else None) for run in (a, b)))
+        first, second = (_final_side(run, shared[0] if shared else None) for run in (a, b))
+        if a.overview.accuracy_metric != b.overview.accuracy_metric and a.overview.accuracy_metric:
+            second.totals["accuracy_percent"] = None
+        return _compare(first, second)
     sides = _pass_side(a, "float"), _pass_side(a, "fixed")
     if not (all(side.memrecs for side in sides) or all(side.io_tensors for side in sides)):
         raise ValueError(

@@ -15,7 +15,6 @@ _READING = "Reading"
 Paths = Annotated[
     list[Path],
     Argument(
-        metavar="PATH...",
         help="The parts of one run: logs, an artifacts folder, an archive, the model. - is standard input.",
         show_default=False,
         readable=False,

@@ -18,9 +18,7 @@ _COMMONEST = 8
 
 
 def scan(
-    roots: Annotated[
-        list[Path], Argument(metavar="ROOT...", help="Folders, archives or logs.", show_default=False, readable=False)
-    ],
+    roots: Annotated[list[Path], Argument(help="Folders, archives or logs.", show_default=False, readable=False)],
     output: Annotated[
         Path, Option("--output", "-o", metavar="DIR", help="The dataset; an earlier scan there is replaced.")
     ],

@@ -15,7 +15,7 @@ from tidl_logparse.views.page import Block, Grid, Line, Page, Tone, Verbatim, pr
 _STYLES: dict[Tone, str] = {"plain": "", "good": "green", "warning": "yellow", "error": "red", "quiet": "dim"}
 _LABEL_CELLS = 11
 _GAP = 2
-_LEAST_CELLS = {"n": 14, "w": 24}
+_LEAST_CELLS = {"n": 14, "w": 18}
 
 
 def console() -> Console:

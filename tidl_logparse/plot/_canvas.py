@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from tidl_logparse.run import Run
+from tidl_logparse.tables.schema import Row
 from tidl_logparse.views import formats
 from tidl_logparse.views.page import printable
 from tidl_logparse.views.verdict import short_name
@@ -30,8 +31,14 @@ def tail(name: str) -> str:
     return name if len(name) <= _LONGEST_NAME else "…" + name[1 - _LONGEST_NAME :]
 
 
+def layer_label(layer: Row, several_subgraphs: bool) -> str:
+    number = f"layer {formats.layer_number(layer, several_subgraphs)}"
+    return f"{tail(layer['name'])} ({number})" if layer["name"] else number
+
+
 def run_names(run: Run, baseline: Run | None) -> tuple[str, str]:
-    return formats.short_names(run.overview.name, baseline.overview.name) if baseline else (short_name(run), "")
+    own, other = formats.short_names(run.overview.name, baseline.overview.name) if baseline else (short_name(run), "")
+    return tail(own), tail(other)
 
 
 def axes(ax: Axes | None) -> Axes:
@@ -50,9 +57,9 @@ def finish(ax: Axes, title: str, *notes: str) -> Axes:
     ax.set_title(plain(title), loc="left", fontweight="bold", pad=8 + 12 * len(lines))
     below_title = {"xycoords": "axes fraction", "xytext": (0, 6), "textcoords": "offset points"}
     ax.annotate("\n".join(map(plain, lines)), (0, 1), va="bottom", fontsize=9, color="#555555", **below_title)  # type: ignore[arg-type]
-    handles, labels = ax.get_legend_handles_labels()
-    if handles:
-        ax.legend(handles, labels, loc="upper center", bbox_to_anchor=(0.5, -0.13), ncols=4, frameon=False, fontsize=9)
+    if labels := ax.get_legend_handles_labels()[1]:
+        columns = 5 if sum(map(len, labels)) < 100 else 2
+        ax.legend(loc="upper center", bbox_to_anchor=(0.5, -0.13), ncols=columns, frameon=False, fontsize=9)
     return ax
 
 

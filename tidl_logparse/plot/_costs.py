@@ -18,10 +18,10 @@ from tidl_logparse.plot._canvas import (
     RED,
     axes,
     finish,
+    layer_label,
     legend_label,
     name_points,
     run_names,
-    tail,
 )
 from tidl_logparse.plot._layer_axis import LayerAxis, Series
 from tidl_logparse.run import Run
@@ -95,7 +95,8 @@ def roofline(run: Run, ax: Axes | None = None, *, baseline: Run | None = None) -
     _draw_roofs(ax, run, np.geomspace(left, right * 1.4, 200))
     ax.set_xlim(left, right * 1.4)
     slowest = sorted(points, key=lambda it: -it[2]["est_time_us"])[:NAMED]
-    texts = [f"{it['layer']} {tail(it['name'] or '')}: {formats.duration(it['est_time_us'])}" for _, _, it in slowest]
+    several = run.layers["subgraph"].nunique() > 1
+    texts = [f"{layer_label(it, several)}: {formats.duration(it['est_time_us'])}" for _, _, it in slowest]
     name_points(ax, [(x or right, y, text) for (x, y, _), text in zip(slowest, texts, strict=True)])
     on_chip = sum(x is None for x, _, _ in points)
     note = f"The {on_chip} with no DDR traffic stand in a column at the right." * bool(on_chip)

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from tidl_logparse.analysis.links import Links
 from tidl_logparse.analysis.pairing import pair_layers
-from tidl_logparse.plot._canvas import GREY, NAMED, legend_label, name_points, tail
+from tidl_logparse.plot._canvas import GREY, NAMED, layer_label, legend_label, name_points
 from tidl_logparse.run import Run
 from tidl_logparse.tables.schema import LAYERS, Row
 from tidl_logparse.views.formats import layer_number
@@ -45,7 +45,7 @@ class LayerAxis:
 
     def name(self, at: int) -> str:
         own, other = self.places[at]
-        return f"{layer_number(own, self._several)} {tail(own['name'] or '')}" if own else tail(other["name"] or "")
+        return layer_label(own or other, self._several)
 
     def label(self, ax: Axes) -> None:
         def tick(x: float, _: int | None) -> str:

@@ -73,7 +73,7 @@ def memory(run: Run, ax: Axes | None = None, *, baseline: Run | None = None) -> 
     peak = (
         ""
         if np.isnan(live).all()
-        else f"Peak {formats.size(np.nanmax(live))}, at layer {axis.name(int(np.nanargmax(live)))}."
+        else f"Peak {formats.size(np.nanmax(live))}, at {axis.name(int(np.nanargmax(live)))}."
     )
     in_baseline = f"Baseline: {assumed_there[0].lower()}{assumed_there[1:]}" if assumed_there else ""
     return finish(ax, f"Memory per layer: {names[0]}", peak, _LOWER_BOUND, assumed, in_baseline)

@@ -54,7 +54,7 @@ PLACE = (Column("source", "text", "the file"), Column("line", "integer", "the li
 LAYERS = Table(
     "layers",
     "layer of the final network",
-    "add the artifacts folder, or a log written with debugTraceLevel 1 or more",
+    "add the artifacts folder with its tempDir, or a log written with debugTraceLevel 1 or more",
     (
         SUBGRAPH,
         LAYER,

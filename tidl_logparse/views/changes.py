@@ -115,7 +115,8 @@ def _step(row: Row, column: str) -> str:
 def _options(diff: Diff, most: int) -> Iterator[Block]:
     rows = sorted(_changed(diff.options), key=lambda it: it["status"] != "changed")
     both = [it for it in rows if it["status"] == "changed"][:most]
-    yield Grid("nw", [(it["name"], _step(it, "value")) for it in both])
+    brief = [{key: listed(it[key].split(", "), 3) for key in ("value_a", "value_b")} for it in both]
+    yield Grid("nw", [(it["name"], _step(values, "value")) for it, values in zip(both, brief, strict=True)])
     lone = [it["name"] for it in rows if it["status"] != "changed"]
     if lone:
         yield Line(f"given on one side only: {listed(lone, 3)}", "quiet")

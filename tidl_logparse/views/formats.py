@@ -52,7 +52,7 @@ def cell(value: object) -> str:
 def quantisation(tensor: Row) -> str:
     parts = [tensor["element_type"] or "type not given"]
     if tensor["scale"] is not None and (tensor["scale"] != 1 or tensor["zero_point"]):
-        parts.append(f"scale {cell(tensor['scale'])}")
+        parts.append(f"scale {tensor['scale']:.8g}")
     if tensor["zero_point"]:
         parts.append(f"zero point {tensor['zero_point']}")
     return ", ".join(parts)

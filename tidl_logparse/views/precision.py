@@ -49,7 +49,7 @@ def asked_against_got(run: Run) -> Page:
         Line(f"{run_name(run)}: {state}"),
         ("Precision", precision_mix(run, layers)),
         ("Asked", _requests(run)),
-        ("16-bit", [Grid("rnllrl", rows, ("", "layer", "", "output", "weights", "why"))]),
+        ("16-bit", [Grid("rnllrw", rows, ("", "layer", "", "output", "weights", "why"))]),
         ("Known", [] if known else _ends(run)),
     )
 
@@ -65,9 +65,15 @@ def _requests(run: Run) -> Iterator[Block]:
         yield Line(REQUESTS.origin.partition(";")[0] if len(run.options) else REQUESTS.origin, "quiet")
         return
     statuses = Counter(it["status"] for it in requests)
-    counts = ", ".join(f"{'all ' * (count == len(requests) > 1)}{count} {status}" for status, count in statuses.items())
+    counts = ", ".join(
+        f"{'all' if count == len(requests) > 1 else count} {status}" for status, count in statuses.items()
+    )
     yield Line(f"{counted(len(requests), 'name')}: {counts}", "warning" if statuses["ignored"] else "plain")
-    notes = {"matched": "the graph file has its width", "unknown": "no layer table to look it up in"}
+    notes = {
+        "ignored": "nothing like it",
+        "matched": "the graph file has its width",
+        "unknown": "no layer table to look it up in",
+    }
     yield Grid(
         "nlw",
         [
@@ -94,7 +100,7 @@ def what_if(run: Run, names: Names, cost: Cost) -> Page:
     rules = Rules(run)
     asked = rules.find(names)
     plan = rules.plan(asked)
-    reasons = {at: "reads a 16-bit tensor" for at in plan.computing}
+    reasons = dict.fromkeys(plan.computing, "reads a 16-bit tensor")
     reasons |= dict.fromkeys(plan.outputs, "output widened by a neighbour")
     reasons |= {at: "output asked for" if at in plan.outputs else "asked for, but its output is float" for at in asked}
     layers = [(rules.links.rows[at], reasons[at]) for at in sorted(reasons)]
@@ -103,7 +109,7 @@ def what_if(run: Run, names: Names, cost: Cost) -> Page:
     doubt = f"An estimate: only the graph file gives the kind of pooling or activation of layer {guessed}."
     return page(
         Line(f"{run_name(run)}: in an 8-bit build, this list widens {counted(len(plan.outputs), 'output')}"),
-        ("Layers", [Grid("rnll", rows), *[Line(doubt, "warning")] * bool(guessed)]),
+        ("Layers", [Grid("rnlw", rows), *[Line(doubt, "warning")] * bool(guessed)]),
         ("Cost", _cost(cost)),
     )
 

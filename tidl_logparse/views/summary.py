@@ -41,9 +41,9 @@ def summary(run: Run) -> Page:
 
 
 def _network(run: Run, layers: list[Row]) -> Iterator[Block]:
-    if not layers:
+    if not any(it["layer_type"] for it in layers):
         if run.verdict in (Verdict.COMPILED, Verdict.PC_ONLY, Verdict.UNKNOWN):
-            yield Line(f"not in this log: {LAYERS.origin}", "quiet")
+            yield Line(f"not in this input: {LAYERS.origin}", "quiet")
         return
     kinds = Counter(short_name(it["layer_type"]) for it in layers if it["layer_type"]).most_common()
     mix = ", ".join(f"{count:,} {kind}" for kind, count in kinds[:2]) + ", …" * (len(kinds) > 2)
@@ -104,7 +104,7 @@ def precision_mix(run: Run, layers: list[Row]) -> Iterator[Line]:
     known = sum(count for bits, count in widths.items() if bits)
     if known > widths[None]:
         parts = [f"{count:,} in {bits} bits" for bits, count in sorted(it for it in widths.items() if it[0])]
-        text = "layer outputs: " + ", ".join(parts + [f"{widths[None]:,} not given"] * bool(widths[None]))
+        text = "outputs: " + ", ".join(parts + [f"{widths[None]:,} not given"] * bool(widths[None]))
         yield Line(text + (f" (tensor_bits {asked})" if asked else ""))
     elif asked:
         yield Line(f"tensor_bits {asked}")

@@ -10,7 +10,7 @@ from tidl_logparse.views import formats
 from tidl_logparse.views.page import Block, Grid, Line
 
 _RANKED = 5
-_BAR_CELLS = 12
+_BAR_CELLS = 10
 
 
 def totals(run: Run) -> Iterator[Block]:
@@ -30,52 +30,41 @@ def totals(run: Run) -> Iterator[Block]:
 
 def ranking(run: Run, layers: list[Row]) -> tuple[str, list[Block]]:
     several = len({it["subgraph"] for it in layers}) > 1
-    for column, title, peak_share in (
-        ("device_cycles", "cycles", "device_peak_share"),
-        ("est_time_us", "estimate", "est_peak_share"),
+    for column, title, peak_share, show in (
+        ("device_cycles", "cycles", "device_peak_share", "{:,.0f}".format),
+        ("est_time_us", "estimate", "est_peak_share", formats.duration),
     ):
-        if ranked := _largest(layers, column):
+        if ranked := _largest(run, layers, column):
             rows = [
                 (
                     formats.layer_number(it, several),
                     it["name"] or "",
-                    f"{it[column]:,.0f}" if column == "device_cycles" else formats.duration(it[column]),
+                    show(it[column]),
                     formats.share(share),
-                    formats.MISSING if it[peak_share] is None else formats.share(it[peak_share]),
-                    it["bound"] or formats.MISSING,
+                    "" if it[peak_share] is None else formats.share(it[peak_share]),
+                    it["bound"] or "",
                 )
                 for it, share in ranked
             ]
-            return "Slowest", [Grid("rnrrrl", rows, ("", "layer", title, "share", "of peak", "bound by"))]
-    if not layers and (ranked := _largest(_median_cycles(run), "device_cycles")):
-        cycles = [
-            (f"layer {it['layer']}", f"{it['device_cycles']:,.0f} cycles", formats.share(part)) for it, part in ranked
-        ]
-        return "Slowest", [Grid("lrr", cycles)]
-    ranked = _largest(layers, "macs")
+            titles = ("layer", "name", title, "share", "of peak", "bound by")
+            header = [text if any(cells) else "" for text, *cells in zip(titles, *rows, strict=True)]
+            return "Slowest", [Grid("rnrrrl", rows, header)]
+    ranked = _largest(run, layers, "macs")
     bars = [
         (
             formats.layer_number(it, several),
             it["name"] or "",
+            formats.macs(it["macs"]),
+            formats.share(share),
             "█" * max(round(_BAR_CELLS * share / ranked[0][1]), 1),
-            f"{formats.share(share)} of MACs"
-            if at == 0
-            else formats.share(share).rjust(len(formats.share(ranked[0][1]))),
         )
-        for at, (it, share) in enumerate(ranked)
+        for it, share in ranked
     ]
-    return "Heaviest", [Grid("rnll", bars)]
+    return "Heaviest", [Grid("rnrrl", bars)]
 
 
-def _largest(layers: list[Row], column: str) -> list[tuple[Row, float]]:
-    total = sum(it[column] or 0 for it in layers)
-    known = sorted((it for it in layers if it[column] and it.get("layer_type") != DATA), key=lambda it: -it[column])
+def _largest(run: Run, layers: list[Row], column: str) -> list[tuple[Row, float]]:
+    """With each one's share: of the stated total, which holds even where rows are missing."""
+    total = getattr(run.overview, column) or sum(it[column] or 0 for it in layers)
+    known = sorted((it for it in layers if it[column] and it["layer_type"] != DATA), key=lambda it: -it[column])
     return [(it, it[column] / total) for it in known[:_RANKED] if total > 0]
-
-
-def _median_cycles(run: Run) -> list[Row]:
-    """A board's log alone has cycles and no layers."""
-    if run.cycles["subgraph"].nunique() > 1:
-        return []
-    medians = run.cycles.groupby("layer")["device_cycles"].median().dropna()
-    return [{"layer": layer, "device_cycles": cycles} for layer, cycles in medians.items()]

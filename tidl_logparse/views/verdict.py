@@ -81,7 +81,7 @@ def _one_per_kind(findings: list[Row]) -> list[Row]:
 
 def _message(finding: Row, longest: int = _LONGEST_MESSAGE) -> str:
     text = " ".join(finding["message"].split())
-    return text if len(text) <= longest else text[: longest - 1] + "…"
+    return text if len(text) <= longest else (text[:longest].rpartition(" ")[0] or text[:longest]) + " …"
 
 
 def _explained(run: Run, finding: Row, findings: list[Row], *, is_first: bool) -> Iterator[Block]:
