@@ -168,4 +168,4 @@ def _ascending_runs(block: LayerRows) -> Iterator[LayerRows]:
         yield block
         return
     starts = [0, *(at for at in range(1, len(rows)) if rows[at].layer <= rows[at - 1].layer), len(rows)]
-    yield from (LayerRows(rows[start:end]) for start, end in zip(starts, starts[1:], strict=False))
+    yield from (LayerRows(rows[start:end]) for start, end in pairwise(starts))

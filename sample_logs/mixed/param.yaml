@@ -1,0 +1,9 @@
+# Synthetic sample, written by tidl-logparse's tests in TIDL's format. No TIDL run made it.
+session:
+  session_name: onnxrt
+  target_device: AM62A
+  runtime_options:
+    tensor_bits: 8
+    advanced_options:calibration_frames: 50
+    advanced_options:output_feature_16bit_names_list: 'stage2/block2/project, logits, head, stage2/block1/project, neck/right, neck/left'
+    advanced_options:params_16bit_names_list: ''

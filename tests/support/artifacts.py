@@ -1,0 +1,115 @@
+"""Renders a network as the folder that an onnxruntime compile leaves."""
+
+import html
+
+from tests.support.console import SYNTHETIC, layer_table, runtime_log
+
+NET = "artifacts/tempDir/subgraph_0_tidl_net"
+PERFSIM = f"{NET}/tempDir_subgraph_0_tidl_net_DSP1_FRQ1000_DT0.csv"
+PEAK = 1024
+MSMC_KB = 16
+
+_TIDL_TYPES = {"uint8": "UnsignedChar", "int8": "SignedChar", "uint16": "UnsignedShort", "int16": "SignedShort",
+               "float32": "SinglePrecFloat"}  # fmt: skip
+_DDR_BYTES_PER_CYCLE = 7.68
+
+
+def space(layer):
+    return "DDR" if layer.kind == "Data" or layer.bytes > MSMC_KB * 512 else "MSMC"
+
+
+def _running(net):
+    return [(at, it) for at, it in enumerate(net.layers) if it.kind != "Data"]
+
+
+def graph_file(net):
+    def node(at, it):
+        text = f'Layer {at}: TIDL_{it.kind}Layer "{it.name}"\n weightsElementSizeInBits={it.weight_bits}\n'
+        if it.kernel:
+            text += f" numGroups=1 kernelH/W=[{it.kernel},{it.kernel}] strideH/W=[{it.stride},{it.stride}]\n"
+        text += f" actType=TIDL_{it.activation}\n" + f" poolingtype=TIDL_{it.pooling}Pooling\n" * bool(it.pooling)
+        if it.shape:
+            text += (
+                f" Outputs:\n [{at}] numDim=6 dims=[1,1,1,{','.join(map(str, it.shape))}]"
+                f" elementType=TIDL_{_TIDL_TYPES[it.element_type]}"
+                f" min/maxTensorValue=({it.float_range[0]:.6g},{it.float_range[1]:.6g})"
+                f" tensorScale={it.scale:.7g} tensorZeroPoint=0"
+            )
+        return f'<g id="node{at}" class="node">\n<title>{html.escape(text)}</title>\n</g>\n'
+
+    nodes = "".join(node(at, it) for at, it in enumerate(net.layers))
+    return f'<svg xmlns="http://www.w3.org/2000/svg">\n{nodes}</svg>\n'
+
+
+def perfsim_csv(net):
+    """With a cost model of our own, which only has to look like TI's figures."""
+    rows, total_us, total_mb = [], 0, 0
+    for at, it in _running(net):
+        sources = [net.layers[source] for source in it.inputs]
+        wide = it.weight_bits == 16 or any(layer.element_type.endswith("16") for layer in (it, *sources))
+        weights = it.macs // (it.shape[1] * it.shape[2]) * it.weight_bits // 8 if it.kind == "Convolution" else 0
+        read = weights + sum(layer.bytes for layer in sources if space(layer) == "DDR")
+        written = it.bytes * (space(it) == "DDR")
+        compute = (it.macs * 2 // PEAK + 400) * (4 if wide else 1)
+        transfer = round((read + written) / _DDR_BYTES_PER_CYCLE)
+        cycles = max(compute, transfer)
+        total_us, total_mb = total_us + cycles / 1000, total_mb + (read + written) / 1_024_000
+        cells = (
+            at, f"TIDL_{it.kind}Layer", it.kernel, it.kernel, 1, it.stride, it.stride, it.shape[0], it.shape[2],
+            it.shape[1], f"{cycles / 1000:.2f}", cycles, compute, transfer, f"{weights / 1024:.2f}", space(sources[-1]),
+            space(it), f"{read / 1_024_000:.2f}", f"{written / 1_024_000:.2f}",
+        )  # fmt: skip
+        rows.append("".join(f"{cell:>8}," for cell in cells) + "\n")
+    return (
+        " lyrNum , LyrType, Fr, Fc, Grp, strdX, strdY, No, outW, outH, procTime(us), LayerCycles, kernelOnlyCycles,"
+        f" IOcyles, wtVol(KB), srcMem-IN, dstMem-OUT, DDRBW-R(M), DDRBW-W(M),\n{''.join(rows)}\n"
+        f"total Network time (us)          = {total_us:.2f}\nDDR BW (Mega Bytes) : Total      = {total_mb:.2f}\n"
+        f"CPUFREQ_MHZ  = 1000\nMSMCSIZE_KB  = {MSMC_KB}\nBUSWIDTH_DDR  =   32\nDDRFREQ_MHZ  = 3200\n"
+        "NUMEMIF_PORTS  =    1\nDDR_EFFICIENCY  = 0.60\n"
+    )
+
+
+def bufinfo_csv(net):
+    columns = ", ".join(f"Out-Write-{it}" for it in ("memSpace", "accessor", "size", "baseAddress"))
+    rows = "".join(
+        f"{at:3}, TIDL_{it.kind}Layer, {', '.join(str(size[i]) for size in (net.layers[it.inputs[0]].shape, it.shape) for i in (0, 2, 1))},"
+        f" {space(it)}, DMA, {it.bytes + 128}, {at % 2 * 8192:x},\n"
+        for at, it in _running(net)
+    )
+    return f"Layer, Type, Ni, inW, inH, No, outW, outH, {columns},\n{rows}"
+
+
+def artifact_files(net, outputs="", weights="", bits=8):
+    nodes = len(_running(net))
+    names = "".join(
+        f"{at} {at if it.shape else 0} {(it if it.shape else net.layers[0]).name} \n"
+        for at, it in enumerate(net.layers)
+    )
+    options = {
+        "tensor_bits": bits,
+        "advanced_options:calibration_frames": 50,
+        "advanced_options:output_feature_16bit_names_list": repr(outputs),
+        "advanced_options:params_16bit_names_list": repr(weights),
+    }
+    return {
+        "run.log": runtime_log(nodes),
+        "param.yaml": f"{SYNTHETIC}session:\n  session_name: onnxrt\n  target_device: AM62A\n  runtime_options:\n"
+        + "".join(f"    {key}: {value}\n" for key, value in options.items()),
+        "artifacts/allowedNode.txt": "".join(f"{it}\n" for it in (1, nodes, *range(nodes))),
+        f"{NET}.bin_netLog.txt": layer_table(net),
+        f"{NET}.bin.layer_info.txt": names,
+        f"{NET}.bin.svg": graph_file(net),
+        f"{NET}/bufinfolog_0.csv": bufinfo_csv(net),
+        PERFSIM: perfsim_csv(net),
+    }
+
+
+def write_files(folder, files):
+    for name, text in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(text, encoding="utf-8")
+    return folder
+
+
+def write_artifacts(folder, net, **options):
+    return write_files(folder, artifact_files(net, **options))

@@ -1,0 +1,44 @@
+"""Writes sample_logs: `python -m tests.support.samples`."""
+
+import shutil
+from pathlib import Path
+
+import tidl_logparse as tl
+from tests.support.artifacts import write_artifacts, write_files
+from tests.support.console import cycle_table, import_log, runtime_log
+from tests.support.network import detector
+from tests.support.simulation import Simulation
+
+SAMPLES = Path(__file__).parents[2] / "sample_logs"
+
+_SEED = 1
+
+
+def logs():
+    failed = runtime_log(96).partition("-------- Running")[0]
+    failed += "[TIDL Import]  ERROR: Failed to run calibration pass, system command returned error: 35584\n"
+    return {
+        "import.log": import_log(detector()),
+        "run_a.log": import_log(detector(size=416)),
+        "run_b.log": import_log(detector(size=416, classes=20, extra_block=True)),
+        "failed.log": failed,
+    }
+
+
+def write_samples(folder):
+    write_files(folder, logs())
+    it = Simulation(_SEED)
+    build = it.build()
+    run = tl.read(write_artifacts(folder / "8bit", build))
+    dumps = it.write_dumps(folder / "traces/float"), it.write_dumps(folder / "traces/8bit", build)
+    names = tl.suggest(run, tl.compare_traces(run, *dumps)).outputs
+    mixed = it.build(set(tl.widen(run, names)["data_id"]))
+    it.write_dumps(folder / "traces/mixed", mixed)
+    write_artifacts(folder / "mixed", mixed, outputs=", ".join(names))
+    cycles = {row.layer: int(row.est_cycles * 1.1) + 150 * (row.layer % 4) for row in run.perfsim.itertuples()}
+    write_files(folder, {"board.log": logs()["import.log"].partition("\n")[0] + "\n" + cycle_table(cycles)})
+
+
+if __name__ == "__main__":
+    shutil.rmtree(SAMPLES, ignore_errors=True)
+    write_samples(SAMPLES)

@@ -1,0 +1,109 @@
+"""Really runs a small network, in float and quantised, with badly scaled layers planted in it."""
+
+from copy import deepcopy
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from tests.support.network import Network
+
+_BADNESS = 40
+
+
+def small_network():
+    net = Network()
+    x = net.conv("stem", net.input("image", 3, 32, 32), 12, stride=2)
+    for stage, channels in ((1, 16), (2, 24)):
+        x = net.conv(f"stage{stage}/entry", x if stage == 1 else net.pool("pool", x), channels, 1)
+        for name in (f"stage{stage}/block1", f"stage{stage}/block2"):
+            inner = net.conv(f"{name}/mix", net.conv(f"{name}/reduce", x, channels, 1), channels)
+            x = net.sum(f"{name}/add", x, net.conv(f"{name}/project", inner, channels, 1))
+    x = net.concat("neck/concat", net.conv("neck/left", x, 16, 1), net.conv("neck/right", x, 16))
+    net.output(net.conv("logits", net.conv("head", x, 24, 1), 10, 1, relu=False))
+    return net
+
+
+class Simulation:
+    """Of the two planted layers, one was calibrated on an outlier, and one has a channel far larger than the rest."""
+
+    def __init__(self, seed):
+        chance = np.random.RandomState(seed)
+        self.net = net = small_network()
+        self.image = chance.rand(*net.layers[0].shape)
+        self.convolutions = [at for at, it in enumerate(net.layers) if it.kind == "Convolution"]
+        self.weights = {}
+        for at in self.convolutions:
+            it = net.layers[at]
+            fan_in = net.layers[it.inputs[0]].shape[0] * it.kernel**2
+            weights = chance.randn(it.shape[0], fan_in) * np.sqrt(2 / fan_in)
+            self.weights[at] = (weights - weights.mean(axis=1, keepdims=True)).reshape(
+                it.shape[0], -1, it.kernel, it.kernel
+            )
+        inner = [at for at in self.convolutions[1:-1] if all(it in self.weights for it in net.readers(at))]
+        self.planted = outlier, lopsided = [int(at) for at in chance.choice(inner, 2, replace=False)]
+        channel = self.run()[lopsided].max(axis=(1, 2)).argmax()
+        self.weights[lopsided][channel] *= _BADNESS
+        for reader in net.readers(lopsided):
+            self.weights[reader][:, channel] /= _BADNESS
+        self.exact = self.run()
+        self.ranges = {
+            at: (min(it.min(), 0), it.max() * (_BADNESS if at == outlier else 1)) for at, it in self.exact.items()
+        }
+
+    def build(self, wide=()):
+        """The network as a compile would leave it, with these outputs in 16 bits."""
+        net = deepcopy(self.net)
+        for at, (low, high) in self.ranges.items():
+            it = net.layers[at]
+            it.element_type = it.element_type.replace("8", "16" if at in wide else "8")
+            it.weight_bits = 16 if {at, *it.inputs} & set(wide) else 8
+            it.float_range = (low, high)
+            it.scale = float(f"{np.iinfo(it.element_type).max / max(-low, high):.7g}")
+        return net
+
+    def run(self, build=None):
+        """Real values by data id: in float, or as this build computes them."""
+        values = {}
+        for at, it in enumerate((build or self.net).layers):
+            if it.shape:
+                values[at] = self._compute(at, it, [values[source] for source in it.inputs], bool(build))
+                values[at] = _stored(values[at], it) / it.scale if build else values[at]
+        return values
+
+    def _compute(self, at, layer, inputs, quantised):
+        if layer.kind == "Data":
+            return self.image
+        if layer.kind == "Concat":
+            return np.concatenate(inputs)
+        if layer.kind == "EltWise":
+            return sum(inputs)
+        if layer.kind == "Pooling":
+            return inputs[0].reshape(layer.shape[0], layer.shape[1], 2, layer.shape[2], 2).max(axis=(2, 4))
+        weights = self.weights[at]
+        if quantised:
+            step = np.abs(weights).max(axis=(1, 2, 3), keepdims=True) / (2 ** (layer.weight_bits - 1) - 1)
+            weights = np.round(weights / step) * step
+        padded = np.pad(inputs[0], [(0, 0), *[(layer.kernel // 2,) * 2] * 2])
+        windows = sliding_window_view(padded, (layer.kernel,) * 2, axis=(1, 2))[:, :: layer.stride, :: layer.stride]
+        result = np.tensordot(weights, windows, ((1, 2, 3), (0, 3, 4)))
+        return np.maximum(result, 0) if layer.activation == "RelU" else result
+
+    def output_sqnr_db(self, wide=()):
+        [result] = self.net.results
+        noise = self.run(self.build(wide))[result] - self.exact[result]
+        return float(10 * np.log10(np.sum(self.exact[result] ** 2) / np.sum(noise**2)))
+
+    def write_dumps(self, folder, build=None, name="tidl_trace_subgraph_0_{0:04}_0001_0001_00001_{1:05}_{3:05}x{2:05}"):
+        folder.mkdir(parents=True, exist_ok=True)
+        for at, values in self.run(build).items():
+            stem = name.format(at, *values.shape)
+            if build:
+                _stored(values, build.layers[at]).astype(build.layers[at].element_type).tofile(folder / f"{stem}.y")
+            else:
+                values.astype("<f4").tofile(folder / f"{stem}_float.bin")
+        return folder
+
+
+def _stored(values, layer):
+    limits = np.iinfo(layer.element_type)
+    return np.clip(np.round(values * layer.scale), limits.min, limits.max)
