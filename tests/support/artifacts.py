@@ -18,8 +18,10 @@ def space(layer):
     return "DDR" if layer.kind == "Data" or layer.bytes > MSMC_KB * 512 else "MSMC"
 
 
-def _running(net):
-    return [(at, it) for at, it in enumerate(net.layers) if it.kind != "Data"]
+def _sizes(layer):
+    """Channels, width and height, as the compiler's files order them."""
+    c, h, w = layer.shape or (0, 0, 0)
+    return c, w, h
 
 
 def graph_file(net):
@@ -44,19 +46,20 @@ def graph_file(net):
 def perfsim_csv(net):
     """With a cost model of our own, which only has to look like TI's figures."""
     rows, total_us, total_mb = [], 0, 0
-    for at, it in _running(net):
-        sources = [net.layers[source] for source in it.inputs]
+    for at, it in enumerate(net.layers):
+        runs = it.kind != "Data"
+        sources = [net.layers[source] for source in it.inputs] or [it]
         wide = it.weight_bits == 16 or any(layer.element_type.endswith("16") for layer in (it, *sources))
         weights = it.macs // (it.shape[1] * it.shape[2]) * it.weight_bits // 8 if it.kind == "Convolution" else 0
-        read = weights + sum(layer.bytes for layer in sources if space(layer) == "DDR")
-        written = it.bytes * (space(it) == "DDR")
-        compute = (it.macs * 2 // PEAK + 400) * (4 if wide else 1)
+        read = weights + runs * sum(layer.bytes for layer in sources if space(layer) == "DDR")
+        written = runs * it.bytes * (space(it) == "DDR")
+        compute = runs * (it.macs * 2 // PEAK + 400) * (4 if wide else 1)
         transfer = round((read + written) / _DDR_BYTES_PER_CYCLE)
         cycles = max(compute, transfer)
         total_us, total_mb = total_us + cycles / 1000, total_mb + (read + written) / 1_024_000
         cells = (
-            at, f"TIDL_{it.kind}Layer", it.kernel, it.kernel, 1, it.stride, it.stride, it.shape[0], it.shape[2],
-            it.shape[1], f"{cycles / 1000:.2f}", cycles, compute, transfer, f"{weights / 1024:.2f}", space(sources[-1]),
+            at, f"TIDL_{it.kind}Layer", it.kernel, it.kernel, 1, it.stride, it.stride, *_sizes(it),
+            f"{cycles / 1000:.2f}", cycles, compute, transfer, f"{weights / 1024:.2f}", space(sources[-1]),
             space(it), f"{read / 1_024_000:.2f}", f"{written / 1_024_000:.2f}",
         )  # fmt: skip
         rows.append("".join(f"{cell:>8}," for cell in cells) + "\n")
@@ -70,17 +73,27 @@ def perfsim_csv(net):
 
 
 def bufinfo_csv(net):
+    def row(at, it):
+        source = net.layers[it.inputs[0]] if it.inputs else it
+        cells = (
+            at,
+            f"TIDL_{it.kind}Layer",
+            *_sizes(source),
+            *_sizes(it),
+            space(it),
+            "DMA",
+            it.bytes + 128,
+            at % 2 * 2000,
+        )
+        return ", ".join(map(str, cells)) + ",\n"
+
     columns = ", ".join(f"Out-Write-{it}" for it in ("memSpace", "accessor", "size", "baseAddress"))
-    rows = "".join(
-        f"{at:3}, TIDL_{it.kind}Layer, {', '.join(str(size[i]) for size in (net.layers[it.inputs[0]].shape, it.shape) for i in (0, 2, 1))},"
-        f" {space(it)}, DMA, {it.bytes + 128}, {at % 2 * 8192:x},\n"
-        for at, it in _running(net)
-    )
+    rows = "".join(row(at, it) for at, it in enumerate(net.layers))
     return f"Layer, Type, Ni, inW, inH, No, outW, outH, {columns},\n{rows}"
 
 
 def artifact_files(net, outputs="", weights="", bits=8):
-    nodes = len(_running(net))
+    nodes = sum(it.kind != "Data" for it in net.layers)
     names = "".join(
         f"{at} {at if it.shape else 0} {(it if it.shape else net.layers[0]).name} \n"
         for at, it in enumerate(net.layers)

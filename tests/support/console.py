@@ -25,7 +25,7 @@ def layer_table(net, axes=6):
         shapes = f"{shape(net.layers[it.inputs[0]].shape if it.inputs else None)}|{shape(it.shape)}"
         kind = f"TIDL_{it.kind}Layer"
         rows.append(
-            f"{at:5}|{kind:30}|{it.name[-50:]:50}|{counts}|{ids}|{at if it.shape else 0:3}       |{shapes}|{it.macs:10} |\n"
+            f"{at:5}|{kind:30}|{it.name[-50:]:50}|{counts}|{ids}|{at if it.shape else 0:<10}|{shapes}|{it.macs:10} |\n"
         )
     total = f"Total Giga Macs : {net.macs / 1e9:.4f}\n"
     return f"Num of Layer Detected : {len(net.layers):3} \n{_RULE}{header}{_RULE}{''.join(rows)}{_RULE}{total}{_RULE}"
@@ -58,9 +58,9 @@ def _record_table(sizes, base):
     )
     return (
         f"\n{'-' * 44}\nTIDL Memory size requiement (record wise):\n"
-        f"MemRecNum   , Space               , Attribute   , Alignment   , Size(KBytes), BasePtr     \n{rows}{'-' * 44}\n"
-        f"Total memory size requirement (space wise):\nMem Space , Size(KBytes)\nDDR Cacheable, {sum(sizes) / 1024:.2f}\n"
-        f"{'-' * 44}\n"
+        f"MemRecNum   , Space               , Attribute   , Alignment   , Size(KBytes), BasePtr     \n{rows}"
+        f"{'-' * 44}\nTotal memory size requirement (space wise):\nMem Space , Size(KBytes)\n"
+        f"DDR Cacheable, {sum(sizes) / 1024:.2f}\n{'-' * 44}\n"
     )
 
 
@@ -69,7 +69,8 @@ def _allocation(sizes, base):
         f"{at:4},    17, {size:12}, {size / 2**20:10.3f} 0x{base + 4096 * at:012x}\n" for at, size in enumerate(sizes)
     )
     total = f"Total External Memory (DDR) Size = {sum(sizes):12}, {sum(sizes) / 2**20:10.3f} \n"
-    return f"{_record_table(sizes, 0)}Num,    Space,     SizeinBytes,   SineInMB\n{rows}{total}{_record_table(sizes, base % 2**32)}"
+    header = "Num,    Space,     SizeinBytes,   SineInMB\n"
+    return _record_table(sizes, 0) + header + rows + total + _record_table(sizes, base % 2**32)
 
 
 def _pass(net, is_float, frames, base):

@@ -35,7 +35,11 @@ def write_samples(folder):
     mixed = it.build(set(tl.widen(run, names)["data_id"]))
     it.write_dumps(folder / "traces/mixed", mixed)
     write_artifacts(folder / "mixed", mixed, outputs=", ".join(names))
-    cycles = {row.layer: int(row.est_cycles * 1.1) + 150 * (row.layer % 4) for row in run.perfsim.itertuples()}
+    cycles = {
+        row.layer: int(row.est_cycles * 1.1) + 150 * (row.layer % 4)
+        for row in run.perfsim.itertuples()
+        if row.est_cycles
+    }
     write_files(folder, {"board.log": logs()["import.log"].partition("\n")[0] + "\n" + cycle_table(cycles)})
 
 

@@ -8,6 +8,7 @@ from statistics import median
 import pandas as pd
 
 from tidl_logparse.analysis.links import Links
+from tidl_logparse.analysis.traces import loss_in_words
 from tidl_logparse.knowledge.layer_types import CONVOLUTION, TRUE_MACS
 from tidl_logparse.run import Run
 from tidl_logparse.tables.frames import rows_of
@@ -52,7 +53,7 @@ def _measured(links: Links, errors: pd.DataFrame) -> Iterator[Benefit]:
     positions = _positions(links)
     for row in rows_of(errors):
         if (row["noise_added"] or 0) > 0 and (at := positions.get((row["subgraph"], row["layer"]))) is not None:
-            yield Benefit(at, row["noise_added"], TRACES, f"loses {row['sqnr_lost_db']:.1f} dB")
+            yield Benefit(at, row["noise_added"], TRACES, loss_in_words(row))
 
 
 def _weight_errors(run: Run, links: Links) -> Iterator[Benefit]:

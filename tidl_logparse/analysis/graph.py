@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from functools import cached_property
+from typing import Any
 
 import networkx as nx
 import pandas as pd
@@ -81,12 +82,12 @@ class Structure:
         """The tensors that are neither inputs, outputs nor constants."""
         return self._tensors[self._tensors["role"] == "intermediate"].reset_index(drop=True)
 
-    def largest_tensor(self) -> "pd.Series[object] | None":
+    def largest_tensor(self) -> "pd.Series[Any] | None":
         """The activation with the most bytes; with the most elements, unless every width is known."""
         tensors = self._tensors[self._tensors["role"] != "constant"]
         return _largest(tensors, "size_bytes" if tensors["size_bytes"].notna().all() else "elements")
 
-    def largest_weight(self) -> "pd.Series[object] | None":
+    def largest_weight(self) -> "pd.Series[Any] | None":
         """A row of `run.weights` if the source model was read; else of `run.perfsim`, by `weight_bytes`."""
         weights = self._run.weights
         return _largest(self._run.perfsim, "weight_bytes") if weights.empty else _largest(weights, "size_bytes")
@@ -139,6 +140,6 @@ def _is_constant(layer: Row) -> bool:
     return bool(layer["layer_type"] == CONSTANT)
 
 
-def _largest(table: pd.DataFrame, column: str) -> "pd.Series[object] | None":
+def _largest(table: pd.DataFrame, column: str) -> "pd.Series[Any] | None":
     known = table.dropna(subset=column)
     return None if known.empty else known.iloc[int(known[column].argmax())]

@@ -41,7 +41,7 @@ def _signatures(network: Links, same_size: bool) -> tuple[Sequence[Hashable], ..
         (kind, it["in_c"], it["out_c"], len(it["inputs"] or ()), same_size and it["macs"])
         for kind, it in zip(loose, network.rows, strict=True)
     ]
-    context = [
+    context: list[Hashable] = [
         (own, *(frozenset(Counter(strict[it] for it in side).items()) for side in sides))
         for own, *sides in zip(strict, network.sources, network.readers, strict=True)
     ]

@@ -49,7 +49,10 @@ def scan(
         counts = {"verdicts": dict(tally.verdicts.most_common()), "causes": dict(tally.causes.most_common())}
         print_json({"runs": runs, "format_version": dataset.FORMAT_VERSION, **counts})
         return
-    causes = [(f"{count:,}", code, kinds()[code].cause) for code, count in tally.causes.most_common(_COMMONEST)]
+    causes = [
+        (f"{count:,}", code, kinds()[code].cause.partition(". ")[0].rstrip("."))
+        for code, count in tally.causes.most_common(_COMMONEST)
+    ]
     verdicts = Grid("rl", [(f"{count:,}", verdict) for verdict, count in tally.verdicts.most_common()])
     print_page(
         page(Line(f"{counted(runs, 'run')} in {output}"), ("Verdicts", [verdicts]), ("Causes", [Grid("rlw", causes)]))

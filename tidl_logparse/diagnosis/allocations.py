@@ -78,8 +78,9 @@ class Allocation:
         )
         return [
             MemoryRecord(
-                number, roles and roles[number], row.memory_space, (more := described.get(number, row)).attribute,
-                more.alignment_bytes, row.size_bytes, row.exact, part.source, part.line + row.offset,
+                number, roles[number] if roles else None, row.memory_space,
+                (more := described.get(number, row)).attribute, more.alignment_bytes,
+                row.size_bytes, row.exact, part.source, part.line + row.offset,
             )
             for number in numbers
             for part, row in [sized[number]]

@@ -1,5 +1,6 @@
 """The passes that the importer announces, with banners and echoed commands."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -92,8 +93,8 @@ class _Announcements:
 def announced_passes(compile_: Compile) -> list[Pass]:
     found = _Announcements(compile_)
     verdicts = {id(entry) for entry in compile_.verdicts}
-    entry: Entry[Any]
-    for entry in compile_.entries:
+    entries: Iterable[Entry[Any]] = compile_.entries
+    for entry in entries:
         if isinstance(entry.record, Banner):
             found.on_banner(entry)
         elif isinstance(entry.record, Segment):

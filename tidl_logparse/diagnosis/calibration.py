@@ -20,7 +20,9 @@ def never_ran(compile_: Compile) -> bool:
     """Whether TIDL was collecting frames, and the log shows no pass over them."""
     collecting = compile_.marked(Mark.QUANTIZATION) or compile_.marked(Mark.FLOAT_FRAME)
     ran = CALIBRATION_MARKS | {Mark.FIXED_FRAME, Mark.CALIBRATION_CONFIG, Mark.CALIBRATED}
-    return bool(collecting) and ran.isdisjoint(compile_.banners) and not (compile_.verdicts or compile_.all(Progress))
+    return (
+        bool(collecting) and ran.isdisjoint(compile_.banners) and not compile_.verdicts and not compile_.all(Progress)
+    )
 
 
 def measure_calibration(compile_: Compile, settings: Settings) -> Calibration:

@@ -78,7 +78,7 @@ def light_calibration(calibration: Calibration) -> Iterator[Finding]:
     if any(amount and amount < few for amount, few, _ in amounts):
         about = "an estimated " if calibration.frames_estimated else ""
         text = ", ".join(counted(amount, noun) for amount, _, noun in amounts if amount)
-        yield finding("light-calibration", f"Calibrated on {about}{text}")
+        yield finding("light-calibration", f"Light calibration: {about}{text}")
 
 
 def many_subgraphs(subgraphs: int | None) -> Iterator[Finding]:

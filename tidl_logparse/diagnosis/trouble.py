@@ -72,9 +72,10 @@ def _tidy(text: str) -> str:
 def in_order_of_blame(findings: Iterable[Finding]) -> list[Finding]:
     """Errors first, and among them the first cause, into which the symptoms are folded."""
 
-    def rank(it: Finding) -> tuple[int, bool, bool, bool]:
+    def rank(it: Finding) -> tuple[int, bool, bool, bool, bool]:
         decides = it.severity == "error" or it.kind.effect in ("pc_only", "arm_only")
-        return _SEVERITIES.index(it.severity), not decides, it.kind.symptom, it.kind.effect == "suspect"
+        is_advice = it.kind.code == "light-calibration"
+        return _SEVERITIES.index(it.severity), not decides, is_advice, it.kind.symptom, it.kind.effect == "suspect"
 
     ordered = sorted(findings, key=rank)
     if not ordered or rank(ordered[0])[1]:

@@ -48,7 +48,7 @@ def best_table(tables: list[LayerTable]) -> LayerTable | None:
 
 def add_element_types(layers: list[Layer], tensors: Mapping[int, IoTensor | TensorTrace]) -> None:
     for layer in layers:
-        if layer.data_id in tensors and layer.element_type is None:
+        if layer.data_id is not None and layer.data_id in tensors and layer.element_type is None:
             tensor = tensors[layer.data_id]
             layer.element_type, layer.scale = element_types.by_number(tensor.element_type_id), tensor.scale
             layer.zero_point = tensor.zero_point if isinstance(tensor, IoTensor) else None

@@ -78,9 +78,8 @@ class Layer:
         if self.is_output:
             return None
         placed = [it.memory_space for it in self.buffers.buffers if it.role == OUTPUT_ROLE] if self.buffers else []
-        return (
-            next(iter(placed), None) or (self.cost and self.cost.output_space) or (self.node and self.node.memory_space)
-        )
+        others = (self.cost.output_space if self.cost else None, self.node.memory_space if self.node else None)
+        return next(filter(None, (*placed, *others)), None)
 
     @property
     def weight_bits(self) -> int | None:

@@ -146,4 +146,4 @@ def _total(tables: list[CycleTable], subgraphs: list[Subgraph], count: int | Non
         printed = table.network_cycles or (table.layer_sum.record.cycles if table.layer_sum and adds_up else None)
         if table.subgraph is not None and (printed or whole):
             totals[table.subgraph].append(printed or summed)
-    return float(sum(map(median, totals.values()))) if totals and len(totals) >= (count or 1) else None
+    return float(sum(median(it) for it in totals.values())) if totals and len(totals) >= (count or 1) else None

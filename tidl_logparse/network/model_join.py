@@ -1,7 +1,7 @@
 """Joins a source model's nodes to what the runtime and TIDL made of them."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from math import prod
 
 from tidl_grammars.files.partition import SubgraphField
@@ -129,8 +129,9 @@ def _find_layers(nodes: dict[ModelNode, Node], folded: set[ModelNode], subgraphs
         if node.offloaded is False or it in folded:
             continue
         own = [layers[spelling] for name in it.outputs for spelling in spellings(name) if spelling in layers]
+        places: Sequence[tuple[int | None, int | None]]
         places = [(number, layer.layer) for number, layer in own if node.subgraph in (None, number)][:1]
-        places = places or list({(reader.subgraph, reader.layer) for name in it.outputs for reader in readers[name]})  # type: ignore[arg-type]
+        places = places or list({(reader.subgraph, reader.layer) for name in it.outputs for reader in readers[name]})
         if len(places) == 1 and places[0][1] is not None and node.subgraph in (None, places[0][0]):
             node.subgraph, node.layer = places[0]
             node.offloaded = True if own else node.offloaded

@@ -88,4 +88,5 @@ def nodes_on_arm(nodes: list[Node]) -> Iterator[Finding]:
         names = listed((" ".join(filter(None, (it.op, it.name))) or f"node {it.node}" for it in group), 3)
         message = f"{counted(len(group), 'node')} on the Arm ({names}): {reason or 'the files give no reason'}"
         place = group[0].place
-        yield Finding(kind, "warning", message, place and place.source, place and place.line, len(group))
+        source, line = (place.source, place.line) if place else (None, None)
+        yield Finding(kind, "warning", message, source, line, len(group))

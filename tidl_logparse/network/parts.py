@@ -53,7 +53,7 @@ def sort_into_subgraphs(evidence: Evidence, story: Story) -> tuple[dict[int, Par
 
 
 def _net_of(document: Document) -> str | None:
-    """The net file that a document is named after, less `tidl_net`. The compiler's files lie in a folder of that name."""
+    """The net file that a document is named after, less `tidl_net`. The compiler's folder has that name."""
     found = _NET_IN_NAME.match(document.file.name)
     if not (found or document.kind in (perfsim.FORMAT, bufinfo.FORMAT)):
         return None

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from tidl_logparse.analysis.traces import culprits
+from tidl_logparse.analysis.traces import culprits, loss_in_words
 from tidl_logparse.knowledge.element_types import bits_of
 from tidl_logparse.plot._canvas import BLUE, GREY, INK, NAMED, RED, SKY, axes, finish, name_points, run_names
 from tidl_logparse.plot._layer_axis import LayerAxis, Series
@@ -76,7 +76,7 @@ def error(run: Run, errors: pd.DataFrame, ax: Axes | None = None) -> Axes:
         )
     axis.label(ax)
     ax.set_ylabel("SQNR against float (dB)")
-    name_points(ax, [(at, it["sqnr_db"], f"{axis.name(at)}: loses {it['sqnr_lost_db']:.1f} dB") for at, it in worst])
+    name_points(ax, [(at, it["sqnr_db"], f"{axis.name(at)}: {loss_in_words(it)}") for at, it in worst])
     left_out = len(errors) - int(shown.sum())
     note = f"Not drawn, being exact or without dumps: {counted(left_out, 'tensor')}." * bool(left_out)
     return finish(

@@ -25,6 +25,7 @@ from tidl_logparse.views.verdict import diagnosis, headline, short_name
 
 _PLOTS = (plot.time, plot.macs, plot.roofline, plot.memory, plot.placement, plot.precision, plot.memrecs)
 _COLUMNS: dict[str, tuple[str, Callable[[Any], str]]] = {
+    "subgraph": ("Subgraph", str),
     "layer": ("Layer", str),
     "layer_type": ("Type", short_type),
     "name": ("Name", str),
@@ -91,8 +92,9 @@ def _plots(run: Run, baseline: Run | None) -> Iterator[tuple[str, str]]:
 
 def _layer_table(run: Run) -> dict[str, Any] | None:
     layers = [{**row, "out_dims": _dims(row)} for row in Links(run.layers).rows]
-    columns = {"subgraph": ("Subgraph", str)} if run.layers["subgraph"].nunique() > 1 else {}
-    columns |= {name: it for name, it in _COLUMNS.items() if any(row[name] is not None for row in layers)}
+    columns = {name: it for name, it in _COLUMNS.items() if any(row[name] is not None for row in layers)}
+    if run.layers["subgraph"].nunique() == 1:
+        del columns["subgraph"]
     numeric = [any(isinstance(row[name], (int, float)) for row in layers) for name in columns]
     rows = [
         [("", None) if row[name] is None else (show(row[name]), row[name]) for name, (_, show) in columns.items()]

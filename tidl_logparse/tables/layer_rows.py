@@ -23,7 +23,8 @@ def layers(facts: Facts) -> Iterator[Row]:
         for layer, row in zip(subgraph.layers, printed_layers(subgraph, facts.assumed_bits), strict=True):
             ideal_cycles = _cycles_at_peak(layer, producers, peak, facts.settings.number("DATATYPE"))
             cycles = facts.measurements.medians.get((subgraph.number, layer.layer))
-            yield row | _from_graph_file(layer) | _estimated(layer, total_us, ideal_cycles) | searched.get(layer, {}) | {
+            joined = _from_graph_file(layer) | _estimated(layer, total_us, ideal_cycles) | searched.get(layer, {})
+            yield row | joined | {
                 "device_cycles": cycles,
                 "device_time_us": None if cycles is None else cycles / facts.clock_mhz,
                 "device_peak_share": ideal_cycles / cycles if ideal_cycles and cycles else None,

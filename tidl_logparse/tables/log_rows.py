@@ -45,7 +45,7 @@ def io_tensors(facts: Facts) -> Iterator[Row]:
         layers = producers.get(-1 if (number := facts.subgraph_of(it.subgraph)) is None else number, {})
         for entry in it.execution.io_tensors:
             element_type = element_types.by_number(entry.record.element_type_id)
-            row = {"pass_id": it.pass_id, "pass_kind": it.pass_kind, "element_type": element_type}
+            row: Row = {"pass_id": it.pass_id, "pass_kind": it.pass_kind, "element_type": element_type}
             layer = layers.get(entry.record.data_id)
             # The search may number its trial networks differently.
             if layer and layer.name and entry.record.name.endswith(layer.name):

@@ -65,7 +65,7 @@ def layer_number(layer: Row, several_subgraphs: bool) -> str:
 def place(source: str | None, line: int | None, run_name: str) -> str:
     """The file is named only where it is not the one that the user gave."""
     file = PurePath(source).name if source and source != run_name else None
-    return " ".join(filter(None, (file, line and f"line {line}")))
+    return " ".join(filter(None, (file, f"line {line}" if line else None)))
 
 
 def short_names(a: str, b: str) -> tuple[str, str]:

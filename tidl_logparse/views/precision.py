@@ -1,7 +1,7 @@
 """The pages of the mixed-precision workbench."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import pandas as pd
 
@@ -23,6 +23,14 @@ from tidl_logparse.views.verdict import short_name as run_name
 from tidl_logparse.wording import counted, listed
 
 _MOST_ROWS = 15
+_ERRORS: tuple[tuple[str, str, Callable[[float], str]], ...] = (
+    ("sqnr_db", "SQNR", "{:.1f}".format),
+    ("sqnr_lost_db", "lost", "{:.1f}".format),
+    ("rounding_sqnr_db", "step", "{:.1f}".format),
+    ("cosine", "cosine", "{:.3f}".format),
+    ("max_error", "max err", "{:.3g}".format),
+    ("saturated_share", "at limit", formats.share),
+)
 _EVIDENCE = {
     TRACES: "traces: the noise that each layer adds, as measured",
     SEARCH: "the impact factors of TIDL's automatic search",
@@ -137,16 +145,11 @@ def measured_error(run: Run, errors: pd.DataFrame) -> Page:
     }
     outputs = [it for it in measured if (it["subgraph"], it["data_id"]) in results]
     worst = [
-        (
-            *_named(run, it)[:2],
-            f"{it['sqnr_db']:.1f} dB",
-            f"{it['sqnr_lost_db']:.1f} dB",
-            formats.MISSING if it["cosine"] is None else f"{it['cosine']:.4f}",
-            f"{it['max_error']:.3g}",
-            formats.MISSING if it["saturated_share"] is None else formats.share(it["saturated_share"]),
-        )
+        (*_named(run, it)[:2], *(formats.MISSING if it[key] is None else show(it[key]) for key, _, show in _ERRORS))
         for it in culprits(errors)
     ]
+    table = Grid("rn" + "r" * len(_ERRORS), worst, ("", "layer", *(title for _, title, _ in _ERRORS)))
+    key = Line("In dB: the SQNR, what is lost here, and what its step alone allows.", "quiet")
     problems = defaultdict(list)
     for it in rows:
         if it["problem"]:
@@ -154,7 +157,7 @@ def measured_error(run: Run, errors: pd.DataFrame) -> Page:
     return page(
         Line(f"{run_name(run)}: {len(measured):,} of {counted(len(rows), 'tensor')} compared with float"),
         ("Outputs", [Grid("nr", [(it["name"] or "", f"SQNR {it['sqnr_db']:.1f} dB") for it in outputs])]),
-        ("Culprits", [Grid("rnrrrrr", worst, ("", "layer", "SQNR", "lost", "cosine", "max error", "saturated"))]),
+        ("Culprits", [table, key] if worst else []),
         ("Skipped", [Line(f"layer {listed(numbers, 6)}: {why}", "warning") for why, numbers in problems.items()]),
     )
 

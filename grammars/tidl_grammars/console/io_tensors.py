@@ -30,7 +30,7 @@ def _tensor(found: pp.ParseResults) -> IoTensor:
     zero_point, layout = quantisation or (None, None)
     return IoTensor(
         "input" if direction == "Input" else "output", data_id, name, element_type_id,
-        finite(scale), zero_point, _LAYOUTS.get(layout),
+        finite(scale), zero_point, None if layout is None else _LAYOUTS.get(layout),
     )  # fmt: skip
 
 

@@ -9,6 +9,7 @@ Shapes have four or six axes. TIDL 1.x separates the cells with commas and print
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import NamedTuple
 
 import pyparsing as pp
