@@ -8,7 +8,6 @@ from tests.support.artifacts import write_artifacts
 from tests.support.simulation import Simulation
 
 BUDGET = 0.5
-SEEDS = range(30)
 
 
 @dataclass

@@ -1,0 +1,58 @@
+import sys
+from dataclasses import dataclass
+from functools import cache
+
+import matplotlib
+import pytest
+from hypothesis import HealthCheck, settings
+
+import tidl_logparse as tl
+from tests.support.corpus import ABSENT, CORPUS
+from tests.support.samples import SAMPLES
+from tidl_logparse.cli import main
+
+matplotlib.use("agg")
+settings.register_profile(
+    "quick", derandomize=True, max_examples=30, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("quick")
+
+
+@dataclass
+class Result:
+    code: int
+    out: str
+    err: str
+
+
+@pytest.fixture(scope="session")
+def corpus():
+    if not CORPUS.is_dir():
+        pytest.skip(ABSENT)
+    return CORPUS
+
+
+@pytest.fixture(scope="session")
+def real(corpus):
+    return cache(lambda name: tl.read(corpus / name))
+
+
+@pytest.fixture(scope="session")
+def sample():
+    return cache(lambda *names: tl.read(*(SAMPLES / name for name in names)))
+
+
+@pytest.fixture
+def cli(monkeypatch, capsys):
+    """Runs a command in sample_logs."""
+
+    def run(*arguments, columns=80):
+        monkeypatch.chdir(SAMPLES)
+        monkeypatch.setenv("COLUMNS", str(columns))
+        monkeypatch.delenv("FORCE_COLOR", raising=False)
+        monkeypatch.setattr(sys, "argv", ["tidl-logparse", *map(str, arguments)])
+        with pytest.raises(SystemExit) as exit_:
+            main()
+        return Result(exit_.value.code, *capsys.readouterr())
+
+    return run

@@ -1,0 +1,112 @@
+"""An artifacts folder becomes one joined table."""
+
+import re
+import shutil
+
+import pytest
+
+import tidl_logparse as tl
+from tests.support.artifacts import NET, PERFSIM, artifact_files, space, write_artifacts, write_files
+from tests.support.network import Network, detector
+from tests.support.reading import codes, content
+from tests.support.samples import SAMPLES
+from tidl_logparse.tables.frames import rows_of
+
+NETWORK = detector(64, widths=(8, 16))
+FILES = artifact_files(NETWORK)
+
+
+@pytest.fixture(scope="module")
+def clean(tmp_path_factory):
+    return tl.read(write_files(tmp_path_factory.mktemp("clean"), FILES))
+
+
+def test_the_files_join(clean):
+    got = [(it["element_type"], it["out_bytes"], it["memory_space"]) for it in rows_of(clean.layers)[:-1]]
+    assert got == [(it.element_type, it.bytes, space(it)) for it in NETWORK.layers[:-1]]
+    assert clean.overview.est_time_us == pytest.approx(clean.layers["est_time_us"].sum(), abs=0.1)
+    assert (clean.verdict, clean.overview.soc, codes(clean)) == ("compiled", "AM62A", [])
+
+
+def test_names_that_are_cut_alike_are_joined_by_id(tmp_path):
+    net = Network()
+    names = [f"{start}/{'x' * 60}" for start in "ab"]
+    net.output(net.conv(names[1], net.conv(names[0], net.input("in", 1, 4, 4), 2), 3))
+    layers = tl.read(write_artifacts(tmp_path, net)).layers
+    assert list(layers["name"][1:3]) == names
+    assert not layers["name_may_be_cut"].any()
+
+
+@pytest.mark.parametrize("kind", ["zip", "gztar", "xztar"])
+def test_an_archive_reads_as_its_folder(tmp_path, sample, kind):
+    assert content(tl.read(shutil.make_archive(tmp_path / "a", kind, SAMPLES, "mixed"))) == content(sample("mixed"))
+
+
+@pytest.mark.parametrize("name", [PERFSIM, f"{NET}.bin.svg", f"{NET}.bin_netLog.txt", f"{NET}/bufinfolog_0.csv"])
+def test_a_file_alone_gives_the_layers(tmp_path, clean, name):
+    run = tl.read(write_files(tmp_path, FILES) / name)
+    assert list(run.layers["layer_type"]) == list(clean.layers["layer_type"])
+    assert run.verdict == "unknown"
+
+
+def resaved(text, separator, decimal):
+    rows = [[cell.strip().replace(".", decimal) for cell in line.split(",")] for line in text.splitlines()]
+    return "\ufeff" + "".join(separator.join(row + [""] * (20 - len(row))) + "\r\n" for row in rows)
+
+
+@pytest.mark.parametrize(("separator", "decimal"), [(",", "."), (";", ","), ("\t", ".")])
+def test_a_csv_saved_by_a_spreadsheet_reads_the_same(tmp_path, clean, separator, decimal):
+    run = tl.read(write_files(tmp_path, {**FILES, PERFSIM: resaved(FILES[PERFSIM], separator, decimal)}))
+    assert content(run) == content(clean)
+    assert run.overview.est_time_us == clean.overview.est_time_us
+
+
+@pytest.mark.parametrize("text", ["", "version https://git-lfs.github.com/spec/v1\noid sha256:4d7a\nsize 12\n", "\0\1"])
+def test_a_damaged_file_is_one_finding(tmp_path, clean, text):
+    run = tl.read(write_files(tmp_path, {**FILES, PERFSIM: text}))
+    assert codes(run) == ["damaged-file"]
+    assert run.overview.est_time_us is None
+    assert run.layers["element_type"].equals(clean.layers["element_type"])
+
+
+def test_a_file_of_another_network_is_not_joined(tmp_path):
+    run = tl.read(write_files(tmp_path, {**FILES, PERFSIM: artifact_files(detector(32))[PERFSIM]}))
+    assert "files-disagree" in codes(run)
+    assert run.layers["est_time_us"].isna().all()
+    assert run.overview.est_time_us is None
+
+
+def test_a_copy_counts_once(tmp_path, clean):
+    copies = {name.replace("tempDir/", "", 1): text for name, text in FILES.items() if name.startswith(f"{NET}.")}
+    assert content(tl.read(write_files(tmp_path, FILES | copies))) == content(clean)
+
+
+def test_subgraphs_stay_apart(tmp_path):
+    other = detector(32, widths=(8, 8, 8))
+    files = {name: text for name, text in FILES.items() if name.startswith(NET)}
+    files |= {
+        it.replace("graph_0", "graph_1"): text for it, text in artifact_files(other).items() if it.startswith(NET)
+    }
+    layers = tl.read(write_files(tmp_path, files)).layers
+    assert list(layers.groupby("subgraph")["macs"].sum()) == [NETWORK.macs, other.macs]
+
+
+def test_several_models_are_listed_and_never_merged(tmp_path, cli):
+    for name in ("first", "second"):
+        write_files(tmp_path / name, FILES)
+    result = cli("summary", tmp_path)
+    assert result.code == 2
+    assert re.search(r"several runs.*\n.*first\n.*second\n", result.err)
+
+
+def test_a_graph_file_expands_no_entities(tmp_path):
+    (secret := tmp_path / "secret").write_text("hidden")
+    graph = FILES[f"{NET}.bin.svg"].replace("&quot;images&quot;", "&quot;&e;&quot;")
+    (path := tmp_path / "net.bin.svg").write_text(f'<!DOCTYPE svg [<!ENTITY e SYSTEM "{secret.as_uri()}">]>\n{graph}')
+    assert tl.read(path).layers["name"][0] == "&e;"
+
+
+def test_a_boards_log_joins_the_folder(sample):
+    run = sample("8bit", "board.log")
+    assert run.overview.device_cycles == run.layers["device_cycles"].sum() == sample("board.log").overview.device_cycles
+    assert run.overview.clock_mhz == 850
