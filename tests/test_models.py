@@ -89,7 +89,7 @@ def test_a_damaged_model_gets_one_line(tmp_path, cli, name):
 
 def test_dynamic_shapes_are_warned_of(tmp_path):
     onnx.save(onnx_model("N"), tmp_path / "a.onnx")
-    assert codes(tl.read(tmp_path / "a.onnx"), "warning") == ["dynamic-shape"]
+    assert codes(tl.read(tmp_path / "a.onnx"), "warning") == ["dynamic-model-shape"]
 
 
 @pytest.mark.parametrize(("location", "is_read"), [("w.bin", True), ("../w.bin", False), ("link.bin", False)])

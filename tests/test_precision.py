@@ -10,7 +10,7 @@ from tests.support.artifacts import NET, artifact_files, write_artifacts, write_
 from tests.support.console import layer_table
 from tests.support.network import Network
 from tests.support.reading import read_text
-from tests.support.trial import BUDGET, try_the_advice
+from tests.support.trial import try_the_advice
 
 
 def branching():
@@ -128,5 +128,5 @@ def test_a_suggestion_keeps_the_names_that_the_run_has(sample):
 @pytest.mark.parametrize("seed", range(24))
 def test_the_advice_finds_planted_layers_and_beats_other_lists(tmp_path, seed):
     trial = try_the_advice(seed, tmp_path)
-    assert trial.ranked_first == trial.planted, f"within a budget of {BUDGET}"
+    assert trial.ranked_first == trial.planted
     assert trial.sqnr_db.pop("suggested") > max(trial.sqnr_db.values())

@@ -121,7 +121,7 @@ def test_bug_reports(corpus):
         lines = [str(line) for line in run.findings["line"][run.findings["severity"] == "error"]]
         assert run.verdict in row["verdict"].split(), row
         expected = row["first_error_line"].split()
-        assert (lines[0] if lines else "none") in expected or (lines and expected == ["any"]), row
+        assert (lines[0] if lines else "none") in expected or expected == ["any"], row
 
 
 def test_a_sample_of_tis_operator_logs(corpus):

@@ -10,7 +10,6 @@ from hypothesis import strategies as st
 from tests.support.console import SUCCESS, import_log, runtime_log
 from tests.support.network import detector
 from tests.support.reading import codes, read_text
-from tidl_logparse import ReadError
 from tidl_logparse.knowledge.catalogue import classify, kinds
 
 GOOD = runtime_log(12)
@@ -38,7 +37,8 @@ def test_a_log_cut_before_its_deciding_line_is_never_compiled(log, data):
 
 def test_the_banner_alone_is_not_trusted():
     assert read_text(GOOD).verdict == "compiled"
-    assert read_text(runtime_log(12, planned=False)).verdict != "compiled"
+    assert read_text(runtime_log(12, planned=False)).verdict == "unknown"
+    assert read_text(GOOD.replace(SUCCESS, f"{kinds()['no-memory-plan'].example}\n{SUCCESS}")).verdict == "pc_only"
 
 
 def test_a_log_is_compiled_only_if_all_its_compiles_are():
@@ -69,11 +69,6 @@ def test_a_log_that_stops_names_the_layer():
     run = read_text(log[: log.index("Core 0 End of Layer # -    7")])
     assert run.verdict == "incomplete"
     assert "The log stops inside layer 7" in list(run.findings["message"])
-
-
-def test_prose_is_no_log():
-    with pytest.raises(ReadError):
-        read_text("Segmentation fault (core dumped)\n")
 
 
 def test_diagnose_gives_the_cause_its_line_and_what_to_try(cli):

@@ -7,6 +7,12 @@ SUCCESS = "======================== Subgraph Compiled Successfully =============
 _TOOLS = "cd /opt/edgeai-tidl-tools/tools/AM68A/tidl_tools && "
 _RULE = "-" * 188 + "\n"
 _PERSISTENT = (0, 1, 5, 10, 12, 13, 14, 15)
+_PLANNING = (
+    "========================== [Memory Planning Started] ==========================\n\n"
+    "------------------------- Network Compiler Traces ------------------------------\n"
+    "Successful Memory Allocation\nSuccessful Workload Creation\n\n"
+    "========================= [Memory Planning Completed] =========================\n\n"
+)
 
 
 def layer_table(net, axes=6):
@@ -101,10 +107,7 @@ def _memory_planning(net):
     offsets = [0, sizes[0] + sizes[2], sizes[0], sum(sizes[:3])]
     return (
         f"{_TOOLS}./ti_cnnperfsim.out out/import.txt.perf_sim_config.txt /tmp 1601 0 2\n"
-        "========================== [Memory Planning Started] ==========================\n\n"
-        "------------------------- Network Compiler Traces ------------------------------\n"
-        "Successful Memory Allocation\nSuccessful Workload Creation\n\n"
-        "========================= [Memory Planning Completed] =========================\n\nNetwork buffer segments:\n"
+        f"{_PLANNING}Network buffer segments:\n"
         + "".join(f"buf({at}), offset({offsets[at]:8}), size({size:8})\n" for at, size in enumerate(sizes))
     )
 
@@ -126,7 +129,6 @@ def import_log(net, iterations=1, frames=1, axes=6):
 
 def runtime_log(nodes, on_arm=0, body="", planned=True):
     """onnxruntime's log at its default verbosity."""
-    plan = "Successful Memory Allocation\nSuccessful Workload Creation\n" * planned
     return (
         f"{SYNTHETIC}========================= [Model Compilation Started] =========================\n\n"
         "|          TIDL Tools Version          |              11_00_06_00             |\n\n"
@@ -141,8 +143,7 @@ def runtime_log(nodes, on_arm=0, body="", planned=True):
         "------------------ Fixed-point Calibration Iteration [1 / 20]: ------------------\n"
         "------------------ Fixed-point Calibration Iteration [20 / 20]: ------------------\n"
         "==================== [Quantization & Calibration Completed] ====================\n\n"
-        "========================== [Memory Planning Started] ==========================\n\n"
-        f"{plan}\n========================= [Memory Planning Completed] =========================\n\n{SUCCESS}"
+        f"{_PLANNING * planned}{SUCCESS}"
     )
 
 

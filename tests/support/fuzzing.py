@@ -83,8 +83,7 @@ def main(seconds, *paths):
     end, faults = time.monotonic() + float(seconds), 0
     for seed in count():
         if (start := time.monotonic()) > end:
-            print(f"{seed} mutants, {faults} faults")
-            return bool(faults)
+            break
         try:
             read_a_mutant(originals, seed)
             assert time.monotonic() - start < _SLOWEST_SECONDS, "too slow"
@@ -92,6 +91,8 @@ def main(seconds, *paths):
             faults += 1
             print(f"seed {seed}:", file=sys.stderr)
             sys.excepthook(*sys.exc_info())
+    print(f"{seed} mutants, {faults} faults")
+    return bool(faults)
 
 
 if __name__ == "__main__":

@@ -1,0 +1,40 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+READY := $(VENV)/.ready
+
+.PHONY: demo test lint bench accuracy docs
+
+$(READY): pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet uv
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --editable '.[test,lint]' $(PINS)
+	touch $@
+
+demo: $(READY)
+	$(BIN)/tidl-logparse summary sample_logs/import.log
+	$(BIN)/tidl-logparse diff sample_logs/import.log
+	mkdir -p build
+	$(BIN)/tidl-logparse plot macs sample_logs/import.log -o build/macs.png
+	$(BIN)/tidl-logparse report sample_logs/mixed --baseline sample_logs/8bit -o build/report.html
+
+test: $(READY)
+	$(BIN)/pytest --quiet --numprocesses auto --maxprocesses 4
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
+
+bench: $(READY)
+	$(BIN)/python -m benchmarks.speed
+
+accuracy: $(READY)
+	$(BIN)/python -m benchmarks.accuracy
+
+docs: $(READY)
+	$(BIN)/python -m tests.support.samples
+	$(BIN)/python -m docs.generate
+	$(BIN)/tidl-logparse plot macs sample_logs/import.log -o docs/macs.png
+	$(BIN)/jupyter-execute --inplace notebooks/*.ipynb
