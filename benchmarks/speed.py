@@ -16,11 +16,13 @@ from tests.support.console import import_log, layer_table
 from tests.support.corpus import ABSENT, CORPUS
 from tests.support.network import Network, detector, residual_chain
 from tests.support.samples import SAMPLES
+from tidl_logparse.reading.document import _log_parser
 
 _WARM_UP = f"from benchmarks.speed import *; read({str(SAMPLES / 'import.log')!r})"
 
 
 def read(path):
+    _log_parser().parse_short_line.cache_clear()  # an earlier round must not help
     run = tl.read(path)
     return run.layers, run.passes, run.memrecs, run.buffer_segments, run.io_tensors, run.findings, run.verdict
 

@@ -15,7 +15,7 @@ _PREFIXES = (
 )
 _PREFIX = rf"(?:{'|'.join(_PREFIXES)})"
 # Most lines are ruled out by their first characters. Anchoring on \n is six times as fast as (?m)^.
-_PREFIXED_LINE = re.compile(rf"\n(?!Cor|Pro|Alg|\n) *{_PREFIX}(?: *{_PREFIX}){{0,8}} ?")
+_PREFIXED_LINE = re.compile(rf"\n(?!Cor|Pro|Alg|\n) *(?![ 0-9]{{1,12}}[|,]| ){_PREFIX}(?: *{_PREFIX}){{0,8}} ?")
 _PREFIXED_START = re.compile(rf" *{_PREFIX}(?: *{_PREFIX}){{0,8}} ?")
 
 
@@ -23,14 +23,19 @@ def plain_lines(text: str) -> str:
     """The text with LF line ends and ordinary spaces."""
     if "\r" in text:
         text = text.replace("\r\n", "\n") if "\n" in text else text.replace("\r", "\n")
-    return text.replace("\xa0", " ").replace("\0", "")
+    return _replaced(_replaced(text, "\xa0", " "), "\0", "")
 
 
 def strip_decoration(text: str) -> str:
     """The text without colour codes and line prefixes."""
     if "\x1b" in text:
         text = _COLOUR.sub("", text)
-    text = text.replace("\t", " ")
+    text = _replaced(text, "\t", " ")
     if first := _PREFIXED_START.match(text):
         text = text[first.end() :]
     return _PREFIXED_LINE.sub("\n", text)
+
+
+def _replaced(text: str, old: str, new: str) -> str:
+    """Looking first is several times as fast, where there is nothing to replace."""
+    return text.replace(old, new) if old in text else text

@@ -3,7 +3,7 @@
 import re
 import sys
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from importlib.resources import files
 from typing import Literal
 
@@ -46,5 +46,6 @@ def patterns() -> list[str]:
     return [kind.pattern for kind in kinds().values() if kind.pattern]
 
 
+@lru_cache(256)
 def classify(text: str) -> Kind | None:
     return next((kind for kind in kinds().values() if kind.pattern and re.search(kind.pattern, text)), None)

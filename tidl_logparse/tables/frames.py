@@ -29,8 +29,9 @@ def _array(column: Column, values: list[Any]) -> Any:
     if column.type in ("integers", "texts"):
         return np.fromiter((pd.NA if value is None else value for value in values), dtype=object, count=len(values))
     # From values and a mask: several times as fast as letting pandas infer the gaps.
-    missing = np.array([value is None for value in values], dtype=bool)
-    filled = [value or 0 for value in values]
+    missing, filled = np.zeros(len(values), dtype=bool), values
+    if None in values:
+        missing, filled = np.array([value is None for value in values]), [value or 0 for value in values]
     if column.type == "integer":
         return pd.arrays.IntegerArray(np.array(filled, dtype=np.int64), missing)
     if column.type == "number":

@@ -48,13 +48,16 @@ LINES = (
 )
 
 _ADDRESS = "0x[0-9a-f]+"
-# Frequent lines that say nothing, and that differ too much from each other for the cache.
+# Lines of every pass or frame that say nothing. A run of them is passed over in one step.
 _CHATTER = (
     rf"TIDL_\w+ is \w+ with handle : {_ADDRESS}(?: - Copying handle of size \d+ from {_ADDRESS} to {_ADDRESS})?"
     r"(?: =+\] 100 %)?",
     rf"\d+, +\d+\.\d+ {_ADDRESS}",
     r"VX_ZONE_INFO: \[\w+:\d+\] (?:Added target|registered kernel \S+ on target) [\w-]+",
     r"-{20,}",
+    "TIDL_RT: Set default TIDLRT tensor done|Skipping static gen-set function|Network File Read done|Calling algAlloc",
+    "TIDL init call from ivision API|Freeing memory for user provided Net",
+    *memrecs.HEADINGS,
 )
 
 

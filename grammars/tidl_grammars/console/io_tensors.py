@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import pyparsing as pp
 
 from tidl_grammars.console.router import Grammar
-from tidl_grammars.tokens import finite, integer, words
+from tidl_grammars.tokens import finite, whole
 
 _LAYOUTS = {0: "NCHW", 1: "NHWC"}
 
@@ -26,21 +26,20 @@ class IoTensor:
 
 
 def _tensor(found: pp.ParseResults) -> IoTensor:
-    direction, data_id, name, element_type_id, scale, *quantisation = found
-    zero_point, layout = quantisation or (None, None)
-    return IoTensor(
-        "input" if direction == "Input" else "output", data_id, name, element_type_id,
-        finite(scale), zero_point, None if layout is None else _LAYOUTS.get(layout),
-    )  # fmt: skip
+    head, *tail = found
+    direction, data_id, name, element_type_id, scale = head
+    zero_point, layout = (whole(tail[0][0]), _LAYOUTS.get(whole(tail[0][1]))) if tail else (None, None)
+    direction = "input" if direction == "Input" else "output"
+    return IoTensor(direction, whole(data_id), name, whole(element_type_id), finite(scale), zero_point, layout)
 
 
-tensor = (
-    pp.Regex("Input|Out?put")
-    + words(": dataId=") + integer
-    + words(", name=") + pp.Regex(r".*(?=, *elementType)")
-    + words(", elementType") + integer
-    + words(", scale=") + pp.Regex(r"-?(?:\d+\.\d{6}|inf|nan)")
-    + pp.Opt(words(", zero point=") + integer + words(", layout=") + integer)
-)  # fmt: skip
+# A token per half and not per field, since each calibration iteration prints new scales.
+described = pp.Regex(
+    r"(Input|Out?put) *: *dataId= *(-?\d+) *, *name= *(.*), *elementType *(-?\d+)"
+    r" *, *scale= *(-?(?:\d+\.\d{6}|inf|nan))",
+    as_group_list=True,
+)
+asymmetry = pp.Regex(r", *zero *point= *(-?\d+) *, *layout= *(-?\d+)", as_group_list=True)
+tensor = described + pp.Opt(asymmetry)
 
 TENSOR = Grammar("Input : dataId|Out?put : dataId", tensor.set_parse_action(_tensor), "input or output line")

@@ -16,6 +16,12 @@ from tidl_grammars.console.router import END_OF_LINE, Grammar, run_of
 from tidl_grammars.tokens import comma, decimal, integer, pointer, words
 
 SPACES = {0: "L1D", 1: "L2", 2: "L3/MSMC", 17: "DDR Cacheable", 18: "DDR Non-cacheable"}
+HEADINGS = (
+    r"TIDL Memory size requiement \(record wise\):|Total memory size requirement \(space wise\):",
+    r"MemRecNum +,[ ,A-Za-z()]+BasePtr|Mem Space , Size\(KBytes\)|Num, +Space, +SizeinBytes, +SineInMB",
+    r"NOTE: Memory requirement in host emulation [a-z ]+EVM"
+    r"\s+To get the actual TIDL [a-z ]+EVM with\s+debugTraceLevel = 2",
+)
 KB_ROUNDING_BYTES = 5.12
 """How far a size in KB with two decimals can be from the true one."""
 
