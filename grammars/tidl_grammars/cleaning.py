@@ -13,10 +13,9 @@ _PREFIXES = (
     r"\d+\.\d+ ?s:",  # a board's or OpenVX's running clock
     r">(?= |\n|>)",  # a quoted reply
 )
-_PREFIX = rf"(?:{'|'.join(_PREFIXES)})"
-# Most lines are ruled out by their first characters. Anchoring on \n is six times as fast as (?m)^.
-_PREFIXED_LINE = re.compile(rf"\n(?!Cor|Pro|Alg|\n) *(?![ 0-9]{{1,12}}[|,]| ){_PREFIX}(?: *{_PREFIX}){{0,8}} ?")
-_PREFIXED_START = re.compile(rf" *{_PREFIX}(?: *{_PREFIX}){{0,8}} ?")
+PREFIX = rf"(?:{'|'.join(_PREFIXES)})"
+# Anchoring on \n is six times as fast as (?m)^.
+_PREFIXED_LINE = re.compile(rf"\n *{PREFIX}(?: *{PREFIX}){{0,8}} ?")
 
 
 def plain_lines(text: str) -> str:
@@ -26,13 +25,13 @@ def plain_lines(text: str) -> str:
     return _replaced(_replaced(text, "\xa0", " "), "\0", "")
 
 
-def strip_decoration(text: str) -> str:
-    """The text without colour codes and line prefixes."""
-    if "\x1b" in text:
-        text = _COLOUR.sub("", text)
-    text = _replaced(text, "\t", " ")
-    if first := _PREFIXED_START.match(text):
-        text = text[first.end() :]
+def without_colours(text: str) -> str:
+    return _replaced(_COLOUR.sub("", text) if "\x1b" in text else text, "\t", " ")
+
+
+def without_prefixes(text: str) -> str:
+    if first := _PREFIXED_LINE.match("\n" + text[:1000]):
+        text = text[first.end() - 1 :]
     return _PREFIXED_LINE.sub("\n", text)
 
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from enum import Enum
 from functools import cache
 
-from tidl_grammars.cleaning import plain_lines, strip_decoration
-from tidl_grammars.console import log_parser
+from tidl_grammars.cleaning import plain_lines
+from tidl_grammars.console import log_parser, parse_log
 from tidl_grammars.console.banners import Banner, Mark, ModelCheck
 from tidl_grammars.console.layer_table import LayerCount, LayerRows, MacTotal
 from tidl_grammars.console.messages import Message
@@ -78,8 +78,7 @@ def read_document(file: File, encoding: str, *, as_log: bool = True, most: int |
     if found := _format_of(start, distinctive=True):
         return Document(file, found, _parse_file(file, found, text), findings=findings)
     if as_log:
-        log = strip_decoration(text)
-        entries = list(_log_parser().parse(file.source, log))
+        log, entries = parse_log(_log_parser(), file.source, text)
         if kind := _kind_of_log(entries):
             return Document(file, kind, entries, log, findings)
     if found := _format_of(start, distinctive=False):

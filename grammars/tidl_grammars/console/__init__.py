@@ -2,6 +2,9 @@
 
 from collections.abc import Iterable
 
+import pyparsing as pp
+
+from tidl_grammars.cleaning import PREFIX, without_colours, without_prefixes
 from tidl_grammars.console import (
     banners,
     cycles,
@@ -16,7 +19,10 @@ from tidl_grammars.console import (
     segments,
     settings,
 )
-from tidl_grammars.console.router import END_OF_LINE, Router, run_of
+from tidl_grammars.console.router import END_OF_LINE, Grammar, Router, run_of
+from tidl_grammars.records import Entry
+
+_PREFIXED = object()
 
 BLOCKS = (
     layer_trace.TRACE,
@@ -29,8 +35,12 @@ BLOCKS = (
     offload.REJECTED_TABLE,
     settings.OPTION_DUMP,
     messages.TRACEBACK,
+    # Lines that are new in each iteration. Whole, they need no search for other records.
+    banners.WHOLE_ITERATION,
+    io_tensors.WHOLE_OUTPUT_LINE,
 )
 LINES = (
+    Grammar(f"^{PREFIX}", pp.Empty().set_parse_action(lambda: _PREFIXED)),
     layer_table.COUNT,
     layer_table.TOTAL,
     layer_table.BROKEN_ROW,
@@ -65,3 +75,14 @@ def log_parser(message_patterns: Iterable[str]) -> Router:
     """The parser of whole logs. Lines that match one of the patterns become messages."""
     chatter = run_of(rf"(?:{'|'.join(_CHATTER)}){END_OF_LINE}")
     return Router(chatter, BLOCKS, (*LINES, messages.matching(message_patterns)))
+
+
+def parse_log(parser: Router, source: str, text: str) -> tuple[str, list[Entry[object]]]:
+    """The text without decoration, and its records. Most logs have no prefixes, so they are sought once one is met."""
+    text, entries = without_colours(text), []
+    for entry in parser.parse(source, text):
+        if entry.record is _PREFIXED:
+            text = without_prefixes(text)
+            return text, [it for it in parser.parse(source, text) if it.record is not _PREFIXED]
+        entries.append(entry)
+    return text, entries

@@ -9,7 +9,7 @@ from enum import Enum, auto
 
 import pyparsing as pp
 
-from tidl_grammars.console.router import Grammar
+from tidl_grammars.console.router import END_OF_LINE, Grammar
 from tidl_grammars.tokens import integer, words
 
 
@@ -72,7 +72,9 @@ number = integer("number")
 subgraph = pp.Opt(_after("subgraph_(?=[0-9])") + number)
 command = pp.Opt(pp.FollowedBy(_after("_autoMixedPrecArtifacts")) + pp.Regex(".")("search")) + subgraph
 # Buffering can cut this banner in two, so either half is taken.
-iteration = _after(r"\[") + number + pp.Opt(words("/") + integer("total") + words("]"))
+iteration = pp.Regex(r".*?\[(\d{1,9})(?!\d)(?: */ *(\d{1,9}) *\])?", as_group_list=True).set_parse_action(
+    lambda _text, _at, found: Banner(Mark.ITERATION, *map(int, filter(None, found[0])))
+)
 old_iteration = _after("number") + integer.copy().add_parse_action(lambda found: found[0] + 1)("number")
 frame = _after("ndex") + number
 
@@ -88,6 +90,7 @@ MODEL_CHECK = Grammar(
     r"|\*\* *(?:ALL MODEL CHECK PASSED *\*|\d+ WARNINGS +\d+ ERRORS)",
     model_check,
 )
+WHOLE_ITERATION = Grammar(rf"-+ Fixed-point Calibration Iteration \[\d+ / \d+\]: -+{END_OF_LINE}", iteration)
 BANNERS = (
     _banner(Mark.COMPILE_STARTED, r"\[Model Compilation Started\]"),
     _banner(Mark.IMPORTER_STARTED, r"TIDL Network File *:"),
@@ -99,7 +102,7 @@ BANNERS = (
     _banner(Mark.FLOAT_FRAME, r"Frame [Ii]ndex +\d+ *:? *Running float", frame),
     _banner(Mark.FIXED_FRAME, r"Frame [Ii]ndex +\d+ *:? *Running fixed point", frame),
     _banner(Mark.FLOAT_PASS, r"Running Calibration in Float Mode"),
-    _banner(Mark.ITERATION, r"Iteration \[\d+ |\[\d+ / \d+\]: -", iteration),
+    Grammar(r"Iteration \[\d+ |\[\d+ / \d+\]: -", iteration),
     _banner(Mark.ITERATION, r"Calibration iteration number +\d+ +started", old_iteration),
     _banner(Mark.ITERATION_DONE, r"Calibration iteration number +\d+ +completed", old_iteration),
     _banner(Mark.EMULATION, r"Running TIDL in PC emulation mode"),

@@ -4,11 +4,11 @@ Input : dataId=0, name=images, elementType 0, scale=1.000000, zero point=0, layo
 Ouput : dataId=86, name=out, elementType 2, scale=56258.375000, zero point=0, layout=0
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import pyparsing as pp
 
-from tidl_grammars.console.router import Grammar
+from tidl_grammars.console.router import END_OF_LINE, Grammar
 from tidl_grammars.tokens import finite, whole
 
 _LAYOUTS = {0: "NCHW", 1: "NHWC"}
@@ -25,21 +25,23 @@ class IoTensor:
     layout: str | None
 
 
-def _tensor(found: pp.ParseResults) -> IoTensor:
-    head, *tail = found
-    direction, data_id, name, element_type_id, scale = head
-    zero_point, layout = (whole(tail[0][0]), _LAYOUTS.get(whole(tail[0][1]))) if tail else (None, None)
-    direction = "input" if direction == "Input" else "output"
-    return IoTensor(direction, whole(data_id), name, whole(element_type_id), finite(scale), zero_point, layout)
+def _tensor(_text: str, _at: int, found: pp.ParseResults) -> IoTensor:
+    direction, data_id, name, element_type_id, scale, zero_point, layout = found[0]
+    return IoTensor(
+        "input" if direction == "Input" else "output", whole(data_id), name, whole(element_type_id), finite(scale),
+        zero_point and whole(zero_point), layout and _LAYOUTS.get(whole(layout)),
+    )  # fmt: skip
 
 
-# A token per half and not per field, since each calibration iteration prints new scales.
-described = pp.Regex(
+# One token, and not one per field, since each calibration iteration prints new scales.
+tensor = pp.Regex(
     r"(Input|Out?put) *: *dataId= *(-?\d+) *, *name= *(.*), *elementType *(-?\d+)"
-    r" *, *scale= *(-?(?:\d+\.\d{6}|inf|nan))",
+    r" *, *scale= *(-?(?:\d+\.\d{6}|inf|nan))(?: *, *zero *point= *(-?\d+) *, *layout= *(-?\d+))?",
     as_group_list=True,
-)
-asymmetry = pp.Regex(r", *zero *point= *(-?\d+) *, *layout= *(-?\d+)", as_group_list=True)
-tensor = described + pp.Opt(asymmetry)
+).set_parse_action(_tensor)
 
-TENSOR = Grammar("Input : dataId|Out?put : dataId", tensor.set_parse_action(_tensor), "input or output line")
+TENSOR = Grammar("Input : dataId|Out?put : dataId", tensor, "input or output line")
+WHOLE_OUTPUT_LINE = replace(
+    TENSOR,
+    trigger=r"Ouput : dataId=\d+, name=\S{1,999} elementType \d+, scale=[\d.]+, zero point=-?\d+, layout=\d" + END_OF_LINE,
+)
