@@ -5,8 +5,11 @@ import io
 import lzma
 import re
 import shutil
+from unittest import mock
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import tidl_logparse as tl
 from tests.support import fuzzing
@@ -14,6 +17,7 @@ from tests.support.console import import_log
 from tests.support.network import detector
 from tests.support.reading import codes, content, read_text
 from tests.support.samples import SAMPLES
+from tidl_grammars.console import log_parser, router
 from tidl_logparse.sources import file, folder
 
 LOG = import_log(detector(64, widths=(8, 16)))
@@ -30,6 +34,8 @@ FORMS = {
     "colours": each_line("\x1b[32m{}\x1b[0m"),
     "ci timestamps": each_line("2025-03-01T10:20:30.1234567Z {}"),
     "board prefix": each_line("[C7x_1 ]     41.123456 s: {}"),
+    "late prefixes": LOG.replace("\nbuf(", "\n[C7x_1 ]     41.123456 s: buf("),
+    "quoted reply": each_line("> {}"),
     "forum paste": "Hi, here is my log:\n\n" + each_line("    {}\n") + "Thanks!",
     "collapsed spaces": re.sub(" +", " ", LOG),
     "no-break spaces": LOG.replace("  ", "\u00a0 "),
@@ -87,6 +93,14 @@ def test_several_compiles_in_one_log_give_the_last():
     run = read_text(LOG + import_log(detector(32, widths=(8, 16))))
     assert run.layers["out_h"][0] == 32
     assert "several-compiles" in codes(run, "warning")
+
+
+@given(st.randoms(use_true_random=True))
+def test_skipping_repeated_text_changes_nothing(chance):
+    text = fuzzing.mutate(import_log(detector(32, widths=(8, 8)), 3, 2).encode(), chance).decode(errors="replace")
+    with mock.patch.object(router, "_NEXT_LINE", re.compile("(?!)")):
+        matched_anew = list(log_parser(["never"]).parse("log", text))
+    assert list(log_parser(["never"]).parse("log", text)) == matched_anew
 
 
 def test_mutants_give_a_run_or_a_read_error():

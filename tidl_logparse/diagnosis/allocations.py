@@ -91,6 +91,11 @@ class Allocation:
         """Whether one printing runs from record 0 to its total."""
         return any(printing.totals and not _has_gaps(printing.rows()) for printing in self._printings)
 
+    @property
+    def identity(self) -> tuple[int, ...]:
+        """Equal for allocations that were printed alike, since equal text shares its records."""
+        return tuple(id(entry.record) for it in self._printings for entry in (*it.parts, *it.totals))
+
     def check(self) -> Iterator[Finding]:
         for printing in self._printings:
             rows, first = printing.rows(), printing.parts[0]

@@ -61,7 +61,9 @@ def _layer_table(table: LayerTable) -> Iterator[Finding]:
 
 
 def passes(timeline: Timeline) -> list[Finding]:
-    findings = [fault for joined in timeline.executions for fault in joined.execution.allocation.check()]
+    allocations = [joined.execution.allocation for joined in timeline.executions]
+    sound = {key for key, it in {it.identity: it for it in allocations}.items() if not any(it.check())}
+    findings = [fault for it in allocations if it.identity not in sound for fault in it.check()]
     for segments in (it.segments for it in timeline.passes):
         if 0 < len(segments) < len(SEGMENT_ROLES):
             message = f"A block of buffer segments has only {counted(len(segments), 'line')}"

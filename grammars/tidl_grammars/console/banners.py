@@ -10,7 +10,7 @@ from enum import Enum, auto
 import pyparsing as pp
 
 from tidl_grammars.console.router import END_OF_LINE, Grammar
-from tidl_grammars.tokens import integer, words
+from tidl_grammars.tokens import integer
 
 
 class Mark(Enum):

@@ -19,10 +19,11 @@ LONGEST_PIECE = 65_536
 CACHED_TEXTS = 4096
 END_OF_LINE = r" *(?=[\r\n]|\Z)"
 
-_LONG = 500
+_SHORT_LINE = 500
 _OPENING = 80
-_REMEMBERED = 64
+_REMEMBERED = 256
 _NEXT_LINE = re.compile(r"\s{1,200}\S.{0,500}\n")
+_Cut = tuple[int, int, int, list[object]]
 
 
 def run_of(line: str) -> str:
@@ -54,26 +55,6 @@ class Grammar:
             return [Unreadable(self.what)] if self.what else []
 
 
-class _Repeats:
-    """Long pieces that were met before. Comparing text is many times as fast as matching it."""
-
-    def __init__(self, text: str) -> None:
-        self._text = text
-        self._by_opening: dict[str, tuple[str, re.Match[str], list[object]]] = {}
-
-    def add(self, piece: re.Match[str], records: list[object]) -> None:
-        start = piece.start()
-        opening = self._text[start : start + _OPENING]
-        # The line after a piece decides where it ends, and so has to repeat too.
-        following = _NEXT_LINE.match(self._text, piece.end())
-        if following and (opening in self._by_opening or len(self._by_opening) < _REMEMBERED):
-            self._by_opening[opening] = self._text[start : following.end()], piece, records
-
-    def at(self, start: int) -> tuple[re.Match[str], list[object]] | None:
-        known = self._by_opening.get(self._text[start : start + _OPENING])
-        return known[1:] if known and self._text.startswith(known[0], start) else None
-
-
 class Router:
     """`blocks` match at the start of a line and may span many; `lines` match anywhere in one.
 
@@ -91,29 +72,32 @@ class Router:
     def parse(self, source: str, text: str) -> Iterator[Entry[object]]:
         parse_piece = lru_cache(CACHED_TEXTS)(self._parse_piece)
         essences = [str, *(grammar.essence for grammar in self._blocks), str]
-        repeats = _Repeats(text)
-        at, line, counted_to = 0, 1, 0
-        while at < len(text):
-            if repeat := repeats.at(at):
-                piece, records = repeat
+        # Blocks by their opening. To compare text is many times as fast as to match it again.
+        repeats: dict[str, tuple[str, _Cut]] = {}
+        at, line = 0, 1
+        while opening := text[at : at + _OPENING]:
+            if opening in repeats and text.startswith(repeats[opening][0], at):
+                length, blank_lines, newlines, records = repeats[opening][1]
             else:
                 piece = cast("re.Match[str]", self._pieces.match(text, at))
-                group = piece.lastindex
+                group, end = piece.lastindex or 0, piece.end()
                 records = parse_piece(group, essences[group](piece[group])) if group else []
-                if piece.end() - at >= _LONG:
-                    repeats.add(piece, records)
-            if records:
-                start = at + piece.start(piece.lastindex or 0) - piece.start()
-                line += text.count("\n", counted_to, start)
-                counted_to = start
-                for record in records:
-                    yield place(source, line, record)
-            at += piece.end() - piece.start()
+                length, newlines = end - at, text.count("\n", at, end)
+                blank_lines = text.count("\n", at, piece.start(group))
+                # The line after a block decides where it ends, and so has to repeat too.
+                if length >= _OPENING and group <= len(self._blocks) and (following := _NEXT_LINE.match(text, end)):
+                    if len(repeats) >= _REMEMBERED:
+                        repeats.clear()
+                    repeats[opening] = text[at : following.end()], (length, blank_lines, newlines, records)
+            for record in records:
+                yield place(source, line + blank_lines, record)
+            at += length
+            line += newlines
 
     def _parse_piece(self, group: int, text: str) -> list[object]:
         if group <= len(self._blocks):
             return self._blocks[group - 1].parse(text)
-        return self.parse_short_line(text) if len(text) < _LONG else self._parse_line(text)
+        return self.parse_short_line(text) if len(text) < _SHORT_LINE else self._parse_line(text)
 
     def _parse_line(self, text: str) -> list[object]:
         hits = [(hit.start(), grammar) for trigger, grammar in self._lines if (hit := trigger.search(text))]
