@@ -43,6 +43,6 @@ tensor = pp.Regex(
 TENSOR = Grammar("Input : dataId|Out?put : dataId", tensor, "input or output line")
 WHOLE_OUTPUT_LINE = replace(
     TENSOR,
-    trigger=r"Ouput : dataId=\d+, name=\S{1,999} elementType \d+, scale=[\d.]+, zero point=-?\d+, layout=\d"
-    + END_OF_LINE,
+    trigger=r"Ouput : dataId=\d+, name=\S{1,999} elementType \d+, scale=[\d.]+, "
+    rf"zero point=-?\d+, layout=\d{END_OF_LINE}",
 )
