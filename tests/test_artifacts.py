@@ -61,7 +61,17 @@ def test_a_csv_saved_by_a_spreadsheet_reads_the_same(tmp_path, clean, separator,
     assert run.overview.est_time_us == clean.overview.est_time_us
 
 
-@pytest.mark.parametrize("text", ["", "version https://git-lfs.github.com/spec/v1\noid sha256:4d7a\nsize 12\n", "\0\1"])
+@pytest.mark.parametrize("rearrange", [lambda cells: cells[::-1], lambda cells: [*cells, "my note"]])
+def test_columns_may_be_moved_and_added(tmp_path, clean, rearrange):
+    rows = resaved(FILES[PERFSIM], ",", ".").lstrip("\ufeff").replace("procTime(us)", "proc Time (us)").splitlines()
+    text = "".join(",".join(rearrange(row.split(","))) + "\n" for row in rows if row.strip(","))
+    assert content(tl.read(write_files(tmp_path, {**FILES, PERFSIM: text}))) == content(clean)
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["", " lyrNum , LyrType,\n", "version https://git-lfs.github.com/spec/v1\noid sha256:4d7a\nsize 12\n", "\0\1"],
+)
 def test_a_damaged_file_is_one_finding(tmp_path, clean, text):
     run = tl.read(write_files(tmp_path, {**FILES, PERFSIM: text}))
     assert codes(run) == ["damaged-file"]

@@ -86,6 +86,10 @@ def test_a_cut_table_gives_its_rows_and_no_total():
     assert run.overview.macs is None
 
 
+def test_a_table_of_one_output_row_has_no_peak():
+    assert read_text(layer_table(NET).splitlines()[-4] + "\n", bits=8).overview.peak_live_bytes is None
+
+
 def test_measured_cycles_are_the_median_over_inferences():
     board = "".join(cycle_table({1: cycles, 2: 50}) for cycles in (9000, 100, 120))
     run = read_text(board, clock_mhz=500)

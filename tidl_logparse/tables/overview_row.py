@@ -100,7 +100,7 @@ def _network(facts: Facts) -> Row:
     return {
         "layers": len(layers),
         "macs": _sum((layer.macs for layer in layers), len(layers)),
-        "peak_live_bytes": max(alive) if len(alive) == len(layers) else None,
+        "peak_live_bytes": max(alive, default=None) if len(alive) == len(layers) else None,
     }
 
 

@@ -15,7 +15,7 @@ _USED_CELLS = 2
 
 
 def _row(row: Row) -> CycleRows:
-    return CycleRows((CycleRow(0, row.whole("layer"), row.whole("layer cycles"), _USED_CELLS),))
+    return CycleRows((CycleRow(0, row.whole("layer"), row.whole("layercycles"), _USED_CELLS),))
 
 
 def _sum(line: str) -> object | None:

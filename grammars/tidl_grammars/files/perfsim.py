@@ -6,20 +6,19 @@
 The rows are in execution order. A summary and the compiler's settings follow them.
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import pyparsing as pp
 
-from tidl_grammars.files.format import Format
-from tidl_grammars.files.sheet import Row, header_signature, read_sheet
+from tidl_grammars.files.format import DamagedFileError, Format
+from tidl_grammars.files.sheet import Row, key_column_signature, read_sheet
 from tidl_grammars.records import Below, Option
 from tidl_grammars.tokens import rest_of_line, words
 
 TI_MEGABYTE = 1_024_000
 """The CSV's "Mega Bytes" are 1000 KB of 1024 bytes."""
 
-_SIGNATURE = header_signature("lyrNum", "LyrType")
+_SIGNATURE = key_column_signature("lyr ?Num")
 
 
 @dataclass(frozen=True)
@@ -94,8 +93,10 @@ def _figure(line: str) -> object | None:
     return figure.parse_string(line)[0] if figure.can_parse_next(line, 0) else None
 
 
-def _parse(text: str) -> Iterator[Below]:
-    return read_sheet(text, _SIGNATURE, "perf-sim row", _cost, _figure)
+def _parse(text: str) -> list[Below]:
+    if records := list(read_sheet(text, _SIGNATURE, "perf-sim row", _cost, _figure)):
+        return records
+    raise DamagedFileError("it has no rows")
 
 
 FORMAT = Format("perf-sim CSV", _SIGNATURE, r"_DSP\d+_FRQ.*\.csv$", _parse)

@@ -4,12 +4,20 @@ import csv
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import dropwhile, takewhile
+from operator import not_
+from unicodedata import normalize
 
 from tidl_grammars.files.format import DamagedFileError
 from tidl_grammars.records import Below, Unreadable
 from tidl_grammars.tokens import MAX_DIGITS
 
 _SEPARATOR = r'"? *([,;\t|])\s*"? *'
+
+
+def key_column_signature(name: str) -> str:
+    """A pattern for a header with this cell, wherever it was moved; its last group is the separator."""
+    return rf'(?i)\b{name} *{_SEPARATOR}|([,;\t|]) *"? *{name} *"? *(?=\n)'
 
 
 def header_signature(first: str, second: str) -> str:
@@ -19,7 +27,7 @@ def header_signature(first: str, second: str) -> str:
 
 @dataclass(frozen=True)
 class Row:
-    """One row's cells, by their lower-case column names."""
+    """One row's cells, by their column names in lower case and without spaces."""
 
     cells: dict[str, str]
     decimal_mark: str
@@ -58,14 +66,14 @@ def read_sheet(
     found = re.search(signature, text)
     if not found:
         raise DamagedFileError("it has no header")
-    lines = text.split("\n")
+    lines, separator = text.split("\n"), found[found.lastindex or 1]
     top = text.count("\n", 0, found.start())
     try:
-        header, *rows = (_cells(line, found[1]) for line in lines[top:])
+        header, *rows = (_cells(line, separator) for line in lines[top:])
     except csv.Error as error:
         raise DamagedFileError(str(error)) from error
-    columns = [name.lower() for name in header]
-    is_row = [len(cells) > 2 for cells in rows]
+    columns = [normalize("NFKC", name).lower().replace(" ", "") for name in header]
+    is_row = [sum(map(bool, cells)) > 2 and not any("=" in cell for cell in cells) for cells in rows]
     numbers = (cell for cells, wanted in zip(rows, is_row, strict=True) if wanted for cell in cells[: len(columns)])
     decimal_mark = "," if any(re.fullmatch(r"-?\d+,(?!\d{3}$)\d+", cell) for cell in numbers) else "."
     for offset, (cells, wanted) in enumerate(zip(rows, is_row, strict=True), top + 1):
@@ -73,10 +81,11 @@ def read_sheet(
             continue
         try:
             if not wanted and not cells[0].isdigit():
-                if record := other(",".join(cells)):
+                # A decimal comma may have split the line; what stands further off is a user's own note.
+                if record := other(",".join(takewhile(bool, dropwhile(not_, cells)))):
                     yield Below(offset, record)
                 continue
-            if offset == len(lines) - 1 and len(cells) < len(columns) and not lines[offset].endswith(found[1]):
+            if offset == len(lines) - 1 and len(cells) < len(columns) and not lines[offset].endswith(separator):
                 cells.pop()  # the file stops inside this cell
             yield Below(offset, build(Row(dict(zip(columns, cells, strict=False)), decimal_mark)))
         except KeyError as error:
