@@ -46,8 +46,8 @@ def sample():
 def cli(monkeypatch, capsys):
     """Runs a command in sample_logs."""
 
-    def run(*arguments, columns=80):
-        monkeypatch.chdir(SAMPLES)
+    def run(*arguments, columns=80, folder=SAMPLES):
+        monkeypatch.chdir(folder)
         monkeypatch.setenv("COLUMNS", str(columns))
         monkeypatch.delenv("FORCE_COLOR", raising=False)
         monkeypatch.setattr(sys, "argv", ["tidl-logparse", *map(str, arguments)])

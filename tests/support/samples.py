@@ -1,6 +1,5 @@
 """Writes sample_logs: `python -m tests.support.samples`."""
 
-import shutil
 from pathlib import Path
 
 import tidl_logparse as tl
@@ -44,5 +43,4 @@ def write_samples(folder):
 
 
 if __name__ == "__main__":
-    shutil.rmtree(SAMPLES, ignore_errors=True)
     write_samples(SAMPLES)

@@ -1,0 +1,87 @@
+"""Writes the pages that come from the code, and the output under each `$` command: `make docs`."""
+
+import os
+import re
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+from tidl_logparse.analysis import advice, comparison, traces
+from tidl_logparse.knowledge.catalogue import kinds
+from tidl_logparse.tables import overview
+from tidl_logparse.tables.schema import TABLES
+
+ROOT = Path(__file__).parents[1]
+PROSE_PAGES = [
+    ROOT / "README.md",
+    *sorted(it for it in ROOT.glob("docs/*.md") if it.stem not in ("tables", "failures")),
+]
+
+_NOTICE = "<!-- Written by docs/generate.py. -->"
+_EXAMPLE = re.compile(r"(?ms)^\$ tidl-logparse (.*?)\n.*?(?=^\$ |^```)")
+_DIFF_TABLES = ("layers", "io_tensors", "memrecs", "buffer_segments", "options")
+
+
+def _columns(title, text, columns):
+    rows = "".join(f"| `{it.name}` | {it.type} | {it.meaning} |\n" for it in columns)
+    return f"\n## {title}\n\n{text}\n\n| column | type | meaning |\n|---|---|---|\n{rows}"
+
+
+def tables():
+    def names(columns):
+        return ", ".join(f"`{it}`" for it in columns) or "none"
+
+    layouts = (comparison.LAYERS, comparison.IO_TENSORS, comparison.MEMRECS, comparison.SEGMENTS, comparison.OPTIONS)
+    return (
+        f"{_NOTICE}\n# Tables\n\nAll have nullable dtypes. What the input does not say is `pd.NA`. "
+        "`integers` and `texts` are tuples.\n"
+        + "".join(_columns(f"run.{it.name}", f"One row per {it.row}.", it.columns) for it in TABLES.values())
+        + _columns("run.overview", "Attributes, with `None` for what is not known.", overview.COLUMNS)
+        + _columns("compare_traces", "One row per tensor.", traces.COLUMNS)
+        + _columns("Suggestion.ranking", "One row per candidate layer, the best first.", advice.COLUMNS)
+        + _columns("Diff.totals", "One row per figure that either side gives.", comparison.TOTALS)
+        + "\n## The other tables of a Diff\n\nEach has `status` (`same`, `changed`, `added` or `removed`) and "
+        "`changed_columns`. `layers` also has `matched_by` (`name` or `structure`).\n\n"
+        "| table | once | twice, as `_a` and `_b` | twice, and compared |\n|---|---|---|---|\n"
+        + "".join(
+            f"| `{name}` | {names(it.keys)} | {names(it.shown)} | {names(it.compared)} |\n"
+            for name, it in zip(_DIFF_TABLES, layouts, strict=True)
+        )
+    )
+
+
+def failures():
+    def entry(kind):
+        example = f"    {kind.example}\n\n" if kind.example else ""
+        advice = f" **Try:** {kind.fix}" if kind.fix else ""
+        source = f"\n\nEvidence: {kind.sure}; {kind.source}." if kind.source else ""
+        return f"\n### {kind.code} ({kind.severity})\n\n{example}{kind.cause}{advice}{source}\n"
+
+    shown = [it for it in kinds().values() if it.severity != "noise"]
+    noise = (f"- `{it.example}`: {it.cause}\n" for it in kinds().values() if it.severity == "noise")
+    return (
+        f"{_NOTICE}\n# Known failures\n\nThe codes in `run.findings` and `diagnose`. The evidence for a cause is one of: "
+        "TI (its docs or staff), source (its code), seen (real logs), user (one account), guess.\n\n## Messages\n"
+        + "".join(entry(it) for it in shown if it.pattern)
+        + "\n## Checks, for trouble that no message announces\n"
+        + "".join(entry(it) for it in shown if not it.pattern)
+        + f"\n## Harmless messages, which are never shown\n\n{''.join(noise)}"
+    )
+
+
+def with_output(text, run):
+    """`run` gives what a command prints."""
+    return _EXAMPLE.sub(lambda found: f"$ tidl-logparse {found[1]}\n{run(shlex.split(found[1]))}", text)
+
+
+def _run(arguments):
+    command, environment = [sys.executable, "-m", "tidl_logparse", *arguments], {**os.environ, "COLUMNS": "80"}
+    return subprocess.run(command, cwd=ROOT, env=environment, capture_output=True, text=True, check=False).stdout
+
+
+if __name__ == "__main__":
+    for page in (tables, failures):
+        (ROOT / "docs" / f"{page.__name__}.md").write_text(page(), encoding="utf-8")
+    for path in PROSE_PAGES:
+        path.write_text(with_output(path.read_text(encoding="utf-8"), _run), encoding="utf-8")

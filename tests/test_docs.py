@@ -1,0 +1,45 @@
+"""What the docs show is what the product does."""
+
+import re
+import shlex
+import shutil
+
+import nbclient
+import nbformat
+import pytest
+from matplotlib import pyplot
+
+import tidl_logparse as tl
+from docs import generate
+from docs.generate import PROSE_PAGES, ROOT
+from tests.support.samples import SAMPLES
+
+
+@pytest.mark.parametrize("page", [generate.tables, generate.failures])
+def test_generated_pages_are_current(page):
+    assert (ROOT / "docs" / f"{page.__name__}.md").read_text(encoding="utf-8") == page(), "run `make docs`"
+
+
+@pytest.mark.parametrize("path", PROSE_PAGES, ids=lambda path: path.stem)
+def test_examples_run_and_print_what_is_shown(path, cli, tmp_path):
+    text = path.read_text(encoding="utf-8")
+    shutil.copytree(SAMPLES, tmp_path / "sample_logs")
+    assert generate.with_output(text, lambda arguments: cli(*arguments, folder=tmp_path).out) == text, "run `make docs`"
+    for command in re.findall(r"(?m)^tidl-logparse (.*sample_logs.*)", text):
+        assert cli(*shlex.split(command, comments=True), folder=tmp_path).code == 0, command
+    exec("".join(re.findall(r"(?s)```python\n(.*?)```", text)), {})
+    pyplot.close("all")
+    for link in re.findall(r"\]\((?!https:)([^)#]+)", text):
+        assert (path.parent / link).exists(), link
+
+
+def test_every_public_name_exists_and_is_documented():
+    text = (ROOT / "docs" / "api.md").read_text(encoding="utf-8")
+    assert all(getattr(tl, name) and f"tl.{name}" in text for name in tl.__all__)
+
+
+@pytest.mark.parametrize("name", ["tour", "mixed_precision"])
+def test_notebooks_run_and_are_kept_with_outputs(name):
+    notebook = nbformat.read(ROOT / "notebooks" / f"{name}.ipynb", as_version=4)
+    assert all(cell.outputs for cell in notebook.cells if cell.cell_type == "code")
+    nbclient.execute(notebook, cwd=ROOT / "notebooks", timeout=120)
