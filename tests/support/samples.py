@@ -30,7 +30,7 @@ def write_samples(folder):
     build = it.build()
     run = tl.read(write_artifacts(folder / "8bit", build))
     dumps = it.write_dumps(folder / "traces/float"), it.write_dumps(folder / "traces/8bit", build)
-    names = tl.suggest(run, tl.compare_traces(run, *dumps)).outputs
+    names = tl.suggest(run, tl.compare_traces(run, *dumps), budget=0.3).outputs
     mixed = it.build(set(tl.widen(run, names)["data_id"]))
     it.write_dumps(folder / "traces/mixed", mixed)
     write_artifacts(folder / "mixed", mixed, outputs=", ".join(names))

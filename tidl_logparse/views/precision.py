@@ -32,7 +32,7 @@ _ERRORS: tuple[tuple[str, str, Callable[[float], str]], ...] = (
     ("saturated_share", "at limit", formats.share),
 )
 _EVIDENCE = {
-    TRACES: "traces: the noise that each layer adds, as measured",
+    TRACES: "traces: the noise that each layer adds, from the measured error",
     SEARCH: "the impact factors of TIDL's automatic search",
     RISK: "risk signs, which are hints and not measurements; --traces measures",
 }
@@ -50,14 +50,14 @@ def asked_against_got(run: Run) -> Page:
     else:
         state = "this input does not give each layer's width"
     rows = [
-        (*_named(run, it), formats.cell(it["element_type"]), formats.cell(it["weight_bits"]), it["reason"])
+        (*_named(run, it)[:2], formats.cell(it["element_type"]), formats.cell(it["weight_bits"]), it["reason"])
         for it in wide
     ]
     return page(
         Line(f"{run_name(run)}: {state}"),
         ("Precision", precision_mix(run, layers)),
         ("Asked", _requests(run)),
-        ("16-bit", [Grid("rnllrw", rows, ("", "layer", "", "output", "weights", "why"))]),
+        ("16-bit", [Grid("rnlrw", rows, ("", "layer", "output", "weights", "why"))]),
         ("Known", [] if known else _ends(run)),
     )
 
