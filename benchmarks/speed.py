@@ -14,7 +14,7 @@ from benchmarks import baseline
 from benchmarks.measuring import peak_bytes, python, report, seconds
 from tests.support.console import import_log, layer_table
 from tests.support.corpus import ABSENT, CORPUS
-from tests.support.network import Network, detector, residual_chain
+from tests.support.network import Network, residual_chain
 from tests.support.samples import SAMPLES
 from tidl_logparse.reading.document import _log_parser
 
@@ -94,7 +94,7 @@ def scan(folder):
 
 
 def main(folder):
-    long_logs(folder, "synthetic log", partial(import_log, detector()))
+    long_logs(folder, "synthetic log", partial(import_log, residual_chain(88)))
     start_up(SAMPLES / "import.log", most=2)
     structure(folder)
     traces(folder)

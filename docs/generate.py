@@ -61,8 +61,8 @@ def failures():
     shown = [it for it in kinds().values() if it.severity != "noise"]
     noise = (f"- `{it.example}`: {it.cause}\n" for it in kinds().values() if it.severity == "noise")
     return (
-        f"{_NOTICE}\n# Known failures\n\nThe codes in `run.findings` and `diagnose`. The evidence for a cause is one of: "
-        "TI (its docs or staff), source (its code), seen (real logs), user (one account), guess.\n"
+        f"{_NOTICE}\n# Known failures\n\nThe codes in `run.findings` and `diagnose`. The evidence for a cause is "
+        "one of: TI (its docs or staff), source (its code), seen (real logs), user (one account), guess.\n"
         "\n## Messages\n"
         + "".join(entry(it) for it in shown if it.pattern)
         + "\n## Checks, for trouble that no message announces\n"

@@ -163,7 +163,8 @@ def test_a_boards_perf_csv_from_a_spreadsheet():
 def test_nbinfo_is_converted_to_our_conventions():
     rule = "*" * 40
     run = read_text(
-        f"{rule}\nOverall Info\n{rule}\nNetwork Name: net\nMemory Pool Size (bytes): 4096\n{rule}\nInput Table\n{rule}\n"
+        f"{rule}\nOverall Info\n{rule}\nNetwork Name: net\nMemory Pool Size (bytes): 4096\n"
+        f"{rule}\nInput Table\n{rule}\n"
         "Input 0\nDim Count: 3\nSize of Dim[0]: 32\nSize of Dim[1]: 16\nSize of Dim[2]: 3\n"
         "Data Format: VIP_BUFFER_FORMAT_INT8\nQuantization Format: VIP_BUFFER_QUANTIZE_TF_ASYMM\nTF Scale: 0.25\n"
         "TF Zeropoint: 5\nMemory Size (bytes): 1536\ninput name: images\n"

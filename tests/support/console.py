@@ -98,6 +98,7 @@ def _pass(net, is_float, frames, base):
         + "".join(end("Input", at) for at, it in enumerate(net.layers) if not it.inputs)
         + "".join(end("Ouput", at) for at in net.results)
         + _allocation(record_sizes(net, is_float), base)
+        + "".join(f"Alg Init for Layer # - {at:4}\n" for at, it in enumerate(net.layers) if it.kind != "Data")
         + "".join(f"\nProcessing Cnt : {frame:4}, InstCnt :    0 out/net.bin!\n{steps}" for frame in range(frames))
     )
 

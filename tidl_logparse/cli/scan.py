@@ -2,7 +2,6 @@
 
 import os
 import sys
-from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -38,12 +37,17 @@ def scan(
     if missing := [root for root in roots if not root.exists()]:
         raise ReadError(f"{missing[0]}: No such file or directory")
     columns = (*Progress.get_default_columns(), MofNCompleteColumn())
-    with Progress(*columns, console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()) as progress:
-        task = progress.add_task("runs", total=None)
-        if not progress.disable:
-            progress.update(task, total=sum(1 for _ in batches.named_runs(roots, encoding)))
-        jobs = jobs or os.cpu_count() or 1
-        tally = execution.scan(roots, output, encoding, jobs, scheduler, partial(progress.advance, task))
+    # Without its refreshing thread, since the workers may be forked.
+    progress = Progress(
+        *columns, console=Console(stderr=True), auto_refresh=False, transient=True, disable=not sys.stderr.isatty()
+    )
+    with progress:
+        total = None if progress.disable else sum(1 for _ in batches.named_runs(roots, encoding))
+        task = progress.add_task("runs", total=total)
+        tally = execution.scan(
+            roots, output, encoding, jobs or os.cpu_count() or 1, scheduler,
+            lambda runs: progress.update(task, advance=runs, refresh=True),
+        )  # fmt: skip
     runs = tally.verdicts.total()
     if as_json:
         counts = {"verdicts": dict(tally.verdicts.most_common()), "causes": dict(tally.causes.most_common())}

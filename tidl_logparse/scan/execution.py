@@ -1,6 +1,5 @@
 """Hands batches to an executor, and writes what comes back."""
 
-import multiprocessing
 import signal
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
@@ -44,9 +43,9 @@ def scan(
 
 @contextmanager
 def _local(jobs: int) -> Iterator[tuple[Executor, int]]:
-    # Forking a process with threads can deadlock. Ctrl-C is for the parent to handle.
+    # Ctrl-C is for the parent to handle.
     executor = (
-        ProcessPoolExecutor(jobs, multiprocessing.get_context("spawn"), signal.signal, (signal.SIGINT, signal.SIG_IGN))
+        ProcessPoolExecutor(jobs, initializer=signal.signal, initargs=(signal.SIGINT, signal.SIG_IGN))
         if jobs > 1
         else ThreadPoolExecutor(1)
     )
