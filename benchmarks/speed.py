@@ -80,7 +80,7 @@ def scan(folder):
     paths = list(logs.rglob("*.log"))
     command = partial(python, "-m", "tidl_logparse", "scan", logs, "-o", folder / "out", "--jobs")
     theirs, one, two = seconds(
-        lambda: [len(baseline.read(path)) for path in paths], partial(command, 1), partial(command, 2), rounds=1
+        lambda: [len(baseline.read(path)) for path in paths], partial(command, 1), partial(command, 2), rounds=2
     )
     print(f"scan of {len(paths):,} logs")
     report("  time with one job, over the baseline script's", one / theirs, most=20)

@@ -93,6 +93,7 @@ def _pass(net, is_float, frames, base):
         for at, it in enumerate(net.layers)
         if it.kind != "Data"
     )
+    steps = steps.join(f"TIDL_process is {state} with handle : {base:#x}\n" for state in ("started", "completed"))
     return (
         f"{_TOOLS}./PC_dsp_test_dl_algo.out s:out/import.txt.qunat_stats_config.txt\n"
         + "".join(end("Input", at) for at, it in enumerate(net.layers) if not it.inputs)
