@@ -80,6 +80,12 @@ def test_rejected_nodes_are_grouped_by_reason(cli, tmp_path):
     assert "2 nodes: X\n           A a, C c" in cli("diagnose", log).out
 
 
+def test_a_reason_that_names_its_node_still_groups(cli, tmp_path):
+    line = "[TIDL Import]  UNSUPPORTED: Layer type not supported by TIDL --- layer type - Erf,  Node name - {}\n"
+    (log := tmp_path / "a.log").write_text(runtime_log(5, 2, body=line.format("a") + line.format("b")))
+    assert "On the Arm 2 nodes: Layer type not supported by TIDL\n" in cli("diagnose", log).out
+
+
 def test_tflite_that_delegates_nothing():
     assert read_text(" Number of subgraphs:0 , 0 nodes delegated out of 31 nodes\n").verdict == "arm_only"
 

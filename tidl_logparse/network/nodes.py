@@ -74,12 +74,17 @@ def _with_rejections(nodes: list[Node], rejections: list[Entry[RejectedNode]]) -
     return [node for node in nodes if node not in superseded]
 
 
+def general_reason(reason: str | None) -> str:
+    """Without the node's own name, so that equal reasons are equal."""
+    return _NAMES_THE_NODE.sub("", reason or "").strip()
+
+
 def nodes_on_arm(nodes: list[Node]) -> Iterator[Finding]:
     """One finding for each reason."""
     by_reason = defaultdict(list)
     for node in nodes:
         if node.offloaded is False:
-            by_reason[_NAMES_THE_NODE.sub("", node.reason or "").strip()].append(node)
+            by_reason[general_reason(node.reason)].append(node)
     for reason, group in sorted(by_reason.items(), key=lambda item: -len(item[1])):
         known = catalogue.classify(reason)
         kind = (

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import PurePath
 
 from tidl_logparse.diagnosis.verdict import Verdict
+from tidl_logparse.network.nodes import general_reason
 from tidl_logparse.run import Run
 from tidl_logparse.tables.frames import rows_of
 from tidl_logparse.tables.schema import Row
@@ -117,7 +118,7 @@ def _rejected(run: Run) -> Iterator[Block]:
     by_reason = defaultdict(list)
     for node in rows_of(run.nodes):
         if node["offloaded"] is not None and not node["offloaded"]:
-            by_reason[node["reason"] or "No file gives the reason"].append(node)
+            by_reason[general_reason(node["reason"]) or "No file gives the reason"].append(node)
     for why, nodes in sorted(by_reason.items(), key=lambda item: -len(item[1])):
         yield Line(f"{counted(len(nodes), 'node')}: {why}")
         names = (" ".join(filter(None, (it["op"], it["name"]))) or f"node {it['node']}" for it in nodes)
