@@ -1,5 +1,6 @@
 """An artifacts folder becomes one joined table."""
 
+import io
 import re
 import shutil
 
@@ -7,6 +8,7 @@ import pytest
 
 import tidl_logparse as tl
 from tests.support.artifacts import NET, PERFSIM, artifact_files, space, write_artifacts, write_files
+from tests.support.console import cycle_table
 from tests.support.network import Network, detector
 from tests.support.reading import codes, content
 from tests.support.samples import SAMPLES
@@ -120,3 +122,25 @@ def test_a_boards_log_joins_the_folder(sample):
     run = sample("8bit", "board.log")
     assert run.overview.device_cycles == run.layers["device_cycles"].sum() == sample("board.log").overview.device_cycles
     assert run.overview.clock_mhz == 850
+
+
+@pytest.mark.parametrize("cycles", [{1: 10**6, 2: 10**6}, dict.fromkeys(range(1, 42), 50)])
+def test_cycles_that_do_not_suit_the_network_are_doubted(sample, cycles):
+    assert "cycles-doubtful" in codes(tl.read(SAMPLES / "import.log", io.StringIO(cycle_table(cycles))))
+    assert "cycles-doubtful" not in codes(sample("8bit", "board.log"))
+
+
+def test_two_named_folders_are_not_merged(tmp_path):
+    with pytest.raises(tl.ReadError, match="different runs"):
+        tl.read(SAMPLES / "8bit", write_files(tmp_path, FILES) / "artifacts")
+
+
+def test_a_log_of_fewer_subgraphs_than_the_files_fails_a_limit(tmp_path, cli):
+    write_files(tmp_path, {**FILES, "artifacts/allowedNode.txt": "2\n1\n0\n1\n1\n"})
+    result = cli("check", tmp_path, "--max-subgraphs", 2, columns=200)
+    assert (result.code, "The log is not of these files" in result.out) == (1, True)
+
+
+@pytest.mark.parametrize("name", ["run.log", PERFSIM, f"{NET}.bin.svg", f"{NET}/bufinfolog_0.csv"])
+def test_a_run_does_not_differ_from_one_of_its_files(sample, name):
+    assert not tl.diff(sample("mixed"), sample(f"mixed/{name}")).differs

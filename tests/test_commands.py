@@ -120,6 +120,8 @@ def test_sort_top_columns_and_query(cli):
         ("precision 8bit --suggest --budget 20", "from 0 to 1"),
         ("plot time import.log", "ti_internal_nc_flag"),
         ("plot error 8bit", "--traces"),
+        ("precision 8bit --try 2", "layer number 2 is named 'stage1/entry'"),
+        ("scan 8bit -o import.log", "is a file"),
     ],
 )
 def test_a_mistake_gets_one_line_that_helps(cli, arguments, words):

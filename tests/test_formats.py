@@ -176,4 +176,4 @@ def test_nbinfo_is_converted_to_our_conventions():
         "TF Zeropoint: 5\nMemory Size (bytes): 1536\ninput name: images\n"
     )
     assert list(run.io_tensors.loc[0, ["dims", "element_type", "scale", "zero_point"]]) == [(3, 16, 32), "int8", 4, 5]
-    assert list(tl.diff(read_text(layer_table(NETWORK)), run).io_tensors["status"]) == ["changed", "removed"]
+    assert list(tl.diff(read_text(layer_table(NETWORK)), run).io_tensors["status"]) == ["changed"]

@@ -161,6 +161,11 @@ def test_widen_predicts_the_graph_file(real, corpus, name, count):
         assert list(tl.widen(known, run.requests["name"])["data_id"]) == wide
 
 
+def test_only_the_networks_ends_are_first_and_last(real):
+    ranking = tl.suggest(real("fcnn-3-subgraphs")).ranking
+    assert [list(ranking["subgraph"][ranking["reason"].str.contains(end)]) for end in ("first", "last")] == [[0], [2]]
+
+
 def test_a_total_time_without_rows_prices_nothing(real):
     cost = tl.widening_cost(real("midas-am62a-9.0-mixed"), "511")
     assert "peak rate" in cost.time_method

@@ -66,6 +66,10 @@ def test_a_bad_dump_is_reported_and_the_others_go_on(run, dumps, cli, tmp_path):
     assert "layer 3: no fixed dump" in cli("precision", run.overview.name, "--traces", *dumps).out
 
 
+def test_swapped_folders_are_named_as_the_cause(run, dumps):
+    assert tl.compare_traces(run, *dumps[::-1])["problem"].str.contains("swapped").all()
+
+
 def test_integers_are_not_read_without_their_type(dumps):
     errors = tl.compare_traces(read_text(layer_table(BUILD)), *dumps)
     assert errors["problem"].str.contains("element type is unknown").all()

@@ -24,6 +24,8 @@ def replacing(path: Path) -> Iterator[Path]:
     """Yields a hidden name beside `path`, and renames it once it is written."""
     if not path.parent.is_dir():
         raise ValueError(f"{path}: there is no folder {path.parent}")
+    if path.is_dir():
+        raise ValueError(f"{path} is a folder; name a file")
     draft = path.with_name(f".{os.getpid()}.{path.name}")
     try:
         yield draft

@@ -16,18 +16,19 @@ from tidl_logparse.diagnosis.calibration import Calibration, measure_calibration
 from tidl_logparse.diagnosis.settings import Settings, collect_settings
 from tidl_logparse.diagnosis.story import Story
 from tidl_logparse.diagnosis.trouble import in_order_of_blame
-from tidl_logparse.findings import Finding
-from tidl_logparse.knowledge.socs import FULL_CLOCK_MHZ
+from tidl_logparse.findings import Finding, finding_at
+from tidl_logparse.knowledge.socs import FULL_CLOCK_MHZ, SOCS
 from tidl_logparse.network import estimates
 from tidl_logparse.network.faults import structural_faults
 from tidl_logparse.network.join import add_element_types, best_table, join, layers_of
 from tidl_logparse.network.layer import Subgraph
-from tidl_logparse.network.measured import Measurements, measure, subgraphs_without_a_network
+from tidl_logparse.network.measured import Measurements, doubts, measure, subgraphs_without_a_network
 from tidl_logparse.network.model_join import join_model
 from tidl_logparse.network.nodes import Node, nodes_on_arm, runtime_nodes
 from tidl_logparse.network.parts import Parts, sort_into_subgraphs
 from tidl_logparse.network.requests import Request, follow_requests, ignored_names
 from tidl_logparse.reading.evidence import Evidence
+from tidl_logparse.wording import counted
 
 
 @dataclass(frozen=True)
@@ -161,6 +162,12 @@ class Facts:
             ]
         )
 
+    def _log_fits_files(self) -> Iterator[Finding]:
+        log = self.story.compile
+        if log.has_all_verdicts and (self.subgraph_count or 0) > len(log.verdicts):
+            counts = f"{counted(len(log.verdicts), 'subgraph')}, and the files {self.subgraph_count}"
+            yield finding_at("files-disagree", f"The log is not of these files: it shows {counts}", log.verdicts[-1])
+
     def _damage(self) -> Iterator[Finding]:
         yield from self.evidence.findings
         yield from (it for document in self.evidence.documents for it in document.findings)
@@ -175,6 +182,9 @@ class Facts:
         yield from self_checks.passes(self.story.timeline)
         yield from self._sorted[1]
         yield from self.measurements.findings
+        peak = max(soc.macs_per_cycle for soc in self.settings.socs or SOCS)
+        yield from doubts(self.measurements, self.subgraphs, peak)
+        yield from self._log_fits_files()
         for subgraph, findings in self._joined:
             yield from findings
             yield from structural_faults(subgraph)

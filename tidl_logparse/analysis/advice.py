@@ -63,11 +63,11 @@ def suggest(run: Run, errors: pd.DataFrame | None = None, budget: float = DEFAUL
     `errors` comes from `compare_traces`. Without it the ranking rests on the search's impact factors or on risk signs.
     """
     if not 0 <= budget <= 1:
-        raise ValueError(f"the budget is a share of the MACs, from 0 to 1; got {budget:g}")
+        raise ValueError(f"the budget is a share of the MACs, from 0 to 1, as in 0.3 for 30%; got {budget:g}")
     rules = Rules(run)
     total_macs = sum(row["macs"] or 0 for row in rules.links.rows)
     if not total_macs:
-        raise ValueError(f"{run.overview.name} gives no MACs to set a budget against; add its netLog or console log")
+        raise ValueError(f"{run.overview.name} gives no MACs to set a budget against; a netLog has them")
     lists = {widens: asked_for(run, rules, widens) for widens in ("output", "weights")}
     plan = rules.plan(lists["output"], lists["weights"])
     names = {widens: _own_names(run, widens) for widens in lists}

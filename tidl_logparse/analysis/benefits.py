@@ -83,11 +83,13 @@ def _wide_ranges(links: Links) -> Iterator[Benefit]:
 def _end_convolutions(links: Links) -> Iterator[Benefit]:
     """TI advises trying these first."""
     convolutions = [at for at, row in enumerate(links.rows) if row["layer_type"] == CONVOLUTION]
-    for reason, neighbours in (("first convolution", links.readers), ("last convolution", links.sources)):
+    for reason, neighbours, end in (("first convolution", links.readers, 0), ("last convolution", links.sources, -1)):
         beyond: set[int] = set()
         waiting = [it for at in convolutions for it in neighbours[at]]
         while waiting:
             if (at := waiting.pop()) not in beyond:
                 beyond.add(at)
                 waiting += neighbours[at]
-        yield from (Benefit(at, 1, RISK, reason) for at in convolutions if at not in beyond)
+        for at in convolutions:
+            if at not in beyond and links.rows[at]["subgraph"] == links.rows[convolutions[end]]["subgraph"]:
+                yield Benefit(at, 1, RISK, reason)

@@ -27,7 +27,7 @@ LAYERS = Layout(
         *("element_type", "weight_bits", "scale", "zero_point", "out_bytes", "memory_space"),
         *("est_time_us", "ddr_read_bytes", "ddr_write_bytes", "device_cycles"),
     ),
-    extra=(Column("matched_by", "text", "name or structure; NA for a layer without a partner"),),
+    extra=(Column("matched_by", "text", "name, structure, or number where a side has no layer table"),),
 )
 MEMRECS = Layout(
     schema.MEMRECS, ("subgraph", "record", "role"), ("pass_kind",), ("size_bytes", "memory_space", "attribute")
@@ -69,9 +69,10 @@ class Diff:
     @property
     def differs(self) -> bool:
         """Whether anything that both sides give is different. Names of layers and addresses never count."""
-        tables = (self.layers, self.io_tensors, self.memrecs, self.buffer_segments, self.options)
+        tables = (self.layers, self.io_tensors, self.memrecs, self.buffer_segments)
         return (
             any((table["status"] != "same").any() for table in tables)
+            or bool((self.options["status"] == "changed").any())
             or any(differ(row["value_a"], row["value_b"]) for row in rows_of(self.totals))
             or (self.verdicts[0] != self.verdicts[1] and Verdict.UNKNOWN not in self.verdicts)
         )
@@ -177,6 +178,7 @@ def _compare(a: _Side, b: _Side) -> Diff:
 def _layers(side_a: _Side, side_b: _Side) -> Iterator[Row]:
     a, b = Links(side_a.layers), Links(side_b.layers)
     partner = pair_layers(a, b)
+    unnamed = "structure" if a.is_linked and b.is_linked else "number"
     taken = set(partner.values())
     for at, layer in enumerate(a.rows):
         if at not in partner:
@@ -188,14 +190,15 @@ def _layers(side_a: _Side, side_b: _Side) -> Iterator[Row]:
         rewired = None not in expected and taken.issuperset(sources) and Counter(expected) != Counter(sources)
         rewired = rewired and None not in (layer["inputs"], other["inputs"])
         row = LAYERS.row(layer, other, LAYERS.changes(layer, other) + ["inputs"] * rewired)
-        yield {**row, "matched_by": "name" if layer["name"] and layer["name"] == other["name"] else "structure"}
+        yield {**row, "matched_by": "name" if layer["name"] and layer["name"] == other["name"] else unnamed}
     yield from (LAYERS.row(None, layer) for at, layer in enumerate(b.rows) if at not in taken)
 
 
 def _io_tensors(a: _Side, b: _Side) -> Iterator[Row]:
+    known = {row["direction"] for row in a.io_tensors} & {row["direction"] for row in b.io_tensors}
     pairs = pair_rows(
-        a.io_tensors,
-        b.io_tensors,
+        [row for row in a.io_tensors if row["direction"] in known],
+        [row for row in b.io_tensors if row["direction"] in known],
         lambda row: (row["direction"], row["name"], row["dims"]),
         lambda row: (row["direction"], row["dims"] or row["name"]),
         lambda row: (row["direction"], row["name"]),

@@ -36,6 +36,8 @@ def open_values(dumps: list[Dump], layer: Row, side: str) -> Values:
     try:
         size = dump.path.stat().st_size
         dtype = _dtype(dump, layer, side, size)
+        if side == "float" and not dump.is_float and size in (dump.elements, 2 * dump.elements):
+            raise UnusableDumpError("the float dump holds integers; are the two folders swapped?")
         if not size or size != dump.elements * dtype.itemsize:
             raise UnusableDumpError(f"{side} dump has {size:,} bytes, not {dump.elements * dtype.itemsize:,}")
         stored = np.memmap(dump.path, dtype=dtype, mode="r")

@@ -12,7 +12,7 @@ _METRICS = {
     "macs": ("MACs", _WHOLE_NETWORK),
     "est_time_us": ("estimated time (µs)", f"{PERFSIM_ADVICE}, and add the artifacts folder"),
     "subgraphs": ("subgraphs", "add the artifacts folder, or the log from its start"),
-    "arm_nodes": ("nodes on the Arm", "add the artifacts folder, or the log from its start"),
+    "arm_nodes": ("nodes on the Arm", "it stands in onnxrtMetaData.txt, and near the start of the runtime's log"),
 }
 
 
@@ -29,7 +29,11 @@ def check(run: Run, limits: Mapping[str, float | None], baseline: Run | None, gr
     """`limits` are by field of the overview. Against a baseline, each figure that it gives is a limit too."""
     gates = [Gate("verdict", run.verdict is Verdict.COMPILED, f"{run.verdict}: {run.overview.verdict_reason}")]
     gates += [_at_most(run, metric, limit, "the limit") for metric, limit in limits.items() if limit is not None]
-    return gates if baseline is None else [*gates, *_against(run, baseline, growth_percent)]
+    gates += [] if baseline is None else _against(run, baseline, growth_percent)
+    disagreements = run.findings["message"][run.findings["code"] == "files-disagree"]
+    if len(gates) > 1 and len(disagreements):
+        gates.append(Gate("files", False, f"the figures may be another build's. {disagreements.iloc[0]}"))
+    return gates
 
 
 def _against(run: Run, baseline: Run, growth_percent: float) -> Iterator[Gate]:

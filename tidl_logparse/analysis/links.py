@@ -40,6 +40,11 @@ class Links:
             for source in dict.fromkeys(sources):
                 self.readers[source].append(at)
 
+    @property
+    def is_linked(self) -> bool:
+        """Only the layer table says who feeds whom."""
+        return any(row["inputs"] is not None for row in self.rows)
+
     @cached_property
     def _named(self) -> dict[str, list[int]]:
         named = defaultdict(list)
@@ -61,7 +66,9 @@ class Links:
         """Raises ValueError, with the nearest names, unless exactly one layer has this name."""
         found = self.producers_of(name, as_listed=as_listed)
         if not found:
-            raise ValueError(not_found("layer", name, self._named))
+            numbered = [row["name"] for row in self.rows if str(row["layer"]) == name and row["name"]]
+            hint = f"; layer number {name} is named {numbered[0]!r}" if len(numbered) == 1 else ""
+            raise ValueError(not_found("layer", name, self._named) + hint)
         if len(found) > 1 and not is_input(self.rows[found[0]]):
             raise ValueError(f"{name!r} fits {len(found)} layers; layer_info.txt, in the artifacts, has whole names")
         return found[0]

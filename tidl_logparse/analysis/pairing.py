@@ -17,6 +17,8 @@ Signatures = tuple[Sequence[Hashable], Sequence[Hashable]]
 
 def pair_layers(a: Links, b: Links) -> dict[int, int]:
     """Positions in `a` to positions in `b`. Partners are always of one type."""
+    if not (a.is_linked and b.is_linked):
+        return _by_number(a, b)
     same_size = _input_sizes(a) == _input_sizes(b) or not (_input_sizes(a) and _input_sizes(b))
     context, strict, loose = zip(_signatures(a, same_size), _signatures(b, same_size), strict=True)
     by_name, by_structure = _Pairing(a, b, (context, strict, loose)), _Pairing(a, b, (context, strict, loose))
@@ -24,6 +26,16 @@ def pair_layers(a: Links, b: Links) -> dict[int, int]:
     by_name.complete()
     by_structure.complete()
     return max(by_name, by_structure, key=_Pairing.links_kept).partner
+
+
+def _by_number(a: Links, b: Links) -> dict[int, int]:
+    places = {(row["subgraph"], row["layer"]): at for at, row in enumerate(b.rows)}
+    pairs = ((at, places.get((row["subgraph"], row["layer"]))) for at, row in enumerate(a.rows))
+    return {
+        at: other
+        for at, other in pairs
+        if other is not None and len({a.rows[at]["layer_type"], b.rows[other]["layer_type"]} - {None}) < 2
+    }
 
 
 def _resolution(layer: Row) -> Hashable:

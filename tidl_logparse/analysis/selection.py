@@ -66,6 +66,8 @@ def _matching(table: pd.DataFrame, query: str) -> pd.DataFrame:
     except pd.errors.UndefinedVariableError as error:
         name = str(error).split("'")[1]
         raise ValueError(f"--query: {not_found('column', name, table.columns)}. Text needs quotes") from error
+    except SyntaxError as error:
+        raise ValueError(f"--query: cannot read {query!r}; write it like \"macs > 1e6 and name != 'a'\"") from error
     except Exception as error:  # pandas raises whatever the expression does
         raise ValueError(f"--query: {error}") from error
     if not (isinstance(keep, pd.Series) and pd.api.types.is_bool_dtype(keep)):

@@ -48,6 +48,7 @@ def final_inputs_and_outputs(run: Run) -> list[Row]:
         return printed
     tensors = run.tensors
     ends = rows_of(tensors[tensors["role"].isin(["input", "output"]) & (tensors["model_graph"].fillna(0) == 0)])
+    ends = [row for row in ends if row["name"] or row["dims"]]
     ends = [row for row in ends if row["origin"] == "tidl"] or ends
     blank = dict.fromkeys(column.name for column in IO_TENSORS.columns)
     ends.sort(key=lambda row: (row["subgraph"] or 0, row["role"]))

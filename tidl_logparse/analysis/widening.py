@@ -52,6 +52,8 @@ class Rules:
                     self._widened_by[source].append(at)
 
     def find(self, names: Names) -> list[int]:
+        if not self.links.is_linked:
+            raise ValueError(f"only the layer table says which layer feeds which; {LAYERS.origin}")
         listed = split_names(names) if isinstance(names, str) else map(str, names)
         return [self.links.find(name, as_listed=True) for name in listed]
 

@@ -57,7 +57,13 @@ def scan(
         (f"{count:,}", code, kinds()[code].cause.partition(". ")[0].rstrip("."))
         for code, count in tally.causes.most_common(_COMMONEST)
     ]
+    more = len(tally.causes) - len(causes)
+    rest = [Line(f"and {more} more, in the `cause` column of `runs`", "quiet")] * (more > 0)
     verdicts = Grid("rl", [(f"{count:,}", verdict) for verdict, count in tally.verdicts.most_common()])
     print_page(
-        page(Line(f"{counted(runs, 'run')} in {output}"), ("Verdicts", [verdicts]), ("Causes", [Grid("rlw", causes)]))
+        page(
+            Line(f"{counted(runs, 'run')} in {output}"),
+            ("Verdicts", [verdicts]),
+            ("Causes", [Grid("rlw", causes), *rest]),
+        )
     )

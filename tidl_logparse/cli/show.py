@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from tidl_logparse.cli.options import AsJson, Bits, ClockMhz, Encoding, Paths, read_run
-from tidl_logparse.cli.terminal import console, least_width, note, print_grid, print_json
+from tidl_logparse.cli.terminal import console, fits, note, print_grid, print_json
 from tidl_logparse.tables.schema import TABLES, Table
 from tidl_logparse.views.page import Grid
 from tidl_logparse.wording import counted, not_found
@@ -76,7 +76,7 @@ def _print_table(frame: "pd.DataFrame", schema: Table, asked: list[str] | None, 
     candidates = [name for name in dict.fromkeys([*preferred[:3], *mentioned, *preferred]) if name in filled]
     shown = candidates[:1]
     for name in candidates[1:]:
-        if name != "source" and least_width(_grid(frame, schema, [*shown, name])) <= width:
+        if name != "source" and fits(_grid(frame, schema, [*shown, name]), width):
             shown.append(name)
     print_grid(_grid(frame, schema, shown), width)
     if hidden := len(filled) - len(shown):

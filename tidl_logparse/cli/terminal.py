@@ -64,10 +64,11 @@ def print_grid(grid: Grid, width: int) -> None:
     out.print(Text("\n").join(_grid_lines(out, grid, width)))
 
 
-def least_width(grid: Grid) -> int:
-    """The narrowest that a grid gets."""
+def fits(grid: Grid, width: int) -> bool:
+    """Whether it does so with a third of the width for a name, which keeps most names apart."""
+    least = dict.fromkeys(_LEAST_CELLS, width // 3)
     widths = zip(grid.layout, _natural_widths(_cells(grid)), strict=True)
-    return sum(min(width, _LEAST_CELLS.get(kind, width)) + _GAP for kind, width in widths) - _GAP
+    return sum(min(it, least.get(kind, it)) + _GAP for kind, it in widths) - _GAP <= width
 
 
 def _draw(out: Console, block: Block, width: int) -> Iterator[Text]:

@@ -4,6 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from math import inf
 from statistics import median
 from typing import Any
 
@@ -147,3 +148,21 @@ def _total(tables: list[CycleTable], subgraphs: list[Subgraph], count: int | Non
         if table.subgraph is not None and (printed or whole):
             totals[table.subgraph].append(printed or summed)
     return float(sum(median(it) for it in totals.values())) if totals and len(totals) >= (count or 1) else None
+
+
+def doubts(measurements: Measurements, subgraphs: list[Subgraph], peak_macs_per_cycle: int) -> Iterator[Finding]:
+    """A cycle table has nothing but layer numbers, so one of another network can only be suspected."""
+    by_number = {it.number: it for it in subgraphs if it.complete}
+    for table in measurements.tables:
+        if table.inference or table.subgraph is None or table.subgraph not in by_number:
+            continue
+        layers = [it for it in by_number[table.subgraph].layers if it.layer_type in layer_types.TRUE_MACS]
+        cycles = {layer_number(measurements.numbers, table, row): row.cycles for _, row in table.rows}
+        too_fast = [it for it in layers if (it.macs or 0) > (cycles.get(it.layer) or inf) * peak_macs_per_cycle]
+        missing = sum(it.layer not in cycles for it in layers)
+        if too_fast:
+            message = f"The cycles may be another network's: layer {too_fast[0].layer} beats one core's peak rate"
+            yield finding_at("cycles-doubtful", message, table.header)
+        elif missing and table.layer_sum and table.layer_sum.record.cycles == sum(cycles.values()):
+            message = f"The cycles may be another network's: they lack {missing} of {len(layers)} convolutions"
+            yield finding_at("cycles-doubtful", message, table.header)

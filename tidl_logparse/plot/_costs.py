@@ -69,7 +69,9 @@ def time(run: Run, ax: Axes | None = None, *, baseline: Run | None = None) -> Ax
     ax = axes(ax)
     axis.side_by_side(ax, series)
     axis.label(ax)
-    ax.set_ylabel("µs")
+    in_ms = np.nanmax([it.values for it in series]) >= 2000
+    ax.set_ylabel("ms" if in_ms else "µs")
+    ax.yaxis.set_major_formatter(lambda value, _: f"{value / 1000 if in_ms else value:g}")
     axis.name_largest(ax, series[0].values, formats.duration)
     totals = "; ".join(f"{formats.duration(float(np.nansum(it.values)))} ({it.label})" for it in series)
     return finish(ax, f"Time per layer: {names[0]}", f"The layers add up to {totals}.")

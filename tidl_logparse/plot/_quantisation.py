@@ -30,7 +30,7 @@ def precision(run: Run, ax: Axes | None = None, *, baseline: Run | None = None) 
         low, high = np.zeros_like(bits), bits
     ax = axes(ax)
     for width, (label, colour) in _WIDTHS.items():
-        series = Series(f"{label} ({np.sum(bits == width):,})", np.where(bits == width, high - low, np.nan), colour)
+        series = Series(label, np.where(bits == width, high - low, np.nan), colour)
         axis.bars(ax, series, bottom=low)
     if baseline:
         axis.dots(ax, Series(f"another width in {other}", np.where(np.abs(bits - bits_there) > 0, high, np.nan), INK))
@@ -46,7 +46,9 @@ def precision(run: Run, ax: Axes | None = None, *, baseline: Run | None = None) 
     widest = [at for at in np.argsort(-spans, kind="stable")[:NAMED] if spans[at] > 0]
     name_points(ax, [(at, high[at], f"{axis.name(at)}: {low[at]:.3g} to {high[at]:.3g}") for at in widest])
     return finish(
-        ax, f"Width and range of each output: {name}", "The widest ranges are named: they get the coarsest steps."
+        ax,
+        f"Width and range of each output: {name}",
+        "The widest ranges are named. At one width, a wider range is a coarser step.",
     )
 
 

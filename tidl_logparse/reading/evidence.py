@@ -49,7 +49,14 @@ def gather(inputs: Sequence[Input], encoding: str) -> Evidence:
     """Read what a user named as the parts of one run."""
     if not inputs:
         raise ReadError("no input: give a log, a folder or an archive")
-    return read_located([_locate(item, encoding) for item in inputs], encoding)
+    parts = [_locate(item, encoding) for item in inputs]
+    partitions = {
+        Path(home(file)).resolve(): it.name for it in parts for file in it.files if file.name == "allowedNode.txt"
+    }
+    if len(set(partitions.values())) > 1:
+        names = listed(dict.fromkeys(partitions.values()))
+        raise ReadError(f"{names} are different runs; read each by itself, or compare them with diff or --baseline")
+    return read_located(parts, encoding)
 
 
 def read_located(parts: Sequence[Located], encoding: str) -> Evidence:

@@ -74,6 +74,8 @@ class Writer:
 @contextmanager
 def writing(folder: Path) -> Iterator[Writer]:
     """The new tables take the place of an earlier scan's only once all are whole."""
+    if folder.is_file():
+        raise ValueError(f"{folder} is a file; a dataset is a folder")
     for name in COLUMNS:
         if (folder / name).exists() and not _is_a_table(folder / name):
             raise ValueError(f"{folder / name} is not from a scan, and would be replaced; choose another folder")

@@ -48,8 +48,8 @@ def _network(run: Run, layers: list[Row]) -> Iterator[Block]:
     kinds = Counter(short_name(it["layer_type"]) for it in layers if it["layer_type"]).most_common()
     mix = ", ".join(f"{count:,} {kind}" for kind, count in kinds[:2]) + ", …" * (len(kinds) > 2)
     total = "" if run.overview.macs is None else f" · {formats.macs(run.overview.macs)}"
-    part = " of a larger network" if run.overview.layers is None else ""
-    yield Line(f"{counted(len(layers), 'layer')}{part} ({mix}){total}")
+    part = ", from no whole layer table" if run.overview.layers is None else ""
+    yield Line(f"{counted(len(layers), 'layer')} ({mix}){part}{total}")
 
 
 def _model(run: Run) -> Iterator[Block]:
@@ -115,7 +115,7 @@ def _ddr(run: Run, layers: list[Row]) -> Iterator[Block]:
     if (traffic := run.overview.est_ddr_traffic_mb) is not None:
         parts.append(f"{traffic:,.2f} MB of traffic (TI's estimate)")
     if placed := [it for it in layers if it["memory_space"] and it["layer_type"] != DATA]:
-        parts.append(f"{sum(it['memory_space'] == 'DDR' for it in placed)} of {len(placed)} layers write to DDR")
+        parts.append(f"{sum(it['memory_space'] == 'DDR' for it in placed)} of {len(placed)} outputs go to DDR")
     if parts:
         yield Line("; ".join(parts))
 

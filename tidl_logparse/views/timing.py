@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from tidl_logparse.diagnosis.verdict import Verdict
 from tidl_logparse.knowledge.layer_types import DATA
 from tidl_logparse.knowledge.settings import PERFSIM_ADVICE
 from tidl_logparse.run import Run
@@ -23,7 +24,7 @@ def totals(run: Run) -> Iterator[Block]:
     if it.est_time_us is not None:
         left_out = ", without the Arm's nodes" if it.arm_nodes else ""
         yield Line(f"{formats.duration(it.est_time_us)} by TI's estimate{left_out}")
-    if not run.layers.empty and run.perfsim.empty and it.device_cycles is None:
+    if it.macs and run.perfsim.empty and run.cycles.empty and it.verdict != Verdict.FAILED:
         start = "not in this input" if it.est_time_us is None else "per layer"
         yield Line(f"{start}: {PERFSIM_ADVICE}, or add a board's log", "quiet")
 
