@@ -42,7 +42,8 @@ def tables():
         + _columns("Suggestion.ranking", "One row per candidate layer, the best first.", advice.COLUMNS)
         + _columns("Diff.totals", "One row per figure that either side gives.", comparison.TOTALS)
         + "\n## The other tables of a Diff\n\nEach has `status` (`same`, `changed`, `added` or `removed`) and "
-        "`changed_columns`. `layers` also has `matched_by` (`name`, `structure`, or `number` if a side lacks its layer table).\n\n"
+        "`changed_columns`. `layers` also has `matched_by` "
+        "(`name`, `structure`, or `number` if a side lacks its layer table).\n\n"
         "| table | once | twice, as `_a` and `_b` | twice, and compared |\n|---|---|---|---|\n"
         + "".join(
             f"| `{name}` | {names(it.keys)} | {names(it.shown)} | {names(it.compared)} |\n"

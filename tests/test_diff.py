@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given
 
 import tidl_logparse as tl
+from tests.support.artifacts import write_artifacts
 from tests.support.console import import_log, layer_table
 from tests.support.network import detector
 from tests.support.reading import read_text
@@ -65,6 +66,11 @@ def test_what_one_side_lacks_is_not_compared():
     diff = tl.diff(read_text(import_log(net)), read_text(layer_table(net)))
     assert "memrecs" in diff.not_compared
     assert diff.memrecs.empty
+
+
+def test_a_changed_list_shows_the_names_that_changed(cli, tmp_path):
+    folders = [write_artifacts(tmp_path / last, detector(32), outputs=f"a, b, c, d, {last}") for last in "xy"]
+    assert "gains y; loses x" in cli("diff", *folders).out
 
 
 def test_exit_code_works_as_in_git(cli):

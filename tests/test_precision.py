@@ -2,6 +2,7 @@
 
 import ast
 import json
+import shutil
 
 import pytest
 
@@ -10,6 +11,7 @@ from tests.support.artifacts import NET, artifact_files, write_artifacts, write_
 from tests.support.console import layer_table
 from tests.support.network import Network
 from tests.support.reading import read_text
+from tests.support.samples import SAMPLES
 from tests.support.trial import try_the_advice
 
 
@@ -69,6 +71,24 @@ def test_the_estimated_time_is_that_of_the_mixed_build_from_either_build(sample)
     extra = mixed.overview.est_time_us - narrow.overview.est_time_us
     for run in (narrow, mixed):
         assert tl.widening_cost(run, mixed.requests["name"]).extra_time_us == pytest.approx(extra, rel=0.02)
+
+
+def test_a_wide_builds_estimate_is_not_widened_again_without_its_graph_file(sample, tmp_path):
+    shutil.copytree(SAMPLES / "mixed", tmp_path / "bare", ignore=shutil.ignore_patterns("*.svg"))
+    names = sample("mixed").requests["name"]
+    assert tl.widening_cost(tl.read(tmp_path / "bare"), names) == tl.widening_cost(sample("mixed"), names)
+
+
+def test_a_float_output_costs_nothing(tmp_path):
+    net = Network()
+    net.output(
+        net.add("BatchNorm", "f", [net.conv("c", net.input("in", 1, 4, 4), 2)], (2, 4, 4), element_type="float32")
+    )
+    assert tl.widening_cost(tl.read(write_artifacts(tmp_path, net)), "f").mac_share == 0
+
+
+def test_lists_that_are_over_the_budget_already(cli):
+    assert "over the budget already" in cli("precision", "mixed", "--suggest", "--budget", "10%").out
 
 
 def test_asked_against_got(tmp_path, cli):

@@ -106,6 +106,12 @@ def test_layers_pair(real, a, b, pairs, change):
         assert layers[["element_type_a", "element_type_b"]].value_counts().idxmax() == change
 
 
+@pytest.mark.parametrize("name", ["deeplab-am69a-10.1", WIDE])
+def test_a_build_has_the_options_of_its_own_artifacts(real, name):
+    options = tl.diff(real(name), real(f"{name}/artifacts")).options
+    assert list(options["name"][options["status"] == "changed"]) == []
+
+
 def test_board_excerpts(real):
     run = real("excerpts/board-cycles.log")
     assert list(run.cycles["device_cycles"]) == [81811, 71051, 34063, 60926, 29990, 30806, 20355, 34670]

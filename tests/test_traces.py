@@ -86,6 +86,15 @@ def test_a_folder_without_dumps(run, tmp_path):
         tl.compare_traces(run, tmp_path, tmp_path)
 
 
+@pytest.mark.parametrize(("element_type", "problem"), [("uint8", None), ("int32", "32-bit integers are not compared")])
+def test_a_very_wide_tensor_and_one_of_indices(tmp_path, element_type, problem):
+    net = Network()
+    net.output(net.add("Reshape", "flat", [net.input("in", 1, 400, 400)], (1, 1, 160_000), element_type=element_type))
+    np.ones(160_000, "<f4").tofile(tmp_path / "t0001_00001_00001_160000x00001_float.bin")
+    errors = tl.compare_traces(tl.read(write_artifacts(tmp_path / "run", net)), tmp_path, tmp_path)
+    assert list(errors["problem"].dropna()) == [problem] * bool(problem)
+
+
 def test_no_tensor_is_held_in_memory(tmp_path):
     net = Network()
     net.output(net.conv("large", net.input("in", 1, 512, 512), 16))

@@ -1,6 +1,7 @@
 """Saves a table. Text stays text in every format, and a file is whole or absent."""
 
 import csv
+import json
 import os
 import re
 from collections.abc import Callable, Iterator
@@ -57,12 +58,12 @@ def _csv(table: pd.DataFrame, path: Path) -> None:
 
 
 def _json(table: pd.DataFrame, path: Path) -> None:
-    table.to_json(path, orient="records", indent=2, double_precision=15)
+    path.write_text(json.dumps(rows_of(table), indent=2) + "\n", encoding="utf-8")
 
 
 def _markdown(table: pd.DataFrame, path: Path) -> None:
     header, *rows = (
-        [_MARKDOWN.sub(r"\\\g<0>", "" if it is None else cell(it)) for it in row] for row in _flat_rows(table)
+        [_MARKDOWN.sub(r"\\\g<0>", "" if it is None else str(it)) for it in row] for row in _flat_rows(table)
     )
     rule = ["---:" if pd.api.types.is_numeric_dtype(dtype) else "---" for dtype in table.dtypes]
     path.write_text("".join(f"| {' | '.join(row)} |\n" for row in (header, rule, *rows)), encoding="utf-8")

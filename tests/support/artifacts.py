@@ -10,7 +10,7 @@ PEAK = 1024
 MSMC_KB = 16
 
 _TIDL_TYPES = {"uint8": "UnsignedChar", "int8": "SignedChar", "uint16": "UnsignedShort", "int16": "SignedShort",
-               "float32": "SinglePrecFloat"}  # fmt: skip
+               "int32": "SignedWord", "float32": "SinglePrecFloat"}  # fmt: skip
 _DDR_BYTES_PER_CYCLE = 7.68
 
 

@@ -1,5 +1,6 @@
 """What changed between two runs, or between one run's float and fixed-point passes."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -151,6 +152,8 @@ def _options(run: Run) -> list[Row]:
         setting, value = row["setting"], row["value"] or ""
         if "list" in setting.lower():
             values.setdefault(setting, ", ".join(split_names(value)))
+        elif setting == "debug_level" and row["source"].endswith("qunat_stats_config.txt"):
+            continue  # the calibration program's own
         elif "/" not in value and "\\" not in value:
             values.setdefault(setting, value)
     return [{"name": name, "value": value} for name, value in values.items() if value is not None]
@@ -223,4 +226,14 @@ def _segments(a: _Side, b: _Side) -> Iterator[Row]:
 
 
 def _option_rows(a: _Side, b: _Side) -> Iterator[Row]:
-    return (OPTIONS.row(*pair) for pair in pair_rows(a.options, b.options, lambda row: row["name"]))
+    for first, second in pair_rows(a.options, b.options, lambda row: row["name"]):
+        vaguer = first and second and _may_be_one(first["name"], first["value"], second["value"])
+        yield OPTIONS.row(first, second, () if vaguer else None)
+
+
+def _may_be_one(name: str, a: str, b: str) -> bool:
+    """Files tell the SoC and the release more or less exactly: `AM68A or AM69A`, `SDK 10.0`, `compiler 10.00.00`."""
+    if name == "soc":
+        return not set(a.split(" or ")).isdisjoint(b.split(" or "))
+    first, second = ([int(number) for number in re.findall(r"\d{1,9}", it)[:2]] for it in (a, b))
+    return name == "release" and a.rpartition(" ")[0] != b.rpartition(" ")[0] and first == second

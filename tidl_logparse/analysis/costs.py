@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from tidl_logparse.analysis.links import elements
+from tidl_logparse.analysis.reasons import asked_for, is_16_bit_throughout
 from tidl_logparse.analysis.widening import Names, Plan, Rules
 from tidl_logparse.knowledge import layer_types as types
 from tidl_logparse.knowledge.element_types import bits_of
@@ -76,8 +77,9 @@ def _extra_time(run: Run, rules: Rules, plan: Plan) -> tuple[float | None, str |
     estimates = {(row["subgraph"], row["layer"]): row for row in rows_of(run.perfsim)}
     whole = run.overview.est_time_us is not None and set(run.perfsim["subgraph"]) == set(run.layers["subgraph"])
     if whole and run.perfsim[["compute_cycles", "transfer_cycles"]].notna().all(axis=None):
+        already = _computing_in_16_bits(run, rules)
         extras = (
-            _slowdown_us(estimate, run.overview.tensor_bits == 16 or _computes_in_16_bits(rules, at))
+            _slowdown_us(estimate, at in already)
             for at in sorted(plan.computing)
             if (estimate := estimates.get((rows[at]["subgraph"], rows[at]["layer"])))
         )
@@ -87,10 +89,20 @@ def _extra_time(run: Run, rules: Rules, plan: Plan) -> tuple[float | None, str |
     return None, None
 
 
-def _computes_in_16_bits(rules: Rules, at: int) -> bool:
+def _computing_in_16_bits(run: Run, rules: Rules) -> frozenset[int]:
+    """The layers whose estimate is one for 16 bits: as the graph file shows, else as the run's own lists predict."""
     rows = rules.links.rows
-    tensors = (at, *rules.links.sources[at])
-    return rows[at]["weight_bits"] == 16 or any(bits_of(rows[it]["element_type"]) == 16 for it in tensors)
+    if is_16_bit_throughout(run):
+        return frozenset(range(len(rows)))
+    if not any(row["weight_bits"] for row in rows):
+        searched = [at for at, row in enumerate(rows) if row["chosen_by_search"]]
+        return rules.plan(asked_for(run, rules, "output") + searched, asked_for(run, rules, "weights")).computing
+    return frozenset(
+        at
+        for at, row in enumerate(rows)
+        if row["weight_bits"] == 16
+        or any(bits_of(rows[it]["element_type"]) == 16 for it in (at, *rules.links.sources[at]))
+    )
 
 
 def _slowdown_us(estimate: Row, is_wide: bool) -> float:

@@ -66,8 +66,9 @@ def _choose(dumps: list[Dump], layer: Row, side: str) -> Dump:
 
 def _dtype(dump: Dump, layer: Row, side: str, size: int) -> np.dtype[Any]:
     own = layer["element_type"] if bits_of(layer["element_type"]) in (8, 16, 32, 64) else None
-    if side == "fixed" and own in ("int32", "uint32"):
-        return np.dtype(own)  # TIDL copies 4-byte values unconverted, even into _float.bin
+    if own in ("int32", "uint32"):
+        # TIDL copies 4-byte values unconverted, and nothing tells their type in the float build.
+        raise UnusableDumpError("32-bit integers are not compared")
     if dump.is_float or side == "float":
         return np.dtype("<f4")
     if own is None and size != dump.elements * 4:

@@ -13,6 +13,8 @@ def is_16_bit_throughout(run: Run) -> bool:
     if run.overview.tensor_bits is not None:
         return run.overview.tensor_bits == 16
     widths = set(run.layers["weight_bits"].dropna())
+    if not widths:
+        return any((it["name"], it["value"]) == ("DATATYPE", "1") for it in rows_of(run.options))
     return widths == {16} and not any(bits_of(it) == 8 for it in run.layers["element_type"][run.layers["macs"] > 0])
 
 

@@ -58,7 +58,7 @@ class Rules:
         return [self.links.find(name, as_listed=True) for name in listed]
 
     def plan(self, outputs: Iterable[int] = (), weights: Iterable[int] = ()) -> Plan:
-        asked = list(outputs)
+        asked = [at for at in outputs if self.can_widen[at]]
         wide: set[int] = set()
         waiting = asked.copy()
         while waiting:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from tidl_logparse.errors import ReadError
 
-_SIZES = r"_(\d{5})_(\d{5})x(\d{5})(_float\.bin|\.y)$"
+_SIZES = r"_(\d{5,})_(\d{5,})x(\d{5,})(_float\.bin|\.y)$"
 # Matched from the right, since the base name may end in a digit. The newer form has two more axes.
 _NAMES = (re.compile(rf"(\d{{4}})_(\d{{4}})_(\d{{4}})_(\d{{5}}){_SIZES}"), re.compile(rf"(\d{{4}})_(\d{{5}}){_SIZES}"))
 _SUBGRAPH = re.compile(r"subgraph_(\d+)_")

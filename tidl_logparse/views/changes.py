@@ -8,6 +8,7 @@ import pandas as pd
 from tidl_logparse.analysis.comparison import Diff
 from tidl_logparse.analysis.side_by_side import differ
 from tidl_logparse.knowledge.layer_types import short_name
+from tidl_logparse.knowledge.settings import split_names
 from tidl_logparse.tables.frames import rows_of
 from tidl_logparse.tables.schema import Row
 from tidl_logparse.views import formats
@@ -59,7 +60,7 @@ def changes(diff: Diff, most: int = 8) -> Page:
     verdicts = [Line(" → ".join(diff.verdicts), "warning")] * (diff.verdicts[0] != diff.verdicts[1])
     one_sided = [_TABLE_NAMES.get(name, name) for name in diff.not_compared]
     one_sided += [_TOTALS[it["metric"]][0] for it in rows_of(diff.totals) if None in it.values()]
-    skipped = f"Not compared, since one side lacks them: {', '.join(dict.fromkeys(one_sided))}."
+    skipped = f"Not compared, for want of the like on both sides: {', '.join(dict.fromkeys(one_sided))}."
     return page(
         Line(f"{a} → {b}" + ("" if diff.differs else ": no difference"), "plain" if diff.differs else "good"),
         ("Verdict", verdicts),
@@ -112,11 +113,16 @@ def _step(row: Row, column: str) -> str:
     return f"{show(a) or 'empty'} → {show(b) or 'empty'}"
 
 
+def _list_change(option: Row) -> str:
+    a, b = (split_names(option[key]) if "list" in option["name"].lower() else [] for key in ("value_a", "value_b"))
+    parts = (("gains", [it for it in b if it not in a]), ("loses", [it for it in a if it not in b]))
+    return "; ".join(f"{verb} {listed(names, 3)}" for verb, names in parts if names)
+
+
 def _options(diff: Diff, most: int) -> Iterator[Block]:
     rows = sorted(_changed(diff.options), key=lambda it: it["status"] != "changed")
     both = [it for it in rows if it["status"] == "changed"][:most]
-    brief = [{key: listed(it[key].split(", "), 3) for key in ("value_a", "value_b")} for it in both]
-    yield Grid("nw", [(it["name"], _step(values, "value")) for it, values in zip(both, brief, strict=True)])
+    yield Grid("nw", [(it["name"], _list_change(it) or _step(it, "value")) for it in both])
     lone = [it["name"] for it in rows if it["status"] != "changed"]
     if lone:
         yield Line(f"given on one side only: {listed(lone, 3)}", "quiet")

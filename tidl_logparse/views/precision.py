@@ -181,9 +181,13 @@ def advice(run: Run, suggestion: Suggestion, budget: float) -> Page:
     high_resolution = run.options["value"][run.options["setting"] == "high_resolution_optimization"]
     if suggestion.outputs and high_resolution.str.lower().isin(["1", "true"]).any():
         notes.append(Line("Release 11 rejects an output list unless high_resolution_optimization is off.", "warning"))
+    if (suggestion.cost.mac_share or 0) > budget:
+        notes.append(Line("The run's own lists are over the budget already.", "warning"))
     has_lists = bool(suggestion.outputs or suggestion.weights)
     return page(
-        Line(f"{run_name(run)}: {counted(chosen, 'layer')} to widen, within {formats.share(budget)} of the MACs"),
+        Line(
+            f"{run_name(run)}: {counted(chosen, 'layer')} to add, with a budget of {formats.share(budget)} of the MACs"
+        ),
         ("Evidence", notes),
         ("Ranking", [Grid("lrnrw", rows, ("", "", "layer", "MACs", "why")), *rest]),
         ("Cost", _cost(suggestion.cost) if has_lists else ()),
