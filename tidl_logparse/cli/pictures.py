@@ -25,9 +25,7 @@ class Kind(str, Enum):
 
 
 def plot(
-    kind: Annotated[
-        Kind, Argument(metavar="KIND", help=f"One of {', '.join(Kind)}.", case_sensitive=False, show_default=False)
-    ],
+    kind: Annotated[Kind, Argument(metavar="KIND", help="What to draw.", case_sensitive=False, show_default=False)],
     paths: Paths,
     output: Annotated[
         Path | None, Option("--output", "-o", metavar="FILE", help="A .png, .svg or .pdf.", show_default="KIND.png")
@@ -58,6 +56,9 @@ def plot(
     with replacing(output) as draft:
         draft.write_bytes(content)
     note(f"wrote {output}")
+
+
+plot.__doc__ = f"{plot.__doc__}\n\nKinds: {', '.join(Kind)}."
 
 
 def report(

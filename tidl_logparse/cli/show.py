@@ -20,7 +20,7 @@ _WRAPPED = {"message", "cause", "fix", "reason", "value", "inputs", "outputs"}
 
 
 def show(
-    table: Annotated[str, Argument(metavar="TABLE", help=f"One of {', '.join(TABLES)}.", show_default=False)],
+    table: Annotated[str, Argument(metavar="TABLE", help="Its name.", show_default=False)],
     paths: Paths,
     query: Annotated[str | None, Option(metavar="EXPR", help="Keep rows by a pandas query: 'macs > 1e7'.")] = None,
     sort: Annotated[
@@ -64,6 +64,9 @@ def show(
     elif not frame.empty:
         mentioned = [*order, *(name for name in frame.columns if name in selection.words(query or ""))]
         _print_table(frame, schema, list(frame.columns) if columns else None, mentioned)
+
+
+show.__doc__ = f"{show.__doc__}\n\nTables: {', '.join(TABLES)}."
 
 
 def _print_table(frame: "pd.DataFrame", schema: Table, asked: list[str] | None, mentioned: list[str]) -> None:

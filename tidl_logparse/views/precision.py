@@ -78,7 +78,7 @@ def _requests(run: Run) -> Iterator[Block]:
     )
     yield Line(f"{counted(len(requests), 'name')}: {counts}", "warning" if statuses["ignored"] else "plain")
     notes = {
-        "ignored": "nothing like it",
+        "ignored": "" if run.layers.empty else "nothing like it",
         "matched": "the graph file has its width",
         "unknown": "no layer table to look it up in",
     }
