@@ -7,7 +7,7 @@ import shutil
 import pytest
 
 import tidl_logparse as tl
-from tests.support.artifacts import NET, PERFSIM, artifact_files, space, write_artifacts, write_files
+from tests.support.artifacts import NET, PEAK, PERFSIM, artifact_files, space, write_artifacts, write_files
 from tests.support.console import cycle_table
 from tests.support.network import Network, detector
 from tests.support.reading import codes, content
@@ -28,6 +28,23 @@ def test_the_files_join(clean):
     assert got == [(it.element_type, it.bytes, space(it)) for it in NETWORK.layers[:-1]]
     assert clean.overview.est_time_us == pytest.approx(clean.layers["est_time_us"].sum(), abs=0.1)
     assert (clean.verdict, clean.overview.soc, codes(clean)) == ("compiled", "AM62A", [])
+
+
+def test_the_peak_rate_of_a_16_bit_layer_is_a_quarter(sample):
+    run = sample("mixed")
+    cycles = run.perfsim.set_index("layer")["est_cycles"]
+    layers = run.layers.set_index("layer")
+    at_8_bit_peak = layers["macs"] / PEAK / cycles
+    # Layer 14 writes 16 bits; layer 15 reads them and writes 8.
+    for layer, slowdown in ((13, 1), (14, 4), (15, 4)):
+        assert layers["est_peak_share"][layer] == pytest.approx(at_8_bit_peak[layer] * slowdown)
+
+
+@pytest.mark.parametrize(("data_type", "is_known"), [(0, False), (1, True)])
+def test_without_a_graph_file_only_a_16_bit_build_has_a_peak_share(tmp_path, data_type, is_known):
+    files = {name: text for name, text in FILES.items() if not name.endswith(".svg")}
+    run = tl.read(write_files(tmp_path, {**files, PERFSIM: f"{FILES[PERFSIM]}DATATYPE  =    {data_type}\n"}))
+    assert run.layers["est_peak_share"].notna().any() == is_known
 
 
 def test_names_that_are_cut_alike_are_joined_by_id(tmp_path):

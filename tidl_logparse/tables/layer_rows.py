@@ -16,12 +16,12 @@ from tidl_logparse.tables.schema import Row
 def layers(facts: Facts) -> Iterator[Row]:
     costs = [layer.cost for subgraph in facts.subgraphs for layer in subgraph.layers]
     total_us = sum(cost.est_time_us for cost in costs if cost) if all(costs) and facts.has_all_subgraphs else 0
-    peak = peak_macs_per_cycle(facts)
+    peak, all_16_bit = peak_macs_per_cycle(facts), facts.settings.number("DATATYPE") == 1
     for subgraph in facts.subgraphs:
         producers = subgraph.producers()
         searched = _search_results(facts, subgraph)
         for layer, row in zip(subgraph.layers, printed_layers(subgraph, facts.assumed_bits), strict=True):
-            ideal_cycles = _cycles_at_peak(layer, producers, peak, facts.settings.number("DATATYPE"))
+            ideal_cycles = _cycles_at_peak(layer, producers, peak, all_16_bit)
             cycles = facts.measurements.medians.get((subgraph.number, layer.layer))
             joined = _from_graph_file(layer) | _estimated(layer, total_us, ideal_cycles) | searched.get(layer, {})
             yield row | joined | {
@@ -93,13 +93,14 @@ def _estimated(layer: Layer, total_us: float, ideal_cycles: float | None) -> Row
     }
 
 
-def _cycles_at_peak(layer: Layer, producers: dict[int, Layer], peak: int | None, data_type: int | None) -> float | None:
+def _cycles_at_peak(layer: Layer, producers: dict[int, Layer], peak: int | None, all_16_bit: bool) -> float | None:
     """The matrix unit works at the widest of a layer's inputs, weights and output."""
     if not (peak and layer.macs and layer.layer_type in layer_types.TRUE_MACS):
         return None
     tensors = [layer, *(producers[it] for it in layer.inputs or () if it in producers)]
     widths = [bits for bits in (layer.weight_bits, *(bits_of(it.element_type) for it in tensors)) if bits]
-    bits = max(widths) if layer.element_type and widths else {0: 8, 1: 16, None: 0}.get(data_type)
+    # A mixed build calls itself 8-bit, so only the graph file can show that a layer is.
+    bits = max(widths) if layer.node and widths else 16 if all_16_bit else None
     return layer.macs / peak * (SLOWDOWN_AT_16_BITS if bits == 16 else 1) if bits in (8, 16) else None
 
 
