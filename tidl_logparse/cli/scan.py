@@ -2,6 +2,7 @@
 
 import os
 import sys
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated
 
@@ -41,7 +42,8 @@ def scan(
     progress = Progress(
         *columns, console=Console(stderr=True), auto_refresh=False, transient=True, disable=not sys.stderr.isatty()
     )
-    with progress:
+    # Older releases of rich write a blank line when a disabled bar stops.
+    with nullcontext() if progress.disable else progress:
         total = None if progress.disable else sum(1 for _ in batches.named_runs(roots, encoding))
         task = progress.add_task("runs", total=total)
         tally = execution.scan(
