@@ -63,7 +63,9 @@ def failures():
     noise = (f"- `{it.example}`: {it.cause}\n" for it in kinds().values() if it.severity == "noise")
     return (
         f"{_NOTICE}\n# Known failures\n\nThe codes in `run.findings` and `diagnose`. The evidence for a cause is "
-        "one of: TI (its docs or staff), source (its code), seen (real logs), user (one account), guess.\n"
+        "one of: TI (its docs or staff), source (its code), seen (real logs), user (one account), guess. "
+        "An issue is a public bug report on GitHub, in the repository of that name under `TexasInstruments`, "
+        "or `microsoft` for onnxruntime.\n"
         "\n## Messages\n"
         + "".join(entry(it) for it in shown if it.pattern)
         + "\n## Checks, for trouble that no message announces\n"
