@@ -20,9 +20,9 @@ def advice():
     for seed in _SEEDS:
         with tempfile.TemporaryDirectory() as folder:
             trials.append(try_the_advice(seed, Path(folder)))
-    sqnr_db = pd.DataFrame(it.sqnr_db for it in trials)
+    sqnr_db = pd.DataFrame(trial.sqnr_db for trial in trials)
     print(f"A simulation, over {len(trials)} seeds")
-    print(f"  both planted layers rank first: {sum(it.planted == it.ranked_first for it in trials)}")
+    print(f"  both planted layers rank first: {sum(trial.planted == trial.ranked_first for trial in trials)}")
     print(f"  the suggested list is the best: {(sqnr_db.idxmax(axis=1) == 'suggested').sum()}")
     for name, gain in sqnr_db.drop(columns="none").sub(sqnr_db["none"], axis=0).mean().items():
         print(f"  mean output SQNR gained by the {name} list: {gain:.1f} dB")

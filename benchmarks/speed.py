@@ -16,13 +16,15 @@ from tests.support.console import import_log, layer_table
 from tests.support.corpus import ABSENT, CORPUS
 from tests.support.network import Network, residual_chain
 from tests.support.samples import SAMPLES
-from tidl_logparse.reading.document import _log_parser
+from tidl_grammars.console.layer_table import parse_row
+from tidl_logparse.inputs.parsed_file import _log_parser
 
 _WARM_UP = f"from benchmarks.speed import *; read({str(SAMPLES / 'import.log')!r})"
 
 
 def read(path):
-    _log_parser().parse_short_line.cache_clear()  # an earlier round must not help
+    for cached in (_log_parser().parse_short_line, parse_row):  # an earlier round must not help
+        cached.cache_clear()
     run = tl.read(path)
     return run.layers, run.passes, run.memrecs, run.buffer_segments, run.io_tensors, run.findings, run.verdict
 
@@ -35,7 +37,7 @@ def long_logs(folder, name, write):
         size = long.stat().st_size
         print(f"{name}: {iterations} iterations × {frames} frames, {size / 1e6:.0f} MB")
         theirs, ours, tenth = seconds(partial(baseline.read, long), partial(read, long), partial(read, short))
-        report("  speed, over the baseline script's", theirs / ours, least=2)
+        report("  speed, over the baseline script's", theirs / ours, least=2.5)
         report("  peak memory, over the file's size", peak_bytes(_WARM_UP, f"read({str(long)!r})") / size, most=3)
         report("  time, over that for a tenth of the iterations", ours / tenth, most=12)
 
@@ -50,9 +52,20 @@ def start_up(path, most):
 def structure(folder):
     def analyse(path):
         run = tl.read(path, bits=8)
-        it = tl.structure(run)
-        questions = (it.stored_layers, it.broken_links, it.unconnected, it.temporary_tensors, it.largest_tensor)
-        return run.findings, it.downstream_of("stem"), it.upstream_of("add0"), [ask() for ask in questions]
+        structure = tl.structure(run)
+        questions = (
+            structure.stored_layers,
+            structure.broken_links,
+            structure.unconnected,
+            structure.temporary_tensors,
+            structure.largest_tensor,
+        )
+        return (
+            run.findings,
+            structure.downstream_of("stem"),
+            structure.upstream_of("add0"),
+            [ask() for ask in questions],
+        )
 
     for layers in (10_000, 1_000):
         (folder / f"{layers}.txt").write_text(layer_table(residual_chain(layers)))

@@ -7,15 +7,16 @@ import subprocess
 import sys
 from pathlib import Path
 
-from tidl_logparse.analysis import advice, comparison, traces
+from tidl_logparse.comparison import diff as comparison
 from tidl_logparse.knowledge.catalogue import kinds
+from tidl_logparse.precision import suggestion, traces
 from tidl_logparse.tables import overview
 from tidl_logparse.tables.schema import TABLES
 
 ROOT = Path(__file__).parents[1]
 PROSE_PAGES = [
     ROOT / "README.md",
-    *sorted(it for it in ROOT.glob("docs/*.md") if it.stem not in ("tables", "failures")),
+    *sorted(path for path in ROOT.glob("docs/*.md") if path.stem not in ("tables", "failures")),
 ]
 
 _NOTICE = "<!-- Written by docs/generate.py. -->"
@@ -24,30 +25,32 @@ _DIFF_TABLES = ("layers", "io_tensors", "memrecs", "buffer_segments", "options")
 
 
 def _columns(title, text, columns):
-    rows = "".join(f"| `{it.name}` | {it.type} | {it.meaning} |\n" for it in columns)
+    rows = "".join(f"| `{column.name}` | {column.type} | {column.meaning} |\n" for column in columns)
     return f"\n## {title}\n\n{text}\n\n| column | type | meaning |\n|---|---|---|\n{rows}"
 
 
 def tables():
     def names(columns):
-        return ", ".join(f"`{it}`" for it in columns) or "none"
+        return ", ".join(f"`{column}`" for column in columns) or "none"
 
     layouts = (comparison.LAYERS, comparison.IO_TENSORS, comparison.MEMRECS, comparison.SEGMENTS, comparison.OPTIONS)
     return (
         f"{_NOTICE}\n# Tables\n\nAll have nullable dtypes. What the input does not say is `pd.NA`. "
         "`integers` and `texts` are tuples.\n"
-        + "".join(_columns(f"run.{it.name}", f"One row per {it.row}.", it.columns) for it in TABLES.values())
+        + "".join(
+            _columns(f"run.{table.name}", f"One row per {table.row}.", table.columns) for table in TABLES.values()
+        )
         + _columns("run.overview", "Attributes, with `None` for what is not known.", overview.COLUMNS)
         + _columns("compare_traces", "One row per tensor.", traces.COLUMNS)
-        + _columns("Suggestion.ranking", "One row per candidate layer, the best first.", advice.COLUMNS)
+        + _columns("Suggestion.ranking", "One row per candidate layer, the best first.", suggestion.COLUMNS)
         + _columns("Diff.totals", "One row per figure that either side gives.", comparison.TOTALS)
         + "\n## The other tables of a Diff\n\nEach has `status` (`same`, `changed`, `added` or `removed`) and "
         "`changed_columns`. `layers` also has `matched_by` "
         "(`name`, `structure`, or `number` if a side lacks its layer table).\n\n"
         "| table | once | twice, as `_a` and `_b` | twice, and compared |\n|---|---|---|---|\n"
         + "".join(
-            f"| `{name}` | {names(it.keys)} | {names(it.shown)} | {names(it.compared)} |\n"
-            for name, it in zip(_DIFF_TABLES, layouts, strict=True)
+            f"| `{name}` | {names(column.keys)} | {names(column.shown)} | {names(column.compared)} |\n"
+            for name, column in zip(_DIFF_TABLES, layouts, strict=True)
         )
     )
 
@@ -59,17 +62,17 @@ def failures():
         source = f"\n\nEvidence: {kind.sure}; {kind.source}." if kind.source else ""
         return f"\n### {kind.code} ({kind.severity})\n\n{example}{kind.cause}{advice}{source}\n"
 
-    shown = [it for it in kinds().values() if it.severity != "noise"]
-    noise = (f"- `{it.example}`: {it.cause}\n" for it in kinds().values() if it.severity == "noise")
+    shown = [kind for kind in kinds().values() if kind.severity != "noise"]
+    noise = (f"- `{kind.example}`: {kind.cause}\n" for kind in kinds().values() if kind.severity == "noise")
     return (
         f"{_NOTICE}\n# Known failures\n\nThe codes in `run.findings` and `diagnose`. The evidence for a cause is "
         "one of: TI (its docs or staff), source (its code), seen (real logs), user (one account), guess. "
         "An issue is a public bug report on GitHub, in the repository of that name under `TexasInstruments`, "
         "or `microsoft` for onnxruntime.\n"
         "\n## Messages\n"
-        + "".join(entry(it) for it in shown if it.pattern)
+        + "".join(entry(kind) for kind in shown if kind.pattern)
         + "\n## Checks, for trouble that no message announces\n"
-        + "".join(entry(it) for it in shown if not it.pattern)
+        + "".join(entry(kind) for kind in shown if not kind.pattern)
         + f"\n## Harmless messages, which are never shown\n\n{''.join(noise)}"
     )
 

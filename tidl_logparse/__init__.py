@@ -5,14 +5,14 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from tidl_logparse import plot
-    from tidl_logparse.analysis.advice import Suggestion, suggest
-    from tidl_logparse.analysis.comparison import Diff, diff
-    from tidl_logparse.analysis.costs import Cost, widening_cost
-    from tidl_logparse.analysis.graph import Structure, structure
-    from tidl_logparse.analysis.traces import compare_traces
-    from tidl_logparse.analysis.widening import widen
-    from tidl_logparse.diagnosis.verdict import Verdict
+    from tidl_logparse.comparison.diff import Diff, diff
+    from tidl_logparse.compilation.verdict import Verdict
     from tidl_logparse.errors import ReadError
+    from tidl_logparse.graph import Structure, structure
+    from tidl_logparse.precision.costs import Cost, widening_cost
+    from tidl_logparse.precision.suggestion import Suggestion, suggest
+    from tidl_logparse.precision.traces import compare_traces
+    from tidl_logparse.precision.widening import widen
     from tidl_logparse.run import Run, read
 
 __all__ = [
@@ -22,14 +22,14 @@ __all__ = [
 
 # Imported on first use, so that `--help` does not wait for pandas, nor `summary` for matplotlib.
 _HOMES = {
-    "analysis.advice": ("Suggestion", "suggest"),
-    "analysis.comparison": ("Diff", "diff"),
-    "analysis.costs": ("Cost", "widening_cost"),
-    "analysis.graph": ("Structure", "structure"),
-    "analysis.traces": ("compare_traces",),
-    "analysis.widening": ("widen",),
-    "diagnosis.verdict": ("Verdict",),
+    "comparison.diff": ("Diff", "diff"),
+    "compilation.verdict": ("Verdict",),
     "errors": ("ReadError",),
+    "graph": ("Structure", "structure"),
+    "precision.costs": ("Cost", "widening_cost"),
+    "precision.suggestion": ("Suggestion", "suggest"),
+    "precision.traces": ("compare_traces",),
+    "precision.widening": ("widen",),
     "run": ("Run", "read"),
 }
 

@@ -1,4 +1,4 @@
-"""The errors that reach users."""
+"""The errors that reach users. Any other exception is a fault of ours, and keeps its traceback."""
 
 import importlib
 from types import ModuleType
@@ -8,7 +8,11 @@ class ReadError(Exception):
     """The input cannot be opened, or is nothing that TIDL wrote. The message says which, and why."""
 
 
-class MissingExtraError(ImportError):
+class CannotAnswerError(ValueError):
+    """The input, or the request as it was made, cannot answer the question. The message says what to change."""
+
+
+class MissingExtraError(CannotAnswerError, ImportError):
     """An optional feature's package is not installed."""
 
 
@@ -16,5 +20,5 @@ def import_extra(module: str, extra: str) -> ModuleType:
     try:
         return importlib.import_module(module)
     except ImportError as error:
-        install = f"pip install 'tidl-logparse[{extra}]' (in a clone: pip install '.[{extra}]')"
-        raise MissingExtraError(f"this needs the {module.partition('.')[0]} package: {install}") from error
+        install = f"Run pip install '.[{extra}]' in your clone of tidl-logparse."
+        raise MissingExtraError(f"The {module} package is needed, and is not installed. {install}") from error

@@ -1,19 +1,21 @@
 """A Run: everything known about one compile of one model, as tables."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import cached_property
 from itertools import islice
 
 import pandas as pd
 
-from tidl_logparse.diagnosis.story import tell
-from tidl_logparse.diagnosis.verdict import Verdict
-from tidl_logparse.facts import Facts
-from tidl_logparse.reading.evidence import Input, gather
+from tidl_logparse.compilation import Compilation, follow_compile
+from tidl_logparse.compilation.verdict import Verdict
+from tidl_logparse.inputs.run_files import Input, read_inputs
+from tidl_logparse.network.build import Assumptions, Build, assemble_build
+from tidl_logparse.network.layer import Layer
 from tidl_logparse.tables.builders import BUILDERS
 from tidl_logparse.tables.frames import make_frame
-from tidl_logparse.tables.layer_rows import printed_layers
+from tidl_logparse.tables.layer_rows import layer_rows
 from tidl_logparse.tables.overview import Overview
 from tidl_logparse.tables.overview_row import overview
 from tidl_logparse.tables.schema import LAYERS, TABLES
@@ -21,7 +23,7 @@ from tidl_logparse.tables.schema import LAYERS, TABLES
 
 def _table(name: str) -> "cached_property[pd.DataFrame]":
     def build(run: "Run") -> pd.DataFrame:
-        return make_frame(TABLES[name].columns, list(BUILDERS[name](run._facts)))
+        return make_frame(TABLES[name].columns, BUILDERS[name](run._build))
 
     build.__doc__ = f"One row per {TABLES[name].row}."
     return cached_property(build)
@@ -46,40 +48,58 @@ class Run:
     requests = _table("requests")
     findings = _table("findings")
 
-    def __init__(self, facts: Facts) -> None:
-        self._facts = facts
+    def __init__(self, compilation: Compilation, assumptions: Assumptions) -> None:
+        self._build = assemble_build(compilation, assumptions)
 
     @property
     def verdict(self) -> Verdict:
-        return self._facts.story.outcome.verdict
+        return self._build.compilation.outcome.verdict
 
     @cached_property
     def overview(self) -> Overview:
         """The single facts and totals."""
-        return overview(self._facts)
+        return overview(self._build)
 
     def layers_at(self, pass_id: int) -> pd.DataFrame:
         """The network that one pass ran, in the columns of `layers`. Empty if the log does not print it whole."""
-        rows = [row for it in self._facts.network_at(pass_id) for row in printed_layers(it, self._facts.assumed_bits)]
-        return make_frame(LAYERS.columns, rows)
+        return make_frame(LAYERS.columns, layer_rows(self._build.network_at(pass_id)))
 
     def with_bits(self, bits: int) -> "Run":
         """The same run, with this width assumed for the sizes of tensors whose type is unknown."""
-        return Run(replace(self._facts, assumed_bits=_checked_bits(bits)))
+        return Run(self._build.compilation, replace(self._build.assumptions, bits=bits))
 
     def log_lines(self, source: str, first: int, last: int) -> dict[int, str]:
         """Lines of a console log by their numbers, without colour codes and prefixes."""
-        text = next((it.text for it in self._facts.evidence.documents if it.file.source == source), "")
+        files = self._build.compilation.files
+        text = next((parsed.text for parsed in files.parsed if parsed.file.source == source), "")
         lines = enumerate(re.finditer(r".*\n|.+", text), 1)
-        return {number: line[0].rstrip() for number, line in islice(lines, max(first - 1, 0), last)}
+        return {number: line[0].rstrip() for number, line in islice(lines, max(first - 1, 0), max(last, 0))}
+
+    def __reduce__(self) -> tuple[object, ...]:
+        """Linked layers nest too deeply to be pickled, so a copy is assembled anew."""
+        return Run, (self._build.compilation, self._build.assumptions)
 
     def __repr__(self) -> str:
-        return f"<Run {self._facts.evidence.name}: {self.verdict}>"
+        return f"<Run {self._build.network.name}: {self.verdict}>"
 
     def _repr_html_(self) -> str:
-        from tidl_logparse.report.notebook import run_html
+        from tidl_logparse.report.templating import notebook_html
+        from tidl_logparse.views.summary import summary
 
-        return run_html(self)
+        return notebook_html(summary(self))
+
+
+def build_of(run: Run) -> Build:
+    """What analyses work on. It is not public, unlike the tables."""
+    return run._build
+
+
+def rows_for(run: Run, layers: Iterable[Layer]) -> pd.DataFrame:
+    """The rows of `run.layers` for some of its layers, in the table's order."""
+    wanted = set(layers)
+    return run.layers.iloc[[at for at, layer in enumerate(run._build.network.layers) if layer in wanted]].reset_index(
+        drop=True
+    )
 
 
 def read(*paths: Input, encoding: str = "utf-8", bits: int | None = None, clock_mhz: float | None = None) -> Run:
@@ -89,14 +109,5 @@ def read(*paths: Input, encoding: str = "utf-8", bits: int | None = None, clock_
     sizes of tensors whose type is unknown. `clock_mhz` is the board's clock, for measured cycles.
     Raises ReadError if an input cannot be opened or is not TIDL's.
     """
-    if clock_mhz is not None and not 1 <= clock_mhz <= 100_000:
-        raise ValueError(f"the clock is in MHz, from 1 to 100,000; got {clock_mhz:g}")
-    assumed_bits = None if bits is None else _checked_bits(bits)
-    evidence = gather(paths, encoding)
-    return Run(Facts(evidence, tell(evidence), assumed_bits, clock_mhz))
-
-
-def _checked_bits(bits: int) -> int:
-    if bits not in (8, 16, 32):
-        raise ValueError(f"bits must be 8, 16 or 32; got {bits}")
-    return bits
+    assumptions = Assumptions(bits, clock_mhz)
+    return Run(follow_compile(read_inputs(paths, encoding)), assumptions)

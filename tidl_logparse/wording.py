@@ -1,16 +1,31 @@
-"""Numbers and lists, as they stand in a sentence."""
+"""Numbers, lists and names, as they stand in a sentence or a cell."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
+from pathlib import PurePath
+
+MISSING = "-"
+
+_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+
+
+def printable(text: str) -> str:
+    """Control characters spelled out, so that they show and do not act."""
+    return _UNPRINTABLE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
 
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}" + ("" if number == 1 else "s")
 
 
-def listed(items: Iterable[object], most: int = 10) -> str:
+def listed(items: Iterable[object], most: int | None = None) -> str:
     texts = [str(item) for item in items]
-    return ", ".join(texts[:most]) + (f" and {len(texts) - most:,} more" if len(texts) > most else "")
+    return ", ".join(texts[:most]) + (f" and {len(texts) - most:,} more" if most and len(texts) > most else "")
+
+
+def sentence(text: str) -> str:
+    return f"{text[:1].upper()}{text[1:]}."
 
 
 def nearest(name: str, known: Iterable[str]) -> list[str]:
@@ -20,5 +35,60 @@ def nearest(name: str, known: Iterable[str]) -> list[str]:
 
 
 def not_found(what: str, name: str, known: Iterable[str]) -> str:
-    hint = ", ".join(nearest(name, known))
-    return f"no {what} is named {name!r}" + (f"; nearest: {hint}" if hint else "")
+    hint = listed(nearest(name, known))
+    return f"No {what} is named {name!r}" + (f" (nearest: {hint})." if hint else ".")
+
+
+def size(size_bytes: float) -> str:
+    for unit, step in (("GiB", 1 << 30), ("MiB", 1 << 20), ("KiB", 1 << 10)):
+        if abs(size_bytes) >= step:
+            return f"{size_bytes / step:.{1 if abs(size_bytes) >= 10 * step else 2}f} {unit}"
+    return f"{size_bytes:.0f} B"
+
+
+def macs(count: float) -> str:
+    if abs(count) >= 1e9:
+        return f"{count / 1e9:,.4f} GMAC"
+    return f"{count / 1e6:.1f} MMAC" if abs(count) >= 1e6 else f"{count:,.0f} MAC"
+
+
+def duration(microseconds: float) -> str:
+    return f"{microseconds / 1000:,.2f} ms" if abs(microseconds) >= 1000 else f"{microseconds:.1f} µs"
+
+
+def whole(number: float) -> str:
+    return f"{number:,.0f}"
+
+
+def share(part: float) -> str:
+    return "<0.1 %" if 0 < part < 0.0005 else f"{100 * part:.1f} %"
+
+
+def growth(before: float, after: float) -> str:
+    if not before:
+        return ""
+    percent = 100 * (after - before) / before
+    return f"{percent:+.{3 if 0 < abs(percent) < 0.05 else 1}f} %".replace("-", "−")
+
+
+def dims(sizes: Sequence[int | None] | None) -> str:
+    return MISSING if sizes is None else "×".join("?" if axis is None else str(axis) for axis in sizes) or "scalar"
+
+
+def cell(value: object) -> str:
+    """Any value of a table, whole."""
+    if isinstance(value, tuple):
+        return ", ".join(map(cell, value))
+    if isinstance(value, float):
+        return f"{value:.9g}"
+    return MISSING if value is None else str(value)
+
+
+def short_names(*paths: str) -> list[str]:
+    """The shortest ends of the paths that tell them apart; equal paths get a letter each."""
+    parts = [PurePath(path).parts for path in paths]
+    for count in range(1, max(map(len, parts)) + 2):
+        names = [str(PurePath(*own[-count:])) for own in parts]
+        if len(set(names)) == len(set(parts)):
+            break
+    return [f"{name} ({chr(65 + at % 26)})" if names.count(name) > 1 else name for at, name in enumerate(names)]

@@ -1,1 +1,1 @@
-"""TIDL's text formats, parsed into frozen records. Private to tidl-logparse."""
+"""TIDL's formats, parsed into frozen records. Private to tidl-logparse; imports neither pandas nor that package."""

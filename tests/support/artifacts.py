@@ -6,6 +6,7 @@ from tests.support.console import SYNTHETIC, layer_table, runtime_log
 
 NET = "artifacts/tempDir/subgraph_0_tidl_net"
 PERFSIM = f"{NET}/tempDir_subgraph_0_tidl_net_DSP1_FRQ1000_DT0.csv"
+BUFINFO = f"{NET}/bufinfolog_0.csv"
 PEAK = 1024
 MSMC_KB = 16
 
@@ -25,42 +26,46 @@ def _sizes(layer):
 
 
 def graph_file(net):
-    def node(at, it):
-        text = f'Layer {at}: TIDL_{it.kind}Layer "{it.name}"\n weightsElementSizeInBits={it.weight_bits}\n'
-        if it.kernel:
-            text += f" numGroups=1 kernelH/W=[{it.kernel},{it.kernel}] strideH/W=[{it.stride},{it.stride}]\n"
-        text += f" actType=TIDL_{it.activation}\n" + f" poolingtype=TIDL_{it.pooling}Pooling\n" * bool(it.pooling)
-        if it.shape:
+    def node(at, layer):
+        text = f'Layer {at}: TIDL_{layer.kind}Layer "{layer.name}"\n weightsElementSizeInBits={layer.weight_bits}\n'
+        if layer.kernel:
             text += (
-                f" Outputs:\n [{at}] numDim=6 dims=[1,1,1,{','.join(map(str, it.shape))}]"
-                f" elementType=TIDL_{_TIDL_TYPES[it.element_type]}"
-                f" min/maxTensorValue=({it.float_range[0]:.6g},{it.float_range[1]:.6g})"
-                f" tensorScale={it.scale:.7g} tensorZeroPoint=0"
+                f" numGroups=1 kernelH/W=[{layer.kernel},{layer.kernel}] strideH/W=[{layer.stride},{layer.stride}]\n"
+            )
+        text += f" actType=TIDL_{layer.activation}\n" + f" poolingtype=TIDL_{layer.pooling}Pooling\n" * bool(
+            layer.pooling
+        )
+        if layer.shape:
+            text += (
+                f" Outputs:\n [{at}] numDim=6 dims=[1,1,1,{','.join(map(str, layer.shape))}]"
+                f" elementType=TIDL_{_TIDL_TYPES[layer.element_type]}"
+                f" min/maxTensorValue=({layer.float_range[0]:.6g},{layer.float_range[1]:.6g})"
+                f" tensorScale={layer.scale:.7g} tensorZeroPoint={layer.zero_point}"
             )
         return f'<g id="node{at}" class="node">\n<title>{html.escape(text)}</title>\n</g>\n'
 
-    nodes = "".join(node(at, it) for at, it in enumerate(net.layers))
+    nodes = "".join(node(at, layer) for at, layer in enumerate(net.layers))
     return f'<svg xmlns="http://www.w3.org/2000/svg">\n{nodes}</svg>\n'
 
 
 def perfsim_csv(net):
     """With a cost model of our own, which only has to look like TI's figures."""
     rows, total_us, total_mb = [], 0, 0
-    for at, it in enumerate(net.layers):
-        runs = it.kind != "Data"
-        sources = [net.layers[source] for source in it.inputs] or [it]
-        wide = it.weight_bits == 16 or any(layer.element_type.endswith("16") for layer in (it, *sources))
-        weights = it.macs // (it.shape[1] * it.shape[2]) * it.weight_bits // 8 if it.kind == "Convolution" else 0
+    for at, own in enumerate(net.layers):
+        runs = own.kind != "Data"
+        sources = [net.layers[source] for source in own.inputs] or [own]
+        wide = own.weight_bits == 16 or any(layer.element_type.endswith("16") for layer in (own, *sources))
+        weights = own.macs // (own.shape[1] * own.shape[2]) * own.weight_bits // 8 if own.kind == "Convolution" else 0
         read = weights + runs * sum(layer.bytes for layer in sources if space(layer) == "DDR")
-        written = runs * it.bytes * (space(it) == "DDR")
-        compute = runs * (it.macs * 2 // PEAK + 400) * (4 if wide else 1)
+        written = runs * own.bytes * (space(own) == "DDR")
+        compute = runs * (own.macs * 2 // PEAK + 400) * (4 if wide else 1)
         transfer = round((read + written) / _DDR_BYTES_PER_CYCLE)
         cycles = max(compute, transfer)
         total_us, total_mb = total_us + cycles / 1000, total_mb + (read + written) / 1_024_000
         cells = (
-            at, f"TIDL_{it.kind}Layer", it.kernel, it.kernel, 1, it.stride, it.stride, *_sizes(it),
+            at, f"TIDL_{own.kind}Layer", own.kernel, own.kernel, 1, own.stride, own.stride, *_sizes(own),
             f"{cycles / 1000:.2f}", cycles, compute, transfer, f"{weights / 1024:.2f}", space(sources[-1]),
-            space(it), f"{read / 1_024_000:.2f}", f"{written / 1_024_000:.2f}",
+            space(own), f"{read / 1_024_000:.2f}", f"{written / 1_024_000:.2f}",
         )  # fmt: skip
         rows.append("".join(f"{cell:>8}," for cell in cells) + "\n")
     return (
@@ -73,30 +78,30 @@ def perfsim_csv(net):
 
 
 def bufinfo_csv(net):
-    def row(at, it):
-        source = net.layers[it.inputs[0]] if it.inputs else it
+    def row(at, layer):
+        source = net.layers[layer.inputs[0]] if layer.inputs else layer
         cells = (
             at,
-            f"TIDL_{it.kind}Layer",
+            f"TIDL_{layer.kind}Layer",
             *_sizes(source),
-            *_sizes(it),
-            space(it),
+            *_sizes(layer),
+            space(layer),
             "DMA",
-            it.bytes + 128,
+            layer.bytes + 128,
             at % 2 * 2000,
         )
         return ", ".join(map(str, cells)) + ",\n"
 
-    columns = ", ".join(f"Out-Write-{it}" for it in ("memSpace", "accessor", "size", "baseAddress"))
-    rows = "".join(row(at, it) for at, it in enumerate(net.layers))
+    columns = ", ".join(f"Out-Write-{name}" for name in ("memSpace", "accessor", "size", "baseAddress"))
+    rows = "".join(row(at, layer) for at, layer in enumerate(net.layers))
     return f"Layer, Type, Ni, inW, inH, No, outW, outH, {columns},\n{rows}"
 
 
 def artifact_files(net, outputs="", weights="", bits=8):
-    nodes = sum(it.kind != "Data" for it in net.layers)
+    nodes = sum(layer.kind != "Data" for layer in net.layers)
     names = "".join(
-        f"{at} {at if it.shape else 0} {(it if it.shape else net.layers[0]).name} \n"
-        for at, it in enumerate(net.layers)
+        f"{at} {at if layer.shape else 0} {(layer if layer.shape else net.layers[0]).name} \n"
+        for at, layer in enumerate(net.layers)
     )
     options = {
         "tensor_bits": bits,
@@ -108,12 +113,22 @@ def artifact_files(net, outputs="", weights="", bits=8):
         "run.log": runtime_log(nodes),
         "param.yaml": f"{SYNTHETIC}session:\n  session_name: onnxrt\n  target_device: AM62A\n  runtime_options:\n"
         + "".join(f"    {key}: {value}\n" for key, value in options.items()),
-        "artifacts/allowedNode.txt": "".join(f"{it}\n" for it in (1, nodes, *range(nodes))),
+        "artifacts/allowedNode.txt": "".join(f"{number}\n" for number in (1, nodes, *range(nodes))),
         f"{NET}.bin_netLog.txt": layer_table(net),
         f"{NET}.bin.layer_info.txt": names,
         f"{NET}.bin.svg": graph_file(net),
-        f"{NET}/bufinfolog_0.csv": bufinfo_csv(net),
+        BUFINFO: bufinfo_csv(net),
         PERFSIM: perfsim_csv(net),
+    }
+
+
+def subgraph_files(*nets):
+    """The files that TIDL writes for each subgraph, and no others."""
+    return {
+        name.replace("graph_0", f"graph_{number}"): text
+        for number, net in enumerate(nets)
+        for name, text in artifact_files(net).items()
+        if name.startswith(NET)
     }
 
 

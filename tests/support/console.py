@@ -25,25 +25,26 @@ def layer_table(net, axes=6):
         f"{'In NCHW':36}|{'Out NCHW':36}|MACS       |\n"
     )
     rows = []
-    for at, it in enumerate(net.layers):
-        ids = "".join(f"{source:>3} " for source in (*it.inputs, *"x" * (8 - len(it.inputs))))
-        counts = f"{0:6}|{len(it.inputs) or -1:6}|{1 if it.shape else -1:6}"
-        shapes = f"{shape(net.layers[it.inputs[0]].shape if it.inputs else None)}|{shape(it.shape)}"
-        kind = f"TIDL_{it.kind}Layer"
+    for at, layer in enumerate(net.layers):
+        ids = "".join(f"{source:>3} " for source in (*layer.inputs, *"x" * (8 - len(layer.inputs))))
+        counts = f"{0:6}|{len(layer.inputs) or -1:6}|{1 if layer.shape else -1:6}"
+        shapes = f"{shape(net.layers[layer.inputs[0]].shape if layer.inputs else None)}|{shape(layer.shape)}"
+        kind = f"TIDL_{layer.kind}Layer"
         rows.append(
-            f"{at:5}|{kind:30}|{it.name[-50:]:50}|{counts}|{ids}|{at if it.shape else 0:<10}|{shapes}|{it.macs:10} |\n"
+            f"{at:5}|{kind:30}|{layer.name[-50:]:50}|{counts}|{ids}|"
+            f"{at if layer.shape else 0:<10}|{shapes}|{layer.macs:10} |\n"
         )
     total = f"Total Giga Macs : {net.macs / 1e9:.4f}\n"
     return f"Num of Layer Detected : {len(net.layers):3} \n{_RULE}{header}{_RULE}{''.join(rows)}{_RULE}{total}{_RULE}"
 
 
 def weight_count(net):
-    return sum(it.macs // (it.shape[1] * it.shape[2]) for it in net.layers if it.kind == "Convolution")
+    return sum(layer.macs // (layer.shape[1] * layer.shape[2]) for layer in net.layers if layer.kind == "Convolution")
 
 
 def record_sizes(net, is_float):
     width = 4 if is_float else 1
-    largest = max(it.elements for it in net.layers)
+    largest = max(layer.elements for layer in net.layers)
     count = len(net.layers)
     return [
         19736, 672, 16384, 4096, 57344, count * (3640 if is_float else 3696), 4 * largest * width + 128, 128,
@@ -81,25 +82,24 @@ def _allocation(sizes, base):
 
 def _pass(net, is_float, frames, base):
     def end(word, data_id):
-        it = net.layers[data_id]
-        kind, scale = (6, 1) if is_float else (ELEMENT_TYPES[it.element_type], it.scale)
-        return (
-            f"{word} : dataId={data_id}, name={it.name}, elementType {kind}, scale={scale:f}, zero point=0, layout=0\n"
-        )
+        layer = net.layers[data_id]
+        kind, scale = (6, 1) if is_float else (ELEMENT_TYPES[layer.element_type], layer.scale)
+        figures = f"elementType {kind}, scale={scale:f}, zero point=0, layout=0"
+        return f"{word} : dataId={data_id}, name={layer.name}, {figures}\n"
 
     steps = "".join(
         f"Core 0 Alg Process for Layer # - {at:4}, layer type 1\nProcessing Layer # - {at:4}\n"
         f"Core 0 End of Layer # - {at:4} with outPtrs[0] = 0x{base + 65536 * at:012x}\n"
-        for at, it in enumerate(net.layers)
-        if it.kind != "Data"
+        for at, layer in enumerate(net.layers)
+        if layer.kind != "Data"
     )
     steps = steps.join(f"TIDL_process is {state} with handle : {base:#x}\n" for state in ("started", "completed"))
     return (
         f"{_TOOLS}./PC_dsp_test_dl_algo.out s:out/import.txt.qunat_stats_config.txt\n"
-        + "".join(end("Input", at) for at, it in enumerate(net.layers) if not it.inputs)
+        + "".join(end("Input", at) for at, layer in enumerate(net.layers) if not layer.inputs)
         + "".join(end("Ouput", at) for at in net.results)
         + _allocation(record_sizes(net, is_float), base)
-        + "".join(f"Alg Init for Layer # - {at:4}\n" for at, it in enumerate(net.layers) if it.kind != "Data")
+        + "".join(f"Alg Init for Layer # - {at:4}\n" for at, layer in enumerate(net.layers) if layer.kind != "Data")
         + "".join(f"\nProcessing Cnt : {frame:4}, InstCnt :    0 out/net.bin!\n{steps}" for frame in range(frames))
     )
 
@@ -149,10 +149,17 @@ def runtime_log(nodes, on_arm=0, body="", planned=True):
     )
 
 
+def subgraphs_log(count, finished):
+    """A compile of several subgraphs, which stops after some of them."""
+    start, work = runtime_log(count).replace(f"{1:23} |\n| CPU", f"{count:23} |\n| CPU").split("Completed] ====", 1)
+    return start + "Completed] ====" + "".join(work.replace("subgraph_0", f"subgraph_{at}") for at in range(finished))
+
+
 def cycle_table(cycles):
     """A board's table of one inference, from cycles by layer."""
     header = "   Layer,   Layer Cycles,kernelOnlyCycles, coreLoopCycles,LayerSetupCycles,dmaPipeupCycles,\n"
     rows = "".join(
-        f"{at:6},{it:15},{it // 2:15},{it // 2:15},{it // 9:15},{it // 9:15},\n" for at, it in cycles.items()
+        f"{at:6},{count:15},{count // 2:15},{count // 2:15},{count // 9:15},{count // 9:15},\n"
+        for at, count in cycles.items()
     )
     return f"{header}{rows} Sum of Layer Cycles {sum(cycles.values())} \n"

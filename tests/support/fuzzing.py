@@ -49,8 +49,8 @@ def mutate(data, chance):
 
 
 def load(path):
-    files = [path] if path.is_file() else sorted(it for it in path.rglob("*") if it.is_file())
-    return {it.relative_to(path.parent): it.read_bytes() for it in files}
+    files = [path] if path.is_file() else sorted(own for own in path.rglob("*") if own.is_file())
+    return {file.relative_to(path.parent): file.read_bytes() for file in files}
 
 
 def samples():
@@ -72,7 +72,7 @@ def read_a_mutant(originals, seed):
         except tl.ReadError:
             return None
     content(run)
-    for view in (summary, diagnosis, asked_against_got, lambda it: changes(tl.diff(it, it))):
+    for view in (summary, diagnosis, asked_against_got, lambda own: changes(tl.diff(own, own))):
         view(run)
     return run
 

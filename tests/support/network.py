@@ -19,6 +19,7 @@ class Layer:
     element_type: str = "uint8"
     weight_bits: int = 8
     scale: float = 1.0
+    zero_point: int = 0
     float_range: tuple = (0.0, 255.0)
 
     @property
@@ -65,8 +66,8 @@ class Network:
         return self.add("Resize", name, [source], (c, 2 * h, 2 * w))
 
     def concat(self, name, *sources):
-        shapes = [self.layers[it].shape for it in sources]
-        return self.add("Concat", name, sources, (sum(it[0] for it in shapes), *shapes[0][1:]))
+        shapes = [self.layers[source].shape for source in sources]
+        return self.add("Concat", name, sources, (sum(shape[0] for shape in shapes), *shapes[0][1:]))
 
     def sum(self, name, *sources):
         return self.add("EltWise", name, sources, self.layers[sources[0]].shape)
@@ -81,6 +82,16 @@ class Network:
     @property
     def results(self):
         return [layer.inputs[0] for layer in self.layers if layer.shape is None]
+
+
+def chain(*names, source="in"):
+    """One convolution after another."""
+    net = Network()
+    x = net.input(source, 4, 8, 8)
+    for name in names:
+        x = net.conv(name, x, 4)
+    net.output(x)
+    return net
 
 
 def detector(size=640, classes=3, widths=(32, 64, 128, 256), extra_block=False):

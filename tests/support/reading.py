@@ -12,10 +12,14 @@ def read_text(text, **options):
 
 
 def codes(run, severity=None):
-    return [it.code for it in run.findings.itertuples() if severity in (None, it.severity)]
+    return [row.code for row in run.findings.itertuples() if severity in (None, row.severity)]
 
 
 def content(run):
     """Every table, without the columns that say where a row was read."""
     tables = {name: getattr(run, name).drop(columns=["source", "line"], errors="ignore") for name in TABLES}
     return {"verdict": run.verdict, **{name: rows_of(table) for name, table in tables.items()}}
+
+
+def values(table, *columns):
+    return [list(row.values()) for row in rows_of(table[list(columns)])]

@@ -26,13 +26,13 @@ def logs():
 
 def write_samples(folder):
     write_files(folder, logs())
-    it = Simulation(_SEED)
-    build = it.build()
+    simulation = Simulation(_SEED)
+    build = simulation.build()
     run = tl.read(write_artifacts(folder / "8bit", build))
-    dumps = it.write_dumps(folder / "traces/float"), it.write_dumps(folder / "traces/8bit", build)
+    dumps = simulation.write_dumps(folder / "traces/float"), simulation.write_dumps(folder / "traces/8bit", build)
     names = tl.suggest(run, tl.compare_traces(run, *dumps), budget=0.3).outputs
-    mixed = it.build(set(tl.widen(run, names)["data_id"]))
-    it.write_dumps(folder / "traces/mixed", mixed)
+    mixed = simulation.build(set(tl.widen(run, names)["data_id"]))
+    simulation.write_dumps(folder / "traces/mixed", mixed)
     write_artifacts(folder / "mixed", mixed, outputs=", ".join(names))
     cycles = {
         row.layer: int(row.est_cycles * 1.1) + 150 * (row.layer % 4)

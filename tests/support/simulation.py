@@ -30,16 +30,16 @@ class Simulation:
         chance = np.random.RandomState(seed)
         self.net = net = small_network()
         self.image = chance.rand(*net.layers[0].shape)
-        self.convolutions = [at for at, it in enumerate(net.layers) if it.kind == "Convolution"]
+        self.convolutions = [at for at, layer in enumerate(net.layers) if layer.kind == "Convolution"]
         self.weights = {}
         for at in self.convolutions:
-            it = net.layers[at]
-            fan_in = net.layers[it.inputs[0]].shape[0] * it.kernel**2
-            weights = chance.randn(it.shape[0], fan_in) * np.sqrt(2 / fan_in)
+            layer = net.layers[at]
+            fan_in = net.layers[layer.inputs[0]].shape[0] * layer.kernel**2
+            weights = chance.randn(layer.shape[0], fan_in) * np.sqrt(2 / fan_in)
             self.weights[at] = (weights - weights.mean(axis=1, keepdims=True)).reshape(
-                it.shape[0], -1, it.kernel, it.kernel
+                layer.shape[0], -1, layer.kernel, layer.kernel
             )
-        inner = [at for at in self.convolutions[1:-1] if all(it in self.weights for it in net.readers(at))]
+        inner = [at for at in self.convolutions[1:-1] if all(reader in self.weights for reader in net.readers(at))]
         self.planted = outlier, lopsided = [int(at) for at in chance.choice(inner, 2, replace=False)]
         channel = self.run()[lopsided].max(axis=(1, 2)).argmax()
         self.weights[lopsided][channel] *= _BADNESS
@@ -47,27 +47,28 @@ class Simulation:
             self.weights[reader][:, channel] /= _BADNESS
         self.exact = self.run()
         self.ranges = {
-            at: (min(it.min(), 0), it.max() * (_BADNESS if at == outlier else 1)) for at, it in self.exact.items()
+            at: (min(values.min(), 0), values.max() * (_BADNESS if at == outlier else 1))
+            for at, values in self.exact.items()
         }
 
     def build(self, wide=()):
         """The network as a compile would leave it, with these outputs in 16 bits."""
         net = deepcopy(self.net)
         for at, (low, high) in self.ranges.items():
-            it = net.layers[at]
-            it.element_type = it.element_type.replace("8", "16" if at in wide else "8")
-            it.weight_bits = 16 if {at, *it.inputs} & set(wide) else 8
-            it.float_range = (low, high)
-            it.scale = float(f"{np.iinfo(it.element_type).max / max(-low, high):.7g}")
+            layer = net.layers[at]
+            layer.element_type = layer.element_type.replace("8", "16" if at in wide else "8")
+            layer.weight_bits = 16 if {at, *layer.inputs} & set(wide) else 8
+            layer.float_range = (low, high)
+            layer.scale = float(f"{np.iinfo(layer.element_type).max / max(-low, high):.7g}")
         return net
 
     def run(self, build=None):
         """Real values by data id: in float, or as this build computes them."""
         values = {}
-        for at, it in enumerate((build or self.net).layers):
-            if it.shape:
-                values[at] = self._compute(at, it, [values[source] for source in it.inputs], bool(build))
-                values[at] = _stored(values[at], it) / it.scale if build else values[at]
+        for at, layer in enumerate((build or self.net).layers):
+            if layer.shape:
+                values[at] = self._compute(at, layer, [values[source] for source in layer.inputs], bool(build))
+                values[at] = _stored(values[at], layer) / layer.scale if build else values[at]
         return values
 
     def _compute(self, at, layer, inputs, quantised):

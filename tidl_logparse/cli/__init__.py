@@ -1,4 +1,7 @@
-"""The command line. Commands import what they need when they run, so that help comes at once."""
+"""The command line. Commands import what they need when they run, so that help comes at once.
+
+May import every other package.
+"""
 
 import io
 import sys
@@ -9,7 +12,7 @@ import typer
 
 from tidl_logparse.cli import compare, pictures, precision, scan, show, status
 from tidl_logparse.cli.terminal import note
-from tidl_logparse.errors import MissingExtraError, ReadError
+from tidl_logparse.errors import CannotAnswerError, ReadError
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -46,7 +49,7 @@ def _root(
 ) -> None:
     """Read TIDL's import logs and artifacts: did it compile, where do MACs, memory and time go, and what changed?
 
-    Exit status: 0 done, 1 a gate failed, 2 bad usage or unreadable input.
+    The exit status is 0 when done, 1 if a gate failed, and 2 for bad usage or unreadable input.
     """
 
 
@@ -55,6 +58,6 @@ def main() -> None:
         sys.stdout.reconfigure(errors="replace")
     try:
         app(prog_name="tidl-logparse")
-    except (ReadError, MissingExtraError, ValueError, OSError) as error:
+    except (ReadError, CannotAnswerError) as error:
         note(f"error: {error}")
         sys.exit(2)

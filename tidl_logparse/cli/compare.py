@@ -6,8 +6,9 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option
 
-from tidl_logparse.cli.options import AsJson, Baseline, Bits, Encoding, Paths, read_run
+from tidl_logparse.cli.arguments import AsJson, Baseline, Bits, Encoding, Paths, read_run
 from tidl_logparse.cli.terminal import print_json, print_page
+from tidl_logparse.errors import CannotAnswerError
 from tidl_logparse.views.page import Line, page
 
 _DIFF_TABLES = ("totals", "layers", "io_tensors", "memrecs", "buffer_segments", "options")
@@ -22,12 +23,12 @@ def diff(
     encoding: Encoding = "utf-8",
     bits: Bits = None,
 ) -> None:
-    """What changed: from A to B or, in one log, from float to fixed point."""
-    from tidl_logparse.analysis import comparison
+    """Show what changed from run A to run B; or, in one log, from float to fixed point."""
+    from tidl_logparse.comparison.diff import diff as compare_two
     from tidl_logparse.tables.frames import rows_of
     from tidl_logparse.views.changes import changes
 
-    result = comparison.diff(*(read_run([path], encoding, bits) for path in (a, b) if path))
+    result = compare_two(*(read_run([path], encoding, bits) for path in (a, b) if path))
     if as_json:
         facts = {key: getattr(result, key) for key in ("names", "verdicts", "differs", "not_compared")}
         print_json(facts | {name: rows_of(getattr(result, name)) for name in _DIFF_TABLES})
@@ -50,10 +51,10 @@ def check(
     encoding: Encoding = "utf-8",
 ) -> None:
     """A gate for CI: exit with 1 unless it compiled and keeps every limit."""
-    from tidl_logparse.analysis import gates
+    from tidl_logparse.comparison import gates
 
     if max_growth and baseline is None:
-        raise ValueError("--max-growth needs --baseline")
+        raise CannotAnswerError("--max-growth needs --baseline.")
     limits = {"macs": max_macs, "est_time_us": max_time_us, "subgraphs": max_subgraphs, "arm_nodes": max_arm_nodes}
     run = read_run(paths, encoding)
     results = gates.check(run, limits, read_run([baseline], encoding) if baseline else None, max_growth)
@@ -62,7 +63,8 @@ def check(
         print_json({"passed": passed, "gates": [asdict(gate) for gate in results]})
     else:
         lines = [
-            ("ok" if it.passed else "FAILED", [Line(it.message, "plain" if it.passed else "error")]) for it in results
+            ("ok", [Line(gate.message)]) if gate.passed else ("FAILED", [Line(gate.message, "error")])
+            for gate in results
         ]
         headline = Line(f"{'passed' if passed else 'failed'}: {run.overview.name}", "good" if passed else "error")
         print_page(page(headline, *lines))

@@ -6,8 +6,9 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from tidl_logparse.cli.options import Baseline, Bits, ClockMhz, Encoding, Paths, Traces, read_run
+from tidl_logparse.cli.arguments import Baseline, Bits, ClockMhz, Encoding, Paths, Traces, read_run
 from tidl_logparse.cli.terminal import note
+from tidl_logparse.errors import CannotAnswerError
 
 _PICTURES = (".png", ".svg", ".pdf")
 
@@ -36,19 +37,19 @@ def plot(
     bits: Bits = None,
     clock_mhz: ClockMhz = None,
 ) -> None:
-    """Where it goes, as a picture."""
+    """Plot MACs, memory, time or precision per layer."""
     from tidl_logparse import plot as plots
-    from tidl_logparse.analysis.traces import compare_traces
-    from tidl_logparse.export import replacing
     from tidl_logparse.plot._canvas import render
+    from tidl_logparse.precision.traces import compare_traces
+    from tidl_logparse.tables.export import replacing
 
     output = output or Path(f"{kind.value}.png")
     if output.suffix.lower() not in _PICTURES:
-        raise ValueError(f"{output}: a plot is saved as {', '.join(_PICTURES)}")
+        raise CannotAnswerError(f"{output}: a plot is saved as {', '.join(_PICTURES)}.")
     if (kind is Kind.ERROR) != bool(traces):
-        raise ValueError("`plot error` and --traces FLOAT_DIR FIXED_DIR go together")
+        raise CannotAnswerError("`plot error` needs --traces FLOAT_DIR FIXED_DIR, and no other plot takes that option.")
     if baseline and kind in (Kind.LIFETIMES, Kind.ERROR):
-        raise ValueError(f"`plot {kind.value}` draws one run, and takes no --baseline")
+        raise CannotAnswerError(f"`plot {kind.value}` draws one run, and takes no --baseline.")
     run = read_run(paths, encoding, bits, clock_mhz)
     extras: dict[str, object] = {"baseline": read_run([baseline], encoding, bits, clock_mhz)} if baseline else {}
     extras |= {"errors": compare_traces(run, *traces)} if traces else {}
@@ -69,12 +70,12 @@ def report(
     bits: Bits = None,
     clock_mhz: ClockMhz = None,
 ) -> None:
-    """All of it, as one page that works offline."""
-    from tidl_logparse.export import replacing
+    """Write one HTML page with the verdict, the plots and every layer. The page works offline."""
     from tidl_logparse.report.document import report_html
+    from tidl_logparse.tables.export import replacing
 
     if output.suffix.lower() not in (".html", ".htm"):
-        raise ValueError(f"{output}: a report is saved as .html")
+        raise CannotAnswerError(f"{output}: a report is saved as .html.")
     run = read_run(paths, encoding, bits, clock_mhz)
     html = report_html(run, read_run([baseline], encoding, bits, clock_mhz) if baseline else None)
     with replacing(output) as draft:

@@ -5,9 +5,10 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from tidl_logparse.cli.options import AsJson, Encoding, Paths, Traces, read_run
+from tidl_logparse.cli.arguments import AsJson, Encoding, Paths, Traces, read_run
 from tidl_logparse.cli.terminal import print_json, print_page
-from tidl_logparse.knowledge.settings import DEFAULT_BUDGET
+from tidl_logparse.errors import CannotAnswerError
+from tidl_logparse.knowledge.option_names import DEFAULT_BUDGET
 from tidl_logparse.views.page import Page
 
 if TYPE_CHECKING:
@@ -33,11 +34,11 @@ def precision(
     as_json: AsJson = False,
     encoding: Encoding = "utf-8",
 ) -> None:
-    """What is 16-bit, what should be, and at what cost."""
-    from tidl_logparse.analysis.traces import compare_traces
+    """Show which layers are 16-bit, which should be, and what that costs."""
+    from tidl_logparse.precision.traces import compare_traces
 
     if budget is not None and not suggest:
-        raise ValueError("--budget needs --suggest")
+        raise CannotAnswerError("--budget needs --suggest.")
     run = read_run(paths, encoding)
     errors = compare_traces(run, *traces) if traces else None
     answers = [] if errors is None else [_measured(run, errors)]
@@ -56,24 +57,31 @@ def _share(budget: str | None) -> float:
     try:
         return DEFAULT_BUDGET if budget is None else float(budget.rstrip("% ")) / (100 if "%" in budget else 1)
     except ValueError:
-        raise ValueError(f"--budget is a share of the MACs, such as 0.1 or 10%; got {budget!r}") from None
+        raise CannotAnswerError(f"--budget is a share of the MACs, such as 0.1 or 10%, not {budget!r}.") from None
 
 
 def _asked_against_got(run: "Run") -> _Answer:
-    from tidl_logparse.analysis import reasons
+    from tidl_logparse.precision.wide_layers import meant_by, wide_layers
+    from tidl_logparse.run import build_of
+    from tidl_logparse.tables.frames import rows_of
+    from tidl_logparse.tables.layer_rows import identify
     from tidl_logparse.views.precision import asked_against_got
 
-    keys = (*_LAYER_KEYS, "element_type", "weight_bits", "reason")
+    build = build_of(run)
+    requests = zip(rows_of(run.requests), build.requests, strict=True)
     return asked_against_got(run), {
-        "whole_network_16bit": reasons.is_16_bit_throughout(run),
-        "requests": reasons.requests_with_hints(run),
-        "wide_layers": [{key: row[key] for key in keys} for row in reasons.wide_layers(run)],
+        "whole_network_16bit": build.network.is_16_bit_throughout,
+        "requests": [{**row, "nearest": meant_by(request, build)} for row, request in requests],
+        "wide_layers": [
+            {**identify(layer), "element_type": layer.element_type, "weight_bits": layer.weight_bits, "reason": reason}
+            for layer, reason in wide_layers(build).items()
+        ],
     }
 
 
 def _what_if(run: "Run", names: str) -> _Answer:
-    from tidl_logparse.analysis.costs import widening_cost
-    from tidl_logparse.analysis.widening import widen
+    from tidl_logparse.precision.costs import widening_cost
+    from tidl_logparse.precision.widening import widen
     from tidl_logparse.tables.frames import rows_of
     from tidl_logparse.views.precision import what_if
 
@@ -89,10 +97,11 @@ def _measured(run: "Run", errors: "pd.DataFrame") -> _Answer:
 
 
 def _advice(run: "Run", errors: "pd.DataFrame | None", budget: float) -> _Answer:
-    from tidl_logparse.analysis.advice import suggest
+    from tidl_logparse.precision.suggestion import suggest
     from tidl_logparse.tables.frames import rows_of
     from tidl_logparse.views.precision import advice
 
-    it = suggest(run, errors, budget)
-    facts = {key: getattr(it, key) for key in ("outputs", "weights", "python_options", "import_config")}
-    return advice(run, it, budget), {"suggestion": {"ranking": rows_of(it.ranking), **facts, "cost": asdict(it.cost)}}
+    found = suggest(run, errors, budget)
+    facts = {key: getattr(found, key) for key in ("outputs", "weights", "python_options", "import_config")}
+    facts |= {"ranking": rows_of(found.ranking), "cost": asdict(found.cost)}
+    return advice(run, found, budget), {"suggestion": facts}

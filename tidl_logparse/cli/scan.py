@@ -8,7 +8,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from tidl_logparse.cli.options import AsJson, Encoding
+from tidl_logparse.cli.arguments import AsJson, Encoding
 from tidl_logparse.cli.terminal import print_json, print_page
 from tidl_logparse.errors import ReadError, import_extra
 from tidl_logparse.views.page import Grid, Line, page
@@ -27,7 +27,7 @@ def scan(
     as_json: AsJson = False,
     encoding: Encoding = "utf-8",
 ) -> None:
-    """Many runs, as a Parquet dataset."""
+    """Read every run under some folders into a Parquet dataset."""
     import_extra("pyarrow", "parquet")
     from rich.console import Console
     from rich.progress import MofNCompleteColumn, Progress
@@ -35,7 +35,7 @@ def scan(
     from tidl_logparse.knowledge.catalogue import kinds
     from tidl_logparse.scan import batches, dataset, execution
 
-    if missing := [root for root in roots if not root.exists()]:
+    if missing := [root for root in roots if not os.path.lexists(root)]:
         raise ReadError(f"{missing[0]}: No such file or directory")
     columns = (*Progress.get_default_columns(), MofNCompleteColumn())
     # Without its refreshing thread, since the workers may be forked.
@@ -57,15 +57,13 @@ def scan(
         return
     causes = [
         (f"{count:,}", code, kinds()[code].cause.partition(". ")[0].rstrip("."))
-        for code, count in tally.causes.most_common(_COMMONEST)
+        for code, count in tally.causes.most_common()
     ]
-    more = len(tally.causes) - len(causes)
-    rest = [Line(f"and {more} more, in the `cause` column of `runs`", "quiet")] * (more > 0)
     verdicts = Grid("rl", [(f"{count:,}", verdict) for verdict, count in tally.verdicts.most_common()])
     print_page(
         page(
             Line(f"{counted(runs, 'run')} in {output}"),
             ("Verdicts", [verdicts]),
-            ("Causes", [Grid("rlw", causes), *rest]),
+            ("Causes", [Grid("rlw", causes, most=_COMMONEST, hint="see the `cause` column of `runs`")]),
         )
     )

@@ -6,25 +6,28 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from tidl_logparse.cli.options import AsJson, Bits, ClockMhz, Encoding, Paths, read_run
-from tidl_logparse.cli.terminal import console, fits, note, print_grid, print_json
+from tidl_logparse.cli.arguments import AsJson, Bits, ClockMhz, Encoding, Paths, read_run
+from tidl_logparse.cli.terminal import console, least_width, note, print_grid, print_json
+from tidl_logparse.errors import CannotAnswerError
 from tidl_logparse.tables.schema import TABLES, Table
 from tidl_logparse.views.page import Grid
-from tidl_logparse.wording import counted, not_found
+from tidl_logparse.wording import cell, counted, dims, not_found
 
 if TYPE_CHECKING:
     import pandas as pd
 
 _Names = Annotated[list[str] | None, Option(metavar="NAME", help="Only this layer and those on that side of it.")]
+_UNLIMITED_CELLS = 1_000_000
 _WRAPPED = {"message", "cause", "fix", "reason", "value", "inputs", "outputs"}
 
 
 def show(
-    table: Annotated[str, Argument(metavar="TABLE", help="Its name.", show_default=False)],
+    table: Annotated[str, Argument(metavar="TABLE", help="One of the tables named above.", show_default=False)],
     paths: Paths,
     query: Annotated[str | None, Option(metavar="EXPR", help="Keep rows by a pandas query: 'macs > 1e7'.")] = None,
     sort: Annotated[
-        str | None, Option(metavar="COLUMNS", help="Numbers largest first, text from A; COLUMN:asc or :desc decides.")
+        str | None,
+        Option(metavar="COLUMNS", help="Sort: numbers largest first, text from A. Add :asc or :desc to choose."),
     ] = None,
     top: Annotated[int | None, Option(min=0, metavar="N", help="Only the first N rows.")] = None,
     columns: Annotated[str | None, Option(metavar="A,B", help="These columns, or `all`.")] = None,
@@ -38,24 +41,21 @@ def show(
     bits: Bits = None,
     clock_mhz: ClockMhz = None,
 ) -> None:
-    """One table, sorted and filtered, or saved."""
-    from tidl_logparse.analysis import selection
-    from tidl_logparse.export import save_table
+    """Print or save one table, sorted and filtered."""
+    from tidl_logparse.run import build_of
+    from tidl_logparse.tables import selection
+    from tidl_logparse.tables.export import save_table
     from tidl_logparse.tables.frames import rows_of
 
     if (schema := TABLES.get(table.lower().replace("-", "_"))) is None:
-        raise ValueError(f"{not_found('table', table, TABLES)}. The tables are {', '.join(TABLES)}")
+        raise CannotAnswerError(f"{not_found('table', table, TABLES)} The tables are {', '.join(TABLES)}.")
     run = read_run(paths, encoding, bits, clock_mhz)
     whole = getattr(run, schema.name)
-    frame = selection.around(run, whole, upstream_of or (), downstream_of or ())
+    frame = selection.around(build_of(run).network, whole, upstream_of or (), downstream_of or ())
     order = selection.sort_order(frame, sort or "")
     frame = selection.select(frame, query, order, top, columns)
     if frame.empty:
-        note(
-            f"no rows in {schema.name}: {schema.origin}"
-            if whole.empty
-            else f"none of {counted(len(whole), 'row')} is left"
-        )
+        note(f"The {schema.name} table is empty. {schema.origin}" if whole.empty else "No row is left after filtering.")
     if output:
         save_table(frame, output)
         note(f"wrote {counted(len(frame), 'row')} to {output}")
@@ -72,27 +72,28 @@ show.__doc__ = f"{show.__doc__}\n\nTables: {', '.join(TABLES)}."
 def _print_table(frame: "pd.DataFrame", schema: Table, asked: list[str] | None, mentioned: list[str]) -> None:
     width = console().width
     if asked:
-        print_grid(_grid(frame, schema, asked), width if sys.stdout.isatty() else sys.maxsize)
+        print_grid(_grid(frame, schema, asked), width if sys.stdout.isatty() else _UNLIMITED_CELLS)
         return
     filled = [name for name in frame.columns if frame[name].notna().any()]
     preferred = [*["subgraph"] * ("subgraph" in filled and frame["subgraph"].nunique() > 1), *(schema.brief or filled)]
     candidates = [name for name in dict.fromkeys([*preferred[:3], *mentioned, *preferred]) if name in filled]
     shown = candidates[:1]
     for name in candidates[1:]:
-        if name != "source" and fits(_grid(frame, schema, [*shown, name]), width):
+        # A third of the width keeps most names apart.
+        if name != "source" and least_width(_grid(frame, schema, [*shown, name]), width // 3) <= width:
             shown.append(name)
     print_grid(_grid(frame, schema, shown), width)
     if hidden := len(filled) - len(shown):
-        note(f"{counted(hidden, 'more column')}: --columns all, or save with -o")
+        note(f"To see {counted(hidden, 'more column')}, add --columns all, or save the table with -o.")
 
 
 def _grid(frame: "pd.DataFrame", schema: Table, names: list[str]) -> Grid:
     from tidl_logparse.tables.frames import rows_of
-    from tidl_logparse.views.formats import cell, dims
 
     numbers = {column.name for column in schema.columns if column.type in ("integer", "number")}
     kinds = (
-        "r" if it in numbers else "n" if it in ("name", "source") else "w" if it in _WRAPPED else "l" for it in names
+        "r" if name in numbers else "n" if name in ("name", "source") else "w" if name in _WRAPPED else "l"
+        for name in names
     )
     rows = [
         [dims(value) if name == "dims" else cell(value) for name, value in row.items()] for row in rows_of(frame[names])

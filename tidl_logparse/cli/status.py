@@ -5,15 +5,16 @@ from typing import Annotated
 
 from typer import Option
 
-from tidl_logparse.cli.options import AsJson, Bits, ClockMhz, Encoding, Paths, read_run
+from tidl_logparse.cli.arguments import AsJson, Bits, ClockMhz, Encoding, Paths, read_run
 from tidl_logparse.cli.terminal import print_json, print_page
 
 
 def summary(
     paths: Paths, as_json: AsJson = False, encoding: Encoding = "utf-8", bits: Bits = None, clock_mhz: ClockMhz = None
 ) -> None:
-    """What happened, on one screen."""
-    from tidl_logparse.analysis.states import final_inputs_and_outputs
+    """Show the verdict, the network, its time and its memory on one screen."""
+    from tidl_logparse.network.endpoints import final_endpoints
+    from tidl_logparse.run import build_of
     from tidl_logparse.tables.frames import rows_of
     from tidl_logparse.views import summary as view
 
@@ -22,7 +23,7 @@ def summary(
         print_page(view.summary(run))
         return
     keys = ("subgraph", "direction", "name", "dims", "element_type", "scale", "zero_point")
-    ends = [{key: row[key] for key in keys} for row in final_inputs_and_outputs(run)]
+    ends = [{key: getattr(endpoint, key) for key in keys} for endpoint in final_endpoints(build_of(run))]
     print_json({**asdict(run.overview), "io_tensors": ends, "findings": rows_of(run.findings)})
 
 
@@ -32,7 +33,7 @@ def diagnose(
     as_json: AsJson = False,
     encoding: Encoding = "utf-8",
 ) -> None:
-    """Why it failed, and what to try."""
+    """Explain why a compile or an inference failed, and what to try."""
     from tidl_logparse.tables.frames import rows_of
     from tidl_logparse.views.verdict import diagnosis
 

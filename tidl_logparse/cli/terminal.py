@@ -3,23 +3,43 @@
 import json
 import math
 import sys
-from collections.abc import Iterator, Sequence
-from itertools import zip_longest
+from collections.abc import Iterator
+from dataclasses import dataclass
 
 from rich.cells import cell_len
-from rich.console import Console
+from rich.console import Console, ConsoleOptions, RenderableType
+from rich.measure import Measurement
+from rich.table import Column, Table
 from rich.text import Text
 
-from tidl_logparse.views.page import Block, Grid, Line, Page, Tone, Verbatim, printable
+from tidl_logparse.views.page import Block, Grid, Line, Page, Tone, Verbatim
+from tidl_logparse.wording import printable
 
 _STYLES: dict[Tone, str] = {"plain": "", "good": "green", "warning": "yellow", "error": "red", "quiet": "dim"}
 _LABEL_CELLS = 11
 _GAP = 2
-_LEAST_CELLS = {"n": 14, "w": 18}
+_LEAST_CELLS = 14
+"""Of a name, or of text that wraps."""
+
+
+@dataclass(frozen=True)
+class _Name:
+    """A cell that loses its start where room is short, since names differ at their ends."""
+
+    text: str
+
+    def __rich_measure__(self, _console: Console, _options: ConsoleOptions) -> Measurement:
+        return Measurement(1, cell_len(self.text))
+
+    def __rich_console__(self, _console: Console, options: ConsoleOptions) -> Iterator[Text]:
+        text = self.text[-options.max_width - 1 :]
+        while cell_len(text) > options.max_width and len(text) > 1:
+            text = "…" + text[2:]
+        yield Text(text)
 
 
 def console() -> Console:
-    return Console(soft_wrap=True, markup=False, highlight=False, emoji=False)
+    return Console(markup=False, highlight=False, emoji=False)
 
 
 def note(text: str) -> None:
@@ -43,7 +63,7 @@ def print_page(page: Page) -> None:
     out = console()
     # A narrow terminal has no room for a column of labels.
     indent = _LABEL_CELLS if out.width >= 60 else 0
-    lines = [*_wrapped(out, page.headline.text, f"bold {_STYLES[page.headline.tone]}", out.width)]
+    lines = _render(out, Text(printable(page.headline.text), f"bold {_STYLES[page.headline.tone]}".strip()), out.width)
     for section in page.sections:
         margin = indent if section.label else 0
         label = Text(section.label.ljust(margin), "bold")
@@ -56,74 +76,54 @@ def print_page(page: Page) -> None:
             for line in _draw(out, block, out.width - margin):
                 lines.append(Text.assemble(label, line) if margin else line)
                 label = Text(" " * margin)
-    out.print(Text("\n").join(lines))
+    out.print(Text("\n").join(lines), soft_wrap=True)
 
 
 def print_grid(grid: Grid, width: int) -> None:
     out = console()
-    out.print(Text("\n").join(_grid_lines(out, grid, width)))
+    out.print(Text("\n").join(_draw(out, grid, width)), soft_wrap=True)
 
 
-def fits(grid: Grid, width: int) -> bool:
-    """Whether it does so with a third of the width for a name, which keeps most names apart."""
-    least = dict.fromkeys(_LEAST_CELLS, width // 3)
-    widths = zip(grid.layout, _natural_widths(_cells(grid)), strict=True)
-    return sum(min(it, least.get(kind, it)) + _GAP for kind, it in widths) - _GAP <= width
+def least_width(grid: Grid, flexible_cells: int = _LEAST_CELLS) -> int:
+    """The width that a grid needs, if its names and wrapping texts get this many cells each."""
+    columns = zip(*filter(None, (grid.header, *grid.rows[: grid.most])), strict=True)
+    widths = (max(cell_len(printable(text)) for text in column) for column in columns)
+    return (
+        sum(
+            _GAP + (min(own, flexible_cells) if kind in "nw" else own)
+            for kind, own in zip(grid.layout, widths, strict=False)
+        )
+        - _GAP
+    )
 
 
-def _draw(out: Console, block: Block, width: int) -> Iterator[Text]:
+def _draw(out: Console, block: Block, width: int) -> list[Text]:
     if isinstance(block, Line):
-        yield from _wrapped(out, block.text, _STYLES[block.tone], width)
-    elif isinstance(block, Grid):
-        yield from _grid_lines(out, block, width)
+        return _render(out, Text(printable(block.start), _STYLES[block.tone]), width)
+    assert isinstance(block, Grid)
+    columns = (
+        Column(
+            Text(printable(title)), justify="right" if kind == "r" else "left", no_wrap=kind in "lr", overflow="fold"
+        )
+        for kind, title in zip(block.layout, block.header or [""] * len(block.layout), strict=True)
+    )
+    table = Table(
+        *columns, box=None, padding=(0, _GAP, 0, 0), pad_edge=False, show_header=bool(block.header), header_style="dim"
+    )
+    for row in block.rows[: block.most]:
+        table.add_row(
+            *((_Name if kind == "n" else Text)(printable(text)) for kind, text in zip(block.layout, row, strict=True))
+        )
+    # A line that is too long is better than a number that is cut.
+    lines = _render(out, table, max(width, least_width(block)))
+    if hidden := len(block.rows) - table.row_count:
+        lines += _draw(out, Line(f"… and {hidden:,} more; {block.hint}", "quiet"), width)
+    return lines
 
 
-def _wrapped(out: Console, text: str, style: str, width: int) -> Iterator[Text]:
-    for line in Text(printable(text), style.strip()).wrap(out, max(width, 1), overflow="fold"):
+def _render(out: Console, renderable: RenderableType, width: int) -> list[Text]:
+    rendered = out.render_lines(renderable, out.options.update(width=max(width, 1), overflow="fold"), pad=False)
+    lines = [Text.assemble(*((segment.text, segment.style or "") for segment in line)) for line in rendered]
+    for line in lines:
         line.rstrip()
-        yield line
-
-
-def _cells(grid: Grid) -> list[list[str]]:
-    return [[printable(text) for text in row] for row in (grid.header, *grid.rows) if row]
-
-
-def _natural_widths(rows: Sequence[Sequence[str]]) -> list[int]:
-    return [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
-
-
-def _grid_lines(out: Console, grid: Grid, width: int) -> Iterator[Text]:
-    rows = _cells(grid)
-    widths = _fitted(grid.layout, _natural_widths(rows), width)
-    for number, row in enumerate(rows):
-        parts = [_cell_lines(out, *it) for it in zip(row, grid.layout, widths, strict=True)]
-        for line in zip_longest(*parts, fillvalue=""):
-            cells = (_padded(*it) for it in zip(line, grid.layout, widths, strict=True) if it[2])
-            yield Text((" " * _GAP).join(cells).rstrip(), "dim" if grid.header and number == 0 else "")
-
-
-def _fitted(layout: str, widths: list[int], width: int) -> list[int]:
-    """Takes room from the widest of the columns that can give some."""
-    widths = [min(it, width) if kind in _LEAST_CELLS else it for kind, it in zip(layout, widths, strict=True)]
-    for _ in range(sum(it + _GAP for it in widths if it) - _GAP - width):
-        spare = {at: widths[at] - _LEAST_CELLS[kind] for at, kind in enumerate(layout) if kind in _LEAST_CELLS}
-        if max(spare.values(), default=0) <= 0:
-            break
-        widths[max(spare, key=spare.__getitem__)] -= 1
-    return widths
-
-
-def _cell_lines(out: Console, text: str, kind: str, width: int) -> list[str]:
-    if cell_len(text) <= width:
-        return [text]
-    if kind == "w":
-        return [line.plain for line in _wrapped(out, text, "", width)]
-    text = text[-width:]
-    while text and cell_len(text) >= width:
-        text = text[1:]
-    return ["…" + text]
-
-
-def _padded(text: str, kind: str, width: int) -> str:
-    padding = " " * (width - cell_len(text))
-    return padding + text if kind == "r" else text + padding
+    return lines

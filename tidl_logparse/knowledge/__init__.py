@@ -1,1 +1,1 @@
-"""Facts about TIDL, as tables that can be extended without reading the engine."""
+"""TIDL as data: element types, layer types, SoCs, options and known failures. Imports no other package of ours."""

@@ -1,6 +1,8 @@
 """TIDL's element types, under numpy's names."""
 
 import re
+from collections.abc import Sequence
+from math import prod
 
 # In the order of TIDL's numbers, which have never changed.
 _TYPES = {
@@ -15,19 +17,24 @@ _TYPES = {
     "TIDL_SignedDoubleWord": "int64",
     "TIDL_Bool": "bool",
 }
-_BY_NUMBER = dict(enumerate(_TYPES.values()))
+_NAMES: dict[int | str, str] = dict([*enumerate(_TYPES.values()), *_TYPES.items()])
 
 
-def by_number(number: int) -> str:
-    """An unknown number stays a number."""
-    return _BY_NUMBER.get(number, str(number))
+def element_type(tidl_type: int | str) -> str:
+    """From TIDL's number or name for the type. An unknown one stays as TIDL gave it."""
+    return _NAMES.get(tidl_type, str(tidl_type))
 
 
-def by_name(tidl_name: str) -> str:
-    return _TYPES.get(tidl_name, tidl_name)
+def bits_of(name: str | None) -> int | None:
+    found = re.fullmatch(r"(?:u?int|b?float|complex)(\d{1,3})", name or "")
+    return int(found[1]) if found else 8 if name == "bool" else None
 
 
-def bits_of(element_type: object) -> int | None:
-    """The width of a type that has it in its name. Anything else, NA too, has no known width."""
-    found = re.fullmatch(r"(?:u?int|b?float|complex)(\d{1,3})", element_type) if isinstance(element_type, str) else None
-    return int(found[1]) if found else None
+def count_elements(dims: Sequence[int | None] | None) -> int | None:
+    return None if dims is None or None in dims else prod(size or 0 for size in dims)
+
+
+def size_bytes(dims: Sequence[int | None] | None, bits: int | None) -> int | None:
+    """A tensor's size without padding."""
+    elements = count_elements(dims)
+    return elements * bits // 8 if bits and elements is not None else None

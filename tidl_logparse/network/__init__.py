@@ -1,1 +1,4 @@
-"""The compiled network: its layers, joined by id from every file, and their graph."""
+"""The one model of the compiled network, joined from every file. Findings, tables and analyses all use it.
+
+May import `compilation`, `inputs` and `knowledge`.
+"""

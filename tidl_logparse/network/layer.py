@@ -1,14 +1,11 @@
 """A layer, with whatever the files say of it."""
 
 from dataclasses import dataclass, field
-from math import prod
 from typing import NamedTuple
 
-from tidl_grammars.files.bufinfo import OUTPUT_ROLE, LayerBuffers
-from tidl_grammars.files.graph_file import GraphNode
 from tidl_grammars.files.perfsim import LayerCost
 from tidl_logparse.knowledge import layer_types
-from tidl_logparse.knowledge.element_types import bits_of
+from tidl_logparse.knowledge.element_types import bits_of, count_elements
 
 
 class Shape(NamedTuple):
@@ -28,7 +25,7 @@ class Shape(NamedTuple):
 
     @property
     def elements(self) -> int | None:
-        return prod(self.dims) if self.dims else None
+        return count_elements(self.dims)
 
 
 def shape_of(sizes: tuple[int, ...]) -> Shape:
@@ -40,66 +37,112 @@ def shape_of(sizes: tuple[int, ...]) -> Shape:
 
 @dataclass(eq=False)
 class Layer:
-    layer: int
+    """None stands for what no file says. tables/schema.py explains the fields that are also columns."""
+
+    number: int
     source: str
-    line: int
-    layer_type: str | None = None
+    line: int | None
+    type: str | None = None
     name: str | None = None
     name_may_be_cut: bool = False
     is_output: bool = False
     """An output layer only marks a tensor as a result; it produces none."""
     data_id: int | None = None
     further_outputs: int = 0
-    """The table prints only the first output's id."""
+    """The layer table prints only the first output's id."""
     inputs: tuple[int, ...] | None = None
     in_shape: Shape = field(default_factory=Shape)
     out_shape: Shape = field(default_factory=Shape)
     macs: int | None = None
+    subgraph: int = 0
     position: int | None = None
     """Its place in net.bin, by which a board's log names it."""
     step: int | None = None
+    producers: "list[Layer]" = field(default_factory=list, repr=False)
+    """In the order of its inputs."""
+    readers: "list[Layer]" = field(default_factory=list, repr=False)
+
+    is_described: bool = False
+    """Whether a file gives its widths and parameters, so that what is missing there does not apply to it."""
     element_type: str | None = None
     scale: float | None = None
     zero_point: int | None = None
-    node: GraphNode | None = None
+    range_min: float | None = None
+    range_max: float | None = None
+    weight_bits: int | None = None
+    kernel: tuple[int, ...] = ()
+    stride: tuple[int, ...] = ()
+    groups: int | None = None
+    activation: str | None = None
+    pooling: str | None = None
+
+    out_bytes: int | None = None
+    live_bytes: int | None = None
+    memory_space: str | None = None
     cost: LayerCost | None = None
-    buffers: LayerBuffers | None = None
+    est_time_us: float | None = None
+    ddr_read_bytes: int | None = None
+    ddr_write_bytes: int | None = None
+    device_cycles: float | None = None
+    device_time_us: float | None = None
+
+    weight_error: float | None = None
+    """The mean error of its quantised weights, over their mean magnitude."""
+    impact_factor: float | None = None
+    chosen_by_search: bool | None = None
+
+    @property
+    def key(self) -> tuple[int, int]:
+        return self.subgraph, self.number
+
+    @property
+    def is_input(self) -> bool:
+        return self.type == layer_types.DATA and not self.is_output
+
+    @property
+    def computes(self) -> bool:
+        """Inputs, outputs and constants only hold data."""
+        return self.type not in (layer_types.DATA, layer_types.CONSTANT)
 
     @property
     def role(self) -> str:
-        if self.layer_type == layer_types.CONSTANT:
+        if self.type == layer_types.CONSTANT:
             return "constant"
-        if self.is_output:
-            return "output"
-        return "input" if self.layer_type == layer_types.DATA else "intermediate"
+        return "output" if self.is_output else "input" if self.is_input else "intermediate"
 
     @property
-    def memory_space(self) -> str | None:
-        if self.is_output:
+    def bits(self) -> int | None:
+        """The width of its output."""
+        return bits_of(self.element_type)
+
+    @property
+    def is_global_pooling(self) -> bool:
+        to_one_value = self.kernel[:1] == (0,) or (self.out_shape.h, self.out_shape.w) == (1, 1)
+        return self.type == layer_types.POOLING and to_one_value
+
+    @property
+    def weight_count(self) -> int | None:
+        out_c, elements = self.out_shape.c, self.out_shape.elements
+        if self.type not in layer_types.WITH_WEIGHTS:
+            return 0
+        if self.type == layer_types.INNER_PRODUCT:
+            return count_elements((self.in_shape.w, self.out_shape.w))
+        if self.type not in layer_types.WITH_KERNEL:
+            return out_c
+        if self.kernel and self.groups and (ungrouped := count_elements((*self.kernel, self.in_shape.c, out_c))):
+            return ungrouped // self.groups
+        # A convolution uses each weight once for each position of its output.
+        is_convolution = self.type == layer_types.CONVOLUTION
+        return self.macs * out_c // elements if is_convolution and self.macs and out_c and elements else None
+
+    @property
+    def est_cycles(self) -> float | None:
+        return self.cost.est_cycles if self.cost else None
+
+    @property
+    def bound(self) -> str | None:
+        """What TI's estimate makes the longer."""
+        compute, transfer = (self.cost.compute_cycles, self.cost.transfer_cycles) if self.cost else (None, None)
+        if compute is None or transfer is None or compute + transfer <= 0:
             return None
-        placed = [it.memory_space for it in self.buffers.buffers if it.role == OUTPUT_ROLE] if self.buffers else []
-        others = (self.cost.output_space if self.cost else None, self.node.memory_space if self.node else None)
-        return next(filter(None, (*placed, *others)), None)
-
-    @property
-    def weight_bits(self) -> int | None:
-        """The graph file prints a width for layers without weights too."""
-        return self.node.weight_bits if self.node and self.layer_type in layer_types.WITH_WEIGHTS else None
-
-    def out_bytes(self, assumed_bits: int | None) -> int | None:
-        bits, elements = bits_of(self.element_type) or assumed_bits, self.out_shape.elements
-        return elements * bits // 8 if bits and elements is not None else None
-
-
-@dataclass
-class Subgraph:
-    number: int
-    name: str | None
-    layers: list[Layer]
-    complete: bool
-    """Whether no layer is missing, so that sums over the layers are totals."""
-    figures: dict[str, str] = field(default_factory=dict)
-    """The summary of its perf-sim CSV."""
-
-    def producers(self) -> dict[int, Layer]:
-        return {layer.data_id: layer for layer in self.layers if layer.data_id is not None}
+        return "transfer" if transfer > compute else "compute"

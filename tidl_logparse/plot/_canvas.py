@@ -8,11 +8,9 @@ from collections.abc import Callable, Sequence
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from tidl_logparse.run import Run
-from tidl_logparse.tables.schema import Row
-from tidl_logparse.views import formats
-from tidl_logparse.views.page import printable
-from tidl_logparse.views.verdict import short_name
+from tidl_logparse.network.layer import Layer
+from tidl_logparse.network.network import Network
+from tidl_logparse.wording import printable, short_names
 
 # From Okabe and Ito's palette, which colour-blind readers can tell apart.
 BLUE, ORANGE, GREEN, RED, SKY, GREY, INK = "#0072B2", "#E69F00", "#009E73", "#D55E00", "#56B4E9", "#999999", "#222222"
@@ -31,14 +29,15 @@ def tail(name: str) -> str:
     return name if len(name) <= _LONGEST_NAME else "…" + name[1 - _LONGEST_NAME :]
 
 
-def layer_label(layer: Row, several_subgraphs: bool) -> str:
-    number = f"layer {formats.layer_number(layer, several_subgraphs)}"
-    return f"{tail(layer['name'])} ({number})" if layer["name"] else number
+def layer_label(network: Network, layer: Layer) -> str:
+    number = f"layer {network.label(layer)}"
+    return f"{tail(layer.name)} ({number})" if layer.name else number
 
 
-def run_names(run: Run, baseline: Run | None) -> tuple[str, str]:
-    own, other = formats.short_names(run.overview.name, baseline.overview.name) if baseline else (short_name(run), "")
-    return tail(own), tail(other)
+def network_names(networks: Sequence[Network]) -> list[str]:
+    """Of a run and, if there is one, of its baseline."""
+    own, *others = map(tail, short_names(*(network.name for network in networks)))
+    return [own, *(f"{name} (baseline)" for name in others)]
 
 
 def axes(ax: Axes | None) -> Axes:
@@ -76,9 +75,7 @@ def name_points(ax: Axes, points: Sequence[tuple[float, float, str]]) -> None:
     ax.set_ylim(top=scale.inverted().transform([low + (high - low) / (1 - row_height * len(points))])[0])
     middle = ax.transData.inverted().transform(ax.transAxes.transform((0.5, 0.5)))[0]
     # Outer names stand higher, and point inwards, so that no line crosses a name.
-    ordered = sorted(it for it in points if it[0] <= middle) + sorted(
-        (it for it in points if it[0] > middle), reverse=True
-    )
+    ordered = sorted(points, key=lambda point: (point[0] > middle, -abs(point[0] - middle)))
     for row, (x, y, text) in enumerate(ordered):
         place = (x, 1 - row_height * (row + 0.5))
         line = {"arrowstyle": "-", "color": GREY, "linewidth": 0.7, "shrinkA": 0, "shrinkB": 1}

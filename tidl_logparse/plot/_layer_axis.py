@@ -10,15 +10,17 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 from numpy.typing import NDArray
 
-from tidl_logparse.analysis.links import Links
-from tidl_logparse.analysis.pairing import pair_layers
-from tidl_logparse.plot._canvas import GREY, NAMED, layer_label, legend_label, name_points
-from tidl_logparse.run import Run
-from tidl_logparse.tables.schema import LAYERS, Row
-from tidl_logparse.views.formats import layer_number
+from tidl_logparse.comparison.pairing import pair_layers
+from tidl_logparse.errors import CannotAnswerError
+from tidl_logparse.network.layer import Layer
+from tidl_logparse.network.network import Network
+from tidl_logparse.plot._canvas import GREY, NAMED, layer_label, legend_label, name_points, network_names
+from tidl_logparse.run import Run, build_of
 
 Values = NDArray[np.float64]
 """One per place on the axis; NaN where there is none."""
+_Place = tuple[Layer | None, Layer | None]
+"""The run's layer, and the baseline's."""
 
 _MOST_SIDE_BY_SIDE = 200
 
@@ -31,33 +33,40 @@ class Series:
 
 
 class LayerAxis:
-    def __init__(self, run: Run, baseline: Run | None = None) -> None:
-        for it in filter(None, (run, baseline)):
-            if it.layers.empty:
-                raise ValueError(f"{it.overview.name} has no layers; {LAYERS.origin}")
-        links = Links(run.layers)
-        self.places = _aligned(links, Links(baseline.layers)) if baseline else [(row, {}) for row in links.rows]
-        self.x = np.arange(len(self.places))
-        self._several = run.layers["subgraph"].nunique() > 1
+    """Side 0 is the run, and side 1 its baseline."""
 
-    def values(self, column: str, *, of_baseline: bool = False) -> Values:
-        return np.array([place[of_baseline].get(column) for place in self.places], dtype=float)
+    def __init__(self, run: Run, baseline: Run | None = None) -> None:
+        self.networks = [build_of(own).network for own in (run, baseline) if own]
+        layers, *_ = [network.require_layers() for network in self.networks]
+        self.names = network_names(self.networks)
+        self.places = _aligned(*self.networks) if baseline else [(layer, None) for layer in layers]
+        self.x = np.arange(len(self.places))
+
+    def require(self, what: str, advice: str, *fields: str) -> None:
+        for network in self.networks:
+            if all(getattr(layer, field) is None for layer in network.layers for field in fields):
+                raise CannotAnswerError(f"{network.name} gives no {what}. {advice}")
+
+    def values(self, field: str, side: int = 0) -> Values:
+        return np.array([getattr(place[side], field, None) for place in self.places], dtype=float)
+
+    def legend(self, side: int, text: str) -> str:
+        return ": ".join(filter(None, (self.names[side] * (len(self.names) > 1), text)))
 
     def name(self, at: int) -> str:
-        own, other = self.places[at]
-        return layer_label(own or other, self._several)
+        return next(layer_label(self.networks[side], layer) for side, layer in enumerate(self.places[at]) if layer)
 
     def label(self, ax: Axes) -> None:
         def tick(x: float, _: int | None) -> str:
-            layer = self.places[int(x)][0] if x == int(x) and 0 <= x < len(self.places) else {}
-            return layer_number(layer, self._several) if layer else ""
+            layer = self.places[int(x)][0] if x == int(x) and 0 <= x < len(self.places) else None
+            return self.networks[0].label(layer) if layer else ""
 
         margin = 0.7 + len(self.places) / 200
         ax.set_xlim(-margin, len(self.places) - 1 + margin)
         ax.xaxis.set_major_locator(MaxNLocator(14, integer=True, steps=[1, 2, 5, 10]))
         ax.xaxis.set_major_formatter(FuncFormatter(tick))
-        ax.set_xlabel("subgraph:layer" if self._several else "layer")
-        subgraphs = [(at, own["subgraph"]) for at, (own, _) in enumerate(self.places) if own]
+        ax.set_xlabel("subgraph:layer" if len(self.networks[0].subgraphs) > 1 else "layer")
+        subgraphs = [(at, own.subgraph) for at, (own, _) in enumerate(self.places) if own]
         for (_, before), (at, after) in pairwise(subgraphs):
             if before != after:
                 ax.axvline(at - 0.5, color=GREY, linewidth=0.8, linestyle=":")
@@ -84,31 +93,28 @@ class LayerAxis:
         size = 4 if len(self.places) <= _MOST_SIDE_BY_SIDE else 1.5
         ax.plot(self.x, series.values, "o", color=series.colour, markersize=size, label=legend_label(series.label))
 
-    def side_by_side(self, ax: Axes, series: Sequence[Series]) -> None:
+    def side_by_side(self, ax: Axes, all_series: Sequence[Series]) -> None:
         """Where there is no room for more bars, the other series are dots."""
-        fitting = len(series) if len(self.places) <= _MOST_SIDE_BY_SIDE else 1
+        fitting = len(all_series) if len(self.places) <= _MOST_SIDE_BY_SIDE else 1
         width = 0.84 / fitting
-        for at, it in enumerate(series[:fitting]):
-            self.bars(ax, it, (at - (fitting - 1) / 2) * width, width)
-        for it in series[fitting:]:
-            self.dots(ax, it)
+        for at, series in enumerate(all_series[:fitting]):
+            self.bars(ax, series, (at - (fitting - 1) / 2) * width, width)
+        for series in all_series[fitting:]:
+            self.dots(ax, series)
+        self.label(ax)
 
     def name_largest(self, ax: Axes, values: Values, show: Callable[[float], str]) -> None:
         largest = [at for at in np.argsort(-values, kind="stable")[:NAMED] if values[at] > 0]
         name_points(ax, [(at, values[at], f"{self.name(at)}: {show(values[at])}") for at in largest])
 
 
-def _aligned(links: Links, baseline: Links) -> list[tuple[Row, Row]]:
+def _aligned(network: Network, baseline: Network) -> list[_Place]:
     """A layer that only the baseline has follows the one before it there."""
-    partner = pair_layers(links, baseline)
-    own_place = {other: own for own, other in partner.items()}
-    after = defaultdict(list)
-    last = -1
-    for at, row in enumerate(baseline.rows):
-        last = own_place.get(at, last)
-        if at not in own_place:
-            after[last].append(row)
-    places: list[tuple[Row, Row]] = [({}, row) for row in after[-1]]
-    for at, row in enumerate(links.rows):
-        places += [(row, baseline.rows[partner[at]] if at in partner else {}), *(({}, it) for it in after[at])]
-    return places
+    partner = pair_layers(network, baseline)
+    own_of = {other: own for own, other in partner.items()}
+    after: dict[Layer | None, list[_Place]] = defaultdict(list)
+    last = None
+    for other in baseline.layers:
+        last = own_of.get(other, last)
+        after[last] += [] if other in own_of else [(None, other)]
+    return after[None] + [place for own in network.layers for place in ((own, partner.get(own)), *after[own])]

@@ -3,7 +3,8 @@
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from tidl_logparse.views.page import printable
+from tidl_logparse.views.page import Page
+from tidl_logparse.wording import printable
 
 _ENVIRONMENT = Environment(
     loader=PackageLoader("tidl_logparse.report"),
@@ -17,3 +18,7 @@ _ENVIRONMENT = Environment(
 
 def fill(template: str, **values: object) -> str:
     return _ENVIRONMENT.get_template(template).render(values)
+
+
+def notebook_html(page: Page) -> str:
+    return fill("notebook.html", page=page)

@@ -1,1 +1,1 @@
-"""Many runs, as a Parquet dataset."""
+"""Many runs, as a Parquet dataset. May import `tables` and all below it."""

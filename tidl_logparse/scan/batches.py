@@ -5,20 +5,20 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from tidl_logparse.diagnosis.story import tell
+from tidl_logparse.compilation import follow_compile
 from tidl_logparse.errors import ReadError
-from tidl_logparse.facts import Facts
-from tidl_logparse.reading.discovery import Located, find_runs
-from tidl_logparse.reading.evidence import read_located
+from tidl_logparse.inputs.discovery import FoundRun, find_runs
+from tidl_logparse.inputs.file import File
+from tidl_logparse.inputs.folder import open_path
+from tidl_logparse.inputs.run_files import read_found
+from tidl_logparse.network.build import Assumptions, assemble_build
 from tidl_logparse.scan.dataset import COLUMNS, FORMAT_VERSION, RUNS, to_parquet
-from tidl_logparse.sources.file import File
-from tidl_logparse.sources.folder import open_path
 from tidl_logparse.tables.builders import BUILDERS
 from tidl_logparse.tables.overview_row import overview
 from tidl_logparse.tables.schema import Row
 
 UNREADABLE = "unreadable"
-Batch = list[tuple[str, Located]]
+Batch = list[tuple[str, FoundRun]]
 
 _LOGS_PER_BATCH = 250
 _LOGS_PER_FOLDER = 40
@@ -31,14 +31,14 @@ class Tally:
     causes: Counter[str] = field(default_factory=Counter)
 
 
-def named_runs(roots: Sequence[Path], encoding: str) -> Iterator[tuple[str, Located]]:
+def named_runs(roots: Sequence[Path], encoding: str) -> Iterator[tuple[str, FoundRun]]:
     """Each run once, however the roots overlap. Files get whole paths, since a worker has its own directory."""
     wholes = {root.resolve(): root for root in reversed(roots)}
     for whole, root in reversed(wholes.items()):
         try:
             place = open_path(whole)
         except ReadError as error:
-            yield File(root).source, Located(str(root), (), in_folder=False, error=str(error))
+            yield File(root).source, FoundRun(str(root), (), in_folder=False, error=str(error))
             continue
         is_archive = not isinstance(place, File) and place.members is not None
         if is_archive or wholes.keys().isdisjoint(whole.parents):
@@ -47,7 +47,7 @@ def named_runs(roots: Sequence[Path], encoding: str) -> Iterator[tuple[str, Loca
                 yield str(Path(given + run.name.removeprefix(prefix))), run
 
 
-def batches(runs: Iterator[tuple[str, Located]]) -> Iterator[Batch]:
+def batches(runs: Iterator[tuple[str, FoundRun]]) -> Iterator[Batch]:
     batch: Batch = []
     work = 0
     for name, run in runs:
@@ -64,18 +64,20 @@ def read_batch(batch: Batch, encoding: str) -> tuple[dict[str, bytes], Tally]:
     tables: dict[str, list[Row]] = {name: [] for name in COLUMNS}
     for name, run in batch:
         for table, rows in _read(run, encoding).items():
-            tables[table] += ({**row, "run": name, "format_version": FORMAT_VERSION} for row in rows)
+            tables[table] += ({**row, "run": name} for row in rows)
+    for row in tables[RUNS]:
+        row["format_version"] = FORMAT_VERSION
     verdicts = Counter(row.get("verdict", UNREADABLE) for row in tables[RUNS])
     causes = Counter(row["cause"] for row in tables[RUNS] if row.get("cause"))
     return {name: to_parquet(name, rows) for name, rows in tables.items() if rows}, Tally(verdicts, causes)
 
 
-def _read(run: Located, encoding: str) -> dict[str, list[Row]]:
+def _read(run: FoundRun, encoding: str) -> dict[str, list[Row]]:
     if run.error:
         return {RUNS: [{"error": run.error}]}
     try:
-        evidence = read_located([run], encoding)
-        facts = Facts(evidence, tell(evidence))
-        return {RUNS: [vars(overview(facts))], **{name: list(build(facts)) for name, build in BUILDERS.items()}}
+        build = assemble_build(follow_compile(read_found([run], encoding)), Assumptions())
+        totals = {key: value for key, value in vars(overview(build)).items() if key != "name"}
+        return {RUNS: [totals], **{name: list(rows(build)) for name, rows in BUILDERS.items()}}
     except Exception as error:  # a fault of ours in one run must not cost the other thousands
         return {RUNS: [{"error": str(error) if isinstance(error, ReadError) else repr(error)}]}

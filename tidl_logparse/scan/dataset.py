@@ -1,5 +1,6 @@
 """The dataset on disk: a folder of Parquet parts per table."""
 
+import os
 import shutil
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
@@ -10,9 +11,10 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from tidl_logparse.export import replacing
+from tidl_logparse.errors import CannotAnswerError
 from tidl_logparse.tables import overview
-from tidl_logparse.tables.frames import make_frame, values_of
+from tidl_logparse.tables.export import replacing
+from tidl_logparse.tables.frames import check_keys, make_frame, values_of
 from tidl_logparse.tables.schema import TABLES, Column, Row
 
 FORMAT_VERSION = 1
@@ -49,9 +51,10 @@ def _schema(name: str) -> pa.Schema:
 
 
 def to_parquet(name: str, rows: Sequence[Row]) -> bytes:
-    table = pa.table([pa.array(values_of(it, rows), _TYPES[it.type]) for it in COLUMNS[name]], schema=_schema(name))
+    check_keys(COLUMNS[name], rows)
+    arrays = [pa.array(values_of(column, rows), _TYPES[column.type]) for column in COLUMNS[name]]
     content = pa.BufferOutputStream()
-    pq.write_table(table, content)
+    pq.write_table(pa.table(arrays, schema=_schema(name)), content)
     return bytes(content.getvalue().to_pybytes())
 
 
@@ -74,15 +77,21 @@ class Writer:
 @contextmanager
 def writing(folder: Path) -> Iterator[Writer]:
     """The new tables take the place of an earlier scan's only once all are whole."""
-    if folder.is_file():
-        raise ValueError(f"{folder} is a file; a dataset is a folder")
+    if os.path.isfile(folder):  # noqa: PTH113 - Path.is_file raises on a name that is too long
+        raise CannotAnswerError(f"{folder} is a file, but a dataset is a folder.")
     for name in COLUMNS:
-        if (folder / name).exists() and not _is_a_table(folder / name):
-            raise ValueError(f"{folder / name} is not from a scan, and would be replaced; choose another folder")
-    folder.mkdir(parents=True, exist_ok=True)
-    for leftover in folder.glob(f"{_UNFINISHED}*"):
-        shutil.rmtree(leftover)
-    with tempfile.TemporaryDirectory(prefix=_UNFINISHED, dir=folder) as name:
+        if os.path.lexists(folder / name) and not _is_a_table(folder / name):
+            raise CannotAnswerError(
+                f"{folder / name} is not from a scan, and would be replaced. Choose another folder."
+            )
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        for leftover in folder.glob(f"{_UNFINISHED}*"):
+            shutil.rmtree(leftover)
+        scratch = tempfile.TemporaryDirectory(prefix=_UNFINISHED, dir=folder)
+    except OSError as error:
+        raise CannotAnswerError(f"{folder} cannot be written: {error.strerror}.") from error
+    with scratch as name:
         staging = Path(name)
         writer = Writer(staging)
         yield writer

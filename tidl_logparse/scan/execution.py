@@ -7,7 +7,7 @@ from concurrent.futures import BrokenExecutor, Executor, Future, ProcessPoolExec
 from contextlib import contextmanager
 from pathlib import Path
 
-from tidl_logparse.errors import ReadError, import_extra
+from tidl_logparse.errors import CannotAnswerError, ReadError, import_extra
 from tidl_logparse.scan.batches import Tally, batches, named_runs, read_batch
 from tidl_logparse.scan.dataset import writing
 
@@ -37,7 +37,7 @@ def scan(
             collect(leave=workers * _BATCHES_PER_WORKER)
         collect(leave=0)
         if not total.verdicts:
-            raise ReadError(f"no TIDL log or artifacts folder under {', '.join(map(str, roots))}")
+            raise ReadError(f"There is no TIDL log or artifacts folder under {', '.join(map(str, roots))}.")
     return total
 
 
@@ -52,7 +52,7 @@ def _local(jobs: int) -> Iterator[tuple[Executor, int]]:
     try:
         yield executor, jobs
     except BrokenExecutor as error:
-        raise OSError("a worker was killed, perhaps for lack of memory; try fewer --jobs") from error
+        raise CannotAnswerError("A worker was killed, perhaps for lack of memory. Try fewer --jobs.") from error
     finally:
         executor.shutdown(cancel_futures=True)
 
@@ -60,8 +60,12 @@ def _local(jobs: int) -> Iterator[tuple[Executor, int]]:
 @contextmanager
 def _cluster(address: str) -> Iterator[tuple[Executor, int]]:
     distributed = import_extra("distributed", "dask")
-    with distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False) as client:
+    try:
+        client = distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise CannotAnswerError(f"No Dask scheduler answers at {address}: {error}") from error
+    with client:
         try:
             yield client.get_executor(pure=False), max(sum(client.nthreads().values()), 1)
         except distributed.KilledWorker as error:
-            raise OSError("one batch of runs killed several workers, perhaps for lack of memory") from error
+            raise CannotAnswerError("One batch of runs killed several workers, perhaps for lack of memory.") from error

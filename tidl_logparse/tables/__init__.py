@@ -1,1 +1,4 @@
-"""Records to DataFrames: the schema declares each column once, and a builder makes each table's rows."""
+"""A build as DataFrames. The schema declares each column once, and a builder makes each table's rows.
+
+May import `network` and all that it may import.
+"""

@@ -1,28 +1,181 @@
-"""The builder of each table in the schema."""
+"""The rows of each table in the schema. A builder has its table's name."""
 
-from collections.abc import Callable, Iterable
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
 
-from tidl_logparse.facts import Facts
-from tidl_logparse.tables import file_rows, layer_rows, log_rows, model_rows
-from tidl_logparse.tables.schema import Row
+from tidl_grammars.files.bufinfo import LayerBuffers
+from tidl_grammars.files.param_debug import ParamError
+from tidl_grammars.files.perfsim import LayerCost
+from tidl_logparse.inputs.source_model import Dims, Model
+from tidl_logparse.knowledge.catalogue import Place
+from tidl_logparse.knowledge.element_types import bits_of, count_elements, size_bytes
+from tidl_logparse.knowledge.memory_roles import SEGMENT_ROLES
+from tidl_logparse.knowledge.option_names import common_name
+from tidl_logparse.network import endpoints
+from tidl_logparse.network.build import Build
+from tidl_logparse.network.lifetimes import lifetimes
+from tidl_logparse.tables.layer_rows import layer_rows
+from tidl_logparse.tables.schema import PARAM_ERRORS, PERFSIM, Row, Table
 
-BUILDERS: dict[str, Callable[[Facts], Iterable[Row]]] = {
+
+def _place(place: Place | None) -> Row:
+    return {"source": place and place.source, "line": place and place.line}
+
+
+def _fields(record: object, *names: str) -> Row:
+    return {name: getattr(record, name) for name in names}
+
+
+def _mirror(build: Build, kind: type[object], table: Table) -> Iterator[Row]:
+    """The records of a per-subgraph file, whose fields are named like the columns between `subgraph` and `source`."""
+    names = [column.name for column in table.columns[1:-2]]
+    for number, files in build.subgraph_files.items():
+        yield from ({"subgraph": number, **_fields(entry.record, *names), **_place(entry)} for entry in files.all(kind))
+
+
+def layers(build: Build) -> Iterator[Row]:
+    return layer_rows(build.network)
+
+
+def passes(build: Build) -> Iterator[Row]:
+    for pass_id, own in enumerate(build.compilation.timeline.passes):
+        subgraph = build.network.subgraph_of(own.subgraph)
+        yield {"pass_id": pass_id, "subgraph": subgraph, **_fields(own, "kind", "iteration"), **_place(own.start)}
+
+
+def memrecs(build: Build) -> Iterator[Row]:
+    for execution in build.compilation.timeline.executions:
+        for record in execution.allocation.records():
+            yield dict(
+                zip(record._fields, record, strict=True), pass_id=execution.pass_id, pass_kind=execution.pass_kind
+            )
+
+
+def buffer_segments(build: Build) -> Iterator[Row]:
+    for pass_id, own in enumerate(build.compilation.timeline.passes):
+        for entry in own.segments:
+            role = SEGMENT_ROLES.get(entry.record.segment)
+            yield {"pass_id": pass_id, "role": role, **vars(entry.record), **_place(entry)}
+
+
+def io_tensors(build: Build) -> Iterator[Row]:
+    printed = (endpoints.printed_by(execution, build) for execution in build.compilation.timeline.executions)
+    return (
+        {k: v for k, v in vars(endpoint).items() if k != "subgraph"}
+        for group in (*printed, endpoints.in_files(build))
+        for endpoint in group
+    )
+
+
+def perfsim(build: Build) -> Iterator[Row]:
+    return _mirror(build, LayerCost, PERFSIM)
+
+
+def param_errors(build: Build) -> Iterator[Row]:
+    return _mirror(build, ParamError, PARAM_ERRORS)
+
+
+def buffers(build: Build) -> Iterator[Row]:
+    for number, files in build.subgraph_files.items():
+        for entry in files.all(LayerBuffers):
+            for buffer in entry.record.buffers:
+                yield {"subgraph": number, "layer": entry.record.layer, **vars(buffer), **_place(entry)}
+
+
+def cycles(build: Build) -> Iterator[Row]:
+    for table in build.measurements.tables:
+        for line, row in table.rows:
+            figures = {"layer": table.layer_number(row), "device_cycles": row.cycles}
+            yield {**_fields(table, "subgraph", "inference"), **figures, "source": table.header.source, "line": line}
+
+
+def options(build: Build) -> Iterator[Row]:
+    for entry in build.compilation.options.entries:
+        yield {"setting": common_name(entry.record.name), **vars(entry.record), **_place(entry)}
+
+
+def requests(build: Build) -> Iterator[Row]:
+    for request in build.requests:
+        subgraph, layer = request.layer.key if request.layer else (None, None)
+        own = _fields(request, "name", "widens", "status")
+        yield {**own, "subgraph": subgraph, "layer": layer, **_place(request.place)}
+
+
+def findings(build: Build) -> Iterator[Row]:
+    for finding in build.findings:
+        kind = finding.kind
+        own = _fields(finding, "severity", "message", "occurrences", "source", "line", "symptom_of")
+        yield {**own, "code": kind.code, "cause": kind.cause, "fix": kind.fix or None, "sure": kind.sure or None}
+
+
+def nodes(build: Build) -> Iterator[Row]:
+    for node in build.nodes:
+        row = _fields(node, "node", "name", "op", "offloaded", "subgraph", "layer", "reason") | _place(node.place)
+        if own := node.in_model:
+            row |= {"op_version": own.version, "model_graph": own.graph, **_fields(own, "inputs", "outputs")}
+        yield row
+
+
+def weights(build: Build) -> Iterator[Row]:
+    model = build.compilation.files.model
+    for weight in model.record.weights if model else ():
+        row = _fields(weight, "node", "name", "dims", "element_type", "constant")
+        if own := weight.range:
+            row |= {"range_min": own.low, "range_max": own.high, "channel_spread": own.channel_spread}
+        yield {**row, "size_bytes": size_bytes(weight.dims, bits_of(weight.element_type)), "model_graph": weight.graph}
+
+
+def tensors(build: Build) -> Iterator[Row]:
+    layouts = {
+        (build.network.subgraph_of(execution.subgraph), entry.record.data_id): entry.record.layout
+        for execution in build.compilation.timeline.executions
+        if execution.pass_kind != "search"
+        for entry in execution.io_tensors
+    }
+    for life in (life for subgraph in build.network.subgraphs for life in lifetimes(subgraph)):
+        layer = life.producer
+        # TIDL computes channels-first; only a network's ends can be converted.
+        layout = layouts.get((layer.subgraph, layer.data_id or 0), "NCHW" if life.role == "intermediate" else None)
+        yield {
+            **_fields(layer, "subgraph", "data_id", "name", "element_type", "scale", "zero_point"),
+            **_fields(life, "role", "consumers", "first_use", "last_use"),
+            **_sizes(layer.out_shape.dims, layer.out_bytes),
+            "origin": "tidl",
+            "layout": layout,
+        }
+    if model := build.compilation.files.model:
+        yield from _model_tensors(model.record)
+
+
+def _sizes(dims: Dims | None, size: int | None) -> Row:
+    return {"dims": dims, "elements": count_elements(dims), "size_bytes": size}
+
+
+def _model_tensors(model: Model) -> Iterator[Row]:
+    produced, read, last_node = {}, defaultdict(list), {}
+    for node in model.nodes:
+        last_node[node.graph] = node.node
+        produced.update({(node.graph, name): node.node for name in node.outputs})
+        for name in set(node.inputs):
+            read[node.graph, name].append(node.node)
+    for tensor in model.tensors:
+        readers = read[tensor.graph, tensor.name]
+        first = 0 if tensor.role == "input" else produced.get((tensor.graph, tensor.name), min(readers, default=None))
+        yield {
+            **_fields(tensor, "name", "role", "element_type", "scale", "zero_point"),
+            **_sizes(tensor.dims, size_bytes(tensor.dims, bits_of(tensor.element_type))),
+            "origin": "model",
+            "model_graph": tensor.graph,
+            "consumers": len(readers),
+            "first_use": first,
+            "last_use": last_node.get(tensor.graph) if tensor.role == "output" else max(readers, default=first),
+        }
+
+
+BUILDERS: dict[str, Callable[[Build], Iterable[Row]]] = {
     builder.__name__: builder
     for builder in (
-        layer_rows.layers,
-        log_rows.passes,
-        log_rows.memrecs,
-        log_rows.buffer_segments,
-        log_rows.io_tensors,
-        log_rows.cycles,
-        log_rows.options,
-        log_rows.requests,
-        log_rows.findings,
-        file_rows.perfsim,
-        file_rows.buffers,
-        file_rows.param_errors,
-        model_rows.nodes,
-        model_rows.weights,
-        model_rows.tensors,
+        layers, passes, memrecs, buffer_segments, io_tensors, perfsim, buffers, cycles, param_errors,
+        nodes, weights, tensors, options, requests, findings,
     )
-}
+}  # fmt: skip

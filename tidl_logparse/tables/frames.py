@@ -1,6 +1,6 @@
 """Rows to a DataFrame with nullable dtypes."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -19,7 +19,15 @@ def values_of(column: Column, rows: Sequence[Row]) -> list[Any]:
     return values
 
 
-def make_frame(columns: Sequence[Column], rows: Sequence[Row]) -> pd.DataFrame:
+def check_keys(columns: Sequence[Column], rows: Sequence[Row]) -> None:
+    """A misspelt key would leave its column empty, in silence."""
+    if unknown := set().union(*rows) - {column.name for column in columns}:
+        raise KeyError(f"the schema has no column {sorted(unknown)}")
+
+
+def make_frame(columns: Sequence[Column], rows: Iterable[Row]) -> pd.DataFrame:
+    rows = list(rows)
+    check_keys(columns, rows)
     return pd.DataFrame({column.name: _array(column, values_of(column, rows)) for column in columns}, copy=False)
 
 
@@ -40,7 +48,7 @@ def _array(column: Column, values: list[Any]) -> Any:
 
 
 def rows_of(frame: pd.DataFrame) -> list[Row]:
-    """Plain Python values, with None for what is missing."""
+    """Plain Python values to print or save, with None for what is missing."""
     columns = [
         [None if missing else value for value, missing in zip(series.astype(object), series.isna(), strict=True)]
         for _, series in frame.items()

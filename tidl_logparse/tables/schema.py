@@ -21,7 +21,7 @@ class Table:
     row: str
     """What one row is."""
     origin: str
-    """How to get the table when it is empty."""
+    """A sentence that says how to get the table when it is empty."""
     columns: tuple[Column, ...]
     brief: tuple[str, ...] = ()
     """The columns that the terminal shows first."""
@@ -36,8 +36,8 @@ def _axes(side: str, whose: str) -> tuple[Column, ...]:
 
 
 SUBGRAPH = Column("subgraph", "integer", "TIDL's subgraph, from 0")
-LAYER = Column("layer", "integer", "the layer table's Num")
-PASS_ID = Column("pass_id", "integer", "the row of `passes`; NA if the log gives no evidence of it")
+LAYER = Column("layer", "integer", "the layer's number: Num in TIDL's layer table")
+PASS_ID = Column("pass_id", "integer", "the row of `passes`; NA if the log does not show which pass printed this")
 PASS_KIND = Column("pass_kind", "text", "that pass's kind")
 ELEMENT_TYPE = Column("element_type", "text", "numpy's name of the element type")
 SCALE = Column("scale", "number", "real = (q - zero_point) / scale; a large scale is a fine step")
@@ -46,33 +46,33 @@ DIMS = Column("dims", "integers", "sizes, outermost first; None for one that is 
 MODEL_GRAPH = Column("model_graph", "integer", "the source model's own graph, 0 for the main one")
 EST_TIME = Column("est_time_us", "number", "the network compiler's estimate of the layer's time")
 DDR_TRAFFIC = (
-    Column("ddr_read_bytes", "integer", "estimated DDR reads, to the CSV's step of 10,240 bytes"),
-    Column("ddr_write_bytes", "integer", "estimated DDR writes, likewise"),
+    Column("ddr_read_bytes", "integer", "estimated DDR reads; the perf-sim CSV rounds them to 10,240 bytes"),
+    Column("ddr_write_bytes", "integer", "estimated DDR writes, rounded in the same way"),
 )
 PLACE = (Column("source", "text", "the file"), Column("line", "integer", "the line, as `grep -n` counts"))
 
 LAYERS = Table(
     "layers",
     "layer of the final network",
-    "add the artifacts folder with its tempDir, or a log written with debugTraceLevel 1 or more",
+    "Add the artifacts folder, or a log written with debugTraceLevel 1 or more.",
     (
         SUBGRAPH,
         LAYER,
         Column("layer_type", "text", "as TIDL prints it"),
-        Column("name", "text", "the name of its output tensor"),
+        Column("name", "text", "the name of the layer's output tensor"),
         Column("name_may_be_cut", "boolean", "true if the name fills TIDL's 50 bytes and layer_info.txt is absent"),
-        Column("data_id", "integer", "the tensor that it produces; NA for an output layer"),
-        Column("inputs", "integers", "the data ids that it reads, in operand order"),
+        Column("data_id", "integer", "the id of the tensor that the layer produces; NA for an output layer"),
+        Column("inputs", "integers", "the data ids that the layer reads, in order"),
         *_axes("in", "the first input"),
         *_axes("out", "the output"),
         Column("macs", "integer", "TIDL's count of operations; true MACs only for convolutions and inner products"),
-        Column("step", "integer", "its place in execution order, or in the table where no file gives that"),
+        Column("step", "integer", "the layer's place in execution order; if no file gives that, in the layer table"),
         ELEMENT_TYPE,
-        Column("weight_bits", "integer", "the width of its weights, if it has any"),
+        Column("weight_bits", "integer", "the width of the layer's weights, if it has any"),
         SCALE,
         ZERO_POINT,
         Column("range_min", "number", "the least real value seen in calibration"),
-        Column("range_max", "number", "the greatest"),
+        Column("range_max", "number", "the greatest such value"),
         Column("kernel_h", "integer", "kernel height; 0 for a global pooling"),
         Column("kernel_w", "integer", "kernel width"),
         Column("stride_h", "integer", "vertical stride"),
@@ -81,29 +81,31 @@ LAYERS = Table(
         Column("activation", "text", "the fused activation, as TIDL names it"),
         Column("pooling", "text", "the kind of pooling, as TIDL names it"),
         Column("out_bytes", "integer", "the output's size without padding; NA where its width is unknown"),
-        Column("live_bytes", "integer", "activations alive while it runs: a lower bound, without padding"),
-        Column("memory_space", "text", "where its output finally lies: L2, MSMC or DDR"),
+        Column("live_bytes", "integer", "all tensors that are alive while the layer runs, without padding"),
+        Column("memory_space", "text", "where the output finally lies: L2, MSMC or DDR"),
         EST_TIME,
-        Column("est_time_share", "number", "its share of the estimated time, from 0 to 1"),
-        Column("est_peak_share", "number", "its MAC rate at the estimated cycles, as a share of one core's peak"),
+        Column("est_time_share", "number", "the layer's share of the estimated time, from 0 to 1"),
+        Column("est_peak_share", "number", "the MAC rate at the estimated cycles, as a share of one core's peak"),
         Column("bound", "text", "`compute` or `transfer`, whichever the estimate makes longer"),
         *DDR_TRAFFIC,
         Column("device_cycles", "number", "cycles measured on the board: the median over inferences"),
-        Column("device_time_us", "number", "those cycles at the given or assumed clock"),
-        Column("device_peak_share", "number", "its MAC rate at the measured cycles, as a share of one core's peak"),
+        Column("device_time_us", "number", "the measured cycles at the given or assumed clock"),
+        Column("device_peak_share", "number", "the MAC rate at the measured cycles, as a share of one core's peak"),
         Column("impact_factor", "number", "from TIDL's automatic search: error removed per second of added time"),
-        Column("chosen_by_search", "boolean", "whether that search chose it for 16 bits"),
+        Column("chosen_by_search", "boolean", "whether that search chose the layer for 16 bits"),
         *PLACE,
     ),
     ("layer", "layer_type", "name", "macs", "out_c", "out_h", "out_w", "element_type", "est_time_us", "device_cycles",
      "memory_space", "out_bytes", "inputs"),
 )  # fmt: skip
+LAYER_IDENTITY = (*LAYERS.columns[:4], LAYERS.columns[5])
+"""The columns that say which layer a row of another table is about."""
 PASSES = Table(
     "passes",
-    "run of a child program",
-    "add the compile's console log",
+    "pass: one run of the calibration program or of the network compiler",
+    "Add the console log of the compile.",
     (
-        Column("pass_id", "integer", "its place in the compile, from 0"),
+        Column("pass_id", "integer", "the pass's place in the compile, from 0"),
         Column("kind", "text", "search, float, fixed, compiler or inference; NA if the log does not tell"),
         SUBGRAPH,
         Column("iteration", "integer", "the calibration iteration, from 1 in every release"),
@@ -113,16 +115,16 @@ PASSES = Table(
 MEMRECS = Table(
     "memrecs",
     "memory record of one allocation; in a compile, of host emulation and not of the board",
-    "add a log written with debugTraceLevel (debug_level) 2",
+    "Add a log written with debugTraceLevel (debug_level) 2.",
     (
         PASS_ID,
         PASS_KIND,
         Column("record", "integer", "TIDL's number"),
-        Column("role", "text", "what it holds; NA if the table's layout is not a known one"),
+        Column("role", "text", "what the record holds; NA if the table's layout is not a known one"),
         Column("memory_space", "text", "as TIDL prints it"),
         Column("attribute", "text", "Scratch or Persistent"),
         Column("alignment_bytes", "integer", "the alignment asked for"),
-        Column("size_bytes", "integer", "its size"),
+        Column("size_bytes", "integer", "the size"),
         Column("exact", "boolean", "false if the size comes from rounded KB, and so may be 5 bytes off"),
         *PLACE,
     ),
@@ -131,33 +133,33 @@ MEMRECS = Table(
 BUFFER_SEGMENTS = Table(
     "buffer_segments",
     "section of net.bin, per run of the network compiler",
-    "add a log written with debugTraceLevel 1 or more",
+    "Add a log written with debugTraceLevel 1 or more.",
     (
         PASS_ID,
         Column("segment", "integer", "TIDL's number"),
-        Column("role", "text", "what it holds"),
-        Column("offset_bytes", "integer", "where it starts in net.bin"),
-        Column("size_bytes", "integer", "its size"),
+        Column("role", "text", "what the section holds"),
+        Column("offset_bytes", "integer", "where the section starts in net.bin"),
+        Column("size_bytes", "integer", "the size"),
         *PLACE,
     ),
 )
 IO_TENSORS = Table(
     "io_tensors",
     "input or output, per pass",
-    "add a log written with debugTraceLevel 1 or more",
+    "Add a log written with debugTraceLevel 1 or more.",
     (
         PASS_ID,
         PASS_KIND,
         Column("direction", "text", "input or output"),
         Column("name", "text", "the tensor's name"),
         ELEMENT_TYPE,
-        Column("element_type_id", "integer", "TIDL's number for it"),
+        Column("element_type_id", "integer", "TIDL's number for the element type"),
         SCALE,
         ZERO_POINT,
         Column("data_id", "integer", "the tensor's id"),
         Column("layout", "text", "NCHW or NHWC"),
         DIMS,
-        Column("size_bytes", "integer", "its size; only nbinfo's includes padding"),
+        Column("size_bytes", "integer", "the size; only nbinfo's includes padding"),
         *PLACE,
     ),
     ("pass_id", "pass_kind", "direction", "name", "element_type", "scale", "dims", "zero_point", "size_bytes"),
@@ -165,7 +167,7 @@ IO_TENSORS = Table(
 PERFSIM = Table(
     "perfsim",
     "row of the perf-sim CSV, in execution order; all are estimates",
-    "compile with 'ti_internal_nc_flag': 83886080, and add the artifacts folder",
+    "Compile with 'ti_internal_nc_flag': 83886080, and add the artifacts folder with its tempDir.",
     (
         SUBGRAPH,
         LAYER,
@@ -175,15 +177,15 @@ PERFSIM = Table(
         Column("transfer_cycles", "number", "moving data, which overlaps with computing"),
         *DDR_TRAFFIC,
         Column("weight_bytes", "integer", "weights with padding, to a step of 10 bytes"),
-        Column("input_space", "text", "where its last input lies"),
-        Column("output_space", "text", "where its output ends up"),
+        Column("input_space", "text", "where the layer's last input lies"),
+        Column("output_space", "text", "where the layer's output ends up"),
         *PLACE,
     ),
 )
 BUFFERS = Table(
     "buffers",
     "buffer in bufinfolog",
-    "add the artifacts folder with its tempDir",
+    "Add the artifacts folder with its tempDir.",
     (
         SUBGRAPH,
         LAYER,
@@ -191,8 +193,8 @@ BUFFERS = Table(
             "role", "text", "in_read, in_write, out_read, out_write (the final place), wt_read, wt_write, wt_oneshot"
         ),
         Column("memory_space", "text", "L2, MSMC or DDR"),
-        Column("size_bytes", "integer", "its size, with padding"),
-        Column("address", "integer", "its offset in that space"),
+        Column("size_bytes", "integer", "the size, with padding"),
+        Column("address", "integer", "the offset in that memory space"),
         Column("accessor", "text", "CPU, DMA or DMA_ONCE"),
         *PLACE,
     ),
@@ -200,7 +202,7 @@ BUFFERS = Table(
 CYCLES = Table(
     "cycles",
     "layer of one inference on the board",
-    "add a board's log written with debug_level 1, or its perf.csv",
+    "Add a board's log written with debug_level 1, or the board's perf.csv.",
     (
         SUBGRAPH,
         Column("inference", "integer", "the inference, from 0"),
@@ -212,7 +214,7 @@ CYCLES = Table(
 PARAM_ERRORS = Table(
     "param_errors",
     "quantised array in paramDebug: a layer's bias, then its weights",
-    "add the artifacts folder with its tempDir",
+    "Add the artifacts folder with its tempDir.",
     (
         SUBGRAPH,
         LAYER,
@@ -227,35 +229,35 @@ PARAM_ERRORS = Table(
 NODES = Table(
     "nodes",
     "node of the source model",
-    "add the source model, or the artifacts folder of an onnxruntime or TFLite compile",
+    "Add the source model, or the artifacts folder of an onnxruntime or TFLite compile.",
     (
-        Column("node", "integer", "its index in the model file if that was read, else the runtime's"),
-        Column("name", "text", "its name"),
-        Column("op", "text", "its operator"),
-        Column("offloaded", "boolean", "whether TIDL runs it; NA if it was folded away, or no file tells"),
+        Column("node", "integer", "the node's index in the model file; without that file, in the runtime's list"),
+        Column("name", "text", "the name"),
+        Column("op", "text", "the operator"),
+        Column("offloaded", "boolean", "whether TIDL runs the node; NA if the node was folded away, or no file tells"),
         SUBGRAPH,
-        Column("layer", "integer", "the TIDL layer that absorbed it, inferred from tensor names"),
-        Column("reason", "text", "why it stays on the Arm"),
+        Column("layer", "integer", "the TIDL layer that the node became part of, inferred from tensor names"),
+        Column("reason", "text", "why the node stays on the Arm"),
         Column("op_version", "integer", "TFLite's operator version, or the ONNX opset of its domain"),
         MODEL_GRAPH,
-        Column("inputs", "texts", "the tensors that it reads"),
-        Column("outputs", "texts", "the tensors that it produces"),
+        Column("inputs", "texts", "the tensors that the node reads"),
+        Column("outputs", "texts", "the tensors that the node produces"),
         *PLACE,
     ),
 )
 WEIGHTS = Table(
     "weights",
     "weight tensor of a convolution in the source model",
-    "add the source model (.onnx or .tflite)",
+    "Add the source model (.onnx or .tflite).",
     (
         Column("node", "integer", "the convolution's row in `nodes`"),
         Column("name", "text", "the tensor's name"),
         DIMS,
         ELEMENT_TYPE,
-        Column("size_bytes", "integer", "its size"),
+        Column("size_bytes", "integer", "the size"),
         Column("constant", "boolean", "whether its values are stored in the model, and not computed"),
         Column("range_min", "number", "the least real value"),
-        Column("range_max", "number", "the greatest"),
+        Column("range_max", "number", "the greatest such value"),
         Column("channel_spread", "number", "largest magnitude of the widest output channel over that of the narrowest"),
         MODEL_GRAPH,
     ),
@@ -263,21 +265,21 @@ WEIGHTS = Table(
 TENSORS = Table(
     "tensors",
     "tensor of TIDL's network or of the source model",
-    "add the artifacts folder or the source model",
+    "Add the artifacts folder or the source model.",
     (
         Column("origin", "text", "tidl or model"),
         SUBGRAPH,
         Column("data_id", "integer", "TIDL's id"),
-        Column("name", "text", "its name"),
+        Column("name", "text", "the name"),
         Column("role", "text", "input, output, intermediate or constant"),
         DIMS,
         ELEMENT_TYPE,
         Column("layout", "text", "NCHW or NHWC, where a file states it"),
-        Column("elements", "integer", "the product of its sizes"),
-        Column("size_bytes", "integer", "its size without padding; NA where its width is unknown"),
-        Column("consumers", "integer", "the layers or nodes that read it"),
-        Column("first_use", "integer", "the step that produces it; 0 for an input"),
-        Column("last_use", "integer", "the last step that reads it; the very last for an output"),
+        Column("elements", "integer", "the product of the sizes"),
+        Column("size_bytes", "integer", "the size without padding; NA where the width is unknown"),
+        Column("consumers", "integer", "how many layers or nodes read the tensor"),
+        Column("first_use", "integer", "the step that produces the tensor; 0 for an input"),
+        Column("last_use", "integer", "the last step that reads the tensor; the very last step for an output"),
         SCALE,
         ZERO_POINT,
         MODEL_GRAPH,
@@ -287,7 +289,7 @@ TENSORS = Table(
 OPTIONS = Table(
     "options",
     "compile option, version or device setting",
-    "add param.yaml, the import config, or a log written with debug_level 1",
+    "Add param.yaml, the import config, or a log written with debug_level 1.",
     (
         Column("name", "text", "as its file spells it"),
         Column("value", "text", "as its file spells it"),
@@ -298,10 +300,10 @@ OPTIONS = Table(
 REQUESTS = Table(
     "requests",
     "name in a 16-bit list",
-    "no 16-bit list is known; add param.yaml, the import config, or a log written with debug_level 1",
+    "No 16-bit list is known. Add param.yaml, the import config, or a log written with debug_level 1.",
     (
         Column("name", "text", "the name asked for"),
-        Column("widens", "text", "output or weights, after its list; NA if only the log's complaint names it"),
+        Column("widens", "text", "output or weights: which list has the name; NA if only the log's complaint has it"),
         Column("status", "text", "applied, no effect, matched (its width is not in the files), ignored or unknown"),
         SUBGRAPH,
         LAYER,
@@ -311,14 +313,14 @@ REQUESTS = Table(
 FINDINGS = Table(
     "findings",
     "distinct message or check, the first cause first",
-    "nothing was found",
+    "Nothing is wrong with this run.",
     (
         Column("severity", "text", "error (the compile or the board's run failed), warning or info"),
         Column("code", "text", "the catalogue's stable code"),
         Column("message", "text", "the log's line, or our own statement"),
-        Column("occurrences", "integer", "how often it occurs, or how many nodes or names it covers"),
+        Column("occurrences", "integer", "how often the message occurs, or how many nodes or names it covers"),
         *PLACE,
-        Column("cause", "text", "what it means"),
+        Column("cause", "text", "what the message means"),
         Column("fix", "text", "what to try"),
         Column("sure", "text", "the evidence for the cause: TI, source, seen, user or guess; NA for our own checks"),
         Column("symptom_of", "text", "the code of the first cause, if this follows from it"),

@@ -1,31 +1,51 @@
-"""The parts of a page. They hold plain text, never markup."""
+"""The parts of a page. They hold plain text, never markup.
 
-import re
+A part holds all that there is to say. The terminal cuts a long one short, and HTML folds the rest away.
+"""
+
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import compress
 from typing import Literal
 
 Tone = Literal["plain", "good", "warning", "error", "quiet"]
-
-_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 
 
 @dataclass(frozen=True)
 class Line:
     text: str
     tone: Tone = "plain"
+    longest: int | None = None
+    """The characters to show at first."""
+
+    @property
+    def start(self) -> str:
+        if self.longest is None or len(self.text) <= self.longest:
+            return self.text
+        return (self.text[: self.longest].rpartition(" ")[0] or self.text[: self.longest]) + " …"
 
 
 @dataclass(frozen=True)
 class Grid:
     """`layout` has a letter per column: `l` or `r` for its alignment, `n` for a name, `w` for text that may wrap.
 
-    Where room is short a name loses its start, as in TIDL's own table. Nothing else is ever cut.
+    Where room is short a name loses its start, as in TIDL's own table. Nothing else in a row is ever cut.
     """
 
     layout: str
     rows: Sequence[Sequence[str]]
     header: Sequence[str] = ()
+    most: int | None = None
+    """The rows to show at first."""
+    hint: str = ""
+    """How to see the other rows from a terminal."""
+
+    def without_empty_columns(self) -> "Grid":
+        filled = [any(column) for column in zip(*self.rows, strict=True)]
+        rows = [list(compress(row, filled)) for row in self.rows]
+        return replace(
+            self, layout="".join(compress(self.layout, filled)), rows=rows, header=[*compress(self.header, filled)]
+        )
 
 
 @dataclass(frozen=True)
@@ -52,12 +72,8 @@ class Page:
 
 def page(headline: Line, *sections: tuple[str, Iterable[Block]]) -> Page:
     """Sections with nothing to say are left out."""
-    filled = (
-        Section(label, [it for it in blocks if not isinstance(it, Grid) or it.rows]) for label, blocks in sections
-    )
+    filled = []
+    for label, blocks in sections:
+        tidied = (block.without_empty_columns() if isinstance(block, Grid) else block for block in blocks)
+        filled.append(Section(label, [block for block in tidied if not isinstance(block, Grid) or block.layout]))
     return Page(headline, [section for section in filled if section.blocks])
-
-
-def printable(text: str) -> str:
-    """Control characters spelled out, so that they show and do not act."""
-    return _UNPRINTABLE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)

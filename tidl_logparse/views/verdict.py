@@ -1,17 +1,14 @@
 """The verdict and the findings: what every page starts with, and all of `diagnose`."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from pathlib import PurePath
 
-from tidl_logparse.diagnosis.verdict import Verdict
-from tidl_logparse.network.nodes import general_reason
-from tidl_logparse.run import Run
-from tidl_logparse.tables.frames import rows_of
-from tidl_logparse.tables.schema import Row
-from tidl_logparse.views import formats
+from tidl_logparse.compilation.verdict import Verdict
+from tidl_logparse.knowledge.catalogue import Finding
+from tidl_logparse.network.nodes import on_arm_by_reason
+from tidl_logparse.run import Run, build_of
 from tidl_logparse.views.page import Block, Grid, Line, Page, Tone, page
-from tidl_logparse.wording import counted, listed
+from tidl_logparse.wording import counted, listed, sentence
 
 _TONES: dict[Verdict, Tone] = {
     Verdict.COMPILED: "good",
@@ -20,106 +17,85 @@ _TONES: dict[Verdict, Tone] = {
     Verdict.UNKNOWN: "plain",
 }
 _SEVERITY_TONES: dict[str, Tone] = {"error": "error", "warning": "warning", "info": "quiet"}
-_DOUBTS = {"user": " (as a user reported)", "guess": " (a guess)"}
+_DOUBTS = {"user": " (This rests on one user's report.)", "guess": " (This is a guess.)"}
 _MOST_IN_BRIEF = 4
 _MOST_EXPLAINED = 8
 _LONGEST_MESSAGE = 400
 
 
-def short_name(run: Run) -> str:
+def run_name(run: Run) -> str:
     return PurePath(run.overview.name).name or run.overview.name
 
 
+def _place(run: Run, source: str | None, line: int | None) -> str:
+    """The file is named only where it is not the one that the user gave."""
+    file = PurePath(source).name if source and source != run.overview.name else None
+    return " ".join(filter(None, (file, f"line {line}" if line else None)))
+
+
 def headline(run: Run) -> Line:
-    it = run.overview
-    where = formats.place(it.verdict_source, it.verdict_line, it.name)
-    verdict = f"{run.verdict} ({where})" if where else str(run.verdict)
-    parts = (verdict, short_name(run), it.soc, it.release)
+    overview = run.overview
+    where = _place(run, overview.verdict_source, overview.verdict_line)
+    parts = (f"{run.verdict} ({where})" if where else str(run.verdict), run_name(run), overview.soc, overview.release)
     return Line(" · ".join(filter(None, parts)), _TONES.get(run.verdict, "warning"))
 
 
-def reason(run: Run) -> Line:
-    text = run.overview.verdict_reason
-    return Line(f"{text[:1].upper()}{text[1:]}.", "quiet")
+def _reason(run: Run) -> Line:
+    return Line(sentence(run.overview.verdict_reason), "quiet")
+
+
+def _causes(run: Run) -> list[Finding]:
+    return [finding for finding in build_of(run).findings if finding.severity != "info" and not finding.symptom_of]
 
 
 def brief_findings(run: Run) -> Iterator[Block]:
     if run.verdict is not Verdict.COMPILED:
-        yield reason(run)
-    findings = [it for it in rows_of(run.findings) if it["severity"] != "info" and not it["symptom_of"]]
+        yield _reason(run)
+    findings = _causes(run)
     for finding in findings[:_MOST_IN_BRIEF]:
-        mark = "✗" if finding["severity"] == "error" else "!"
-        yield Line(f"{mark} {_message(finding, longest=150)}", _SEVERITY_TONES[finding["severity"]])
-    if (more := len(findings) - _MOST_IN_BRIEF) > 0 or any(it["severity"] == "error" for it in findings):
-        yield Line((f"{more:,} more. " if more > 0 else "") + "`diagnose` says why, and what to try.", "quiet")
+        mark = "✗" if finding.severity == "error" else "!"
+        yield Line(f"{mark} {finding.message}", _SEVERITY_TONES[finding.severity], longest=150)
+    if (more := len(findings) - _MOST_IN_BRIEF) > 0 or any(finding.severity == "error" for finding in findings):
+        others = f"This run has {counted(more, 'other finding')}. " if more > 0 else ""
+        yield Line(f"{others}`diagnose` gives the causes, and what to try.", "quiet")
 
 
-def diagnosis(run: Run, *, everything: bool = False, on_paper: bool = False) -> Page:
-    """A page on paper has room for every cause, and no flags to offer."""
-    findings = rows_of(run.findings)
-    causes = _one_per_kind([it for it in findings if it["severity"] != "info" and not it["symptom_of"]])
-    shown = findings if everything else causes[: None if on_paper else _MOST_EXPLAINED]
+def diagnosis(run: Run, *, everything: bool = False) -> Page:
+    findings = build_of(run).findings
+    by_kind: dict[str, Finding] = {}
+    for finding in _causes(run):
+        # Messages that the catalogue does not know share a code, but no explanation.
+        by_kind.setdefault(finding.message if finding.kind.code == "unknown-error" else finding.kind.code, finding)
+    shown = findings if everything else list(by_kind.values())[:_MOST_EXPLAINED]
     sections: list[tuple[str, Iterable[Block]]] = [
-        (it["severity"].capitalize(), _explained(run, it, findings, is_first=at == 0)) for at, it in enumerate(shown)
+        (finding.severity.capitalize(), _explained(run, finding, is_first=at == 0)) for at, finding in enumerate(shown)
     ]
-    ending = [] if causes else [Line("No error and no warning.")]
+    ending = [] if by_kind else [Line("There is no error and no warning.")]
     if hidden := len(findings) - len(shown):
-        kind = ", repeated, consequent or harmless" * (len(shown) == len(causes))
-        ending.append(Line(f"Not shown: {counted(hidden, 'finding')}{kind}." + " Add --all." * (not on_paper), "quiet"))
-    where = formats.place(run.overview.verdict_source, run.overview.verdict_line, run.overview.name)
-    opening = ("Verdict", [Line(f"{run.verdict}: {run.overview.verdict_reason}" + f" ({where})" * bool(where))])
-    sections.insert(0, opening if on_paper else ("", [reason(run)]))
-    return page(headline(run), *sections, ("On the Arm", _rejected(run)), ("", ending))
+        ending.append(Line(f"Add --all to see {counted(hidden, 'lesser finding')}.", "quiet"))
+    return page(headline(run), ("", [_reason(run)]), *sections, ("On the Arm", _on_the_arm(run)), ("", ending))
 
 
-def _one_per_kind(findings: list[Row]) -> list[Row]:
-    """Messages that the catalogue does not know share a code, but no explanation."""
-    kinds: dict[str, Row] = {}
-    for it in findings:
-        kinds.setdefault(it["message"] if it["code"] == "unknown-error" else it["code"], it)
-    return list(kinds.values())
+def _explained(run: Run, finding: Finding, *, is_first: bool) -> Iterator[Block]:
+    kind = finding.kind
+    yield Line(finding.message, _SEVERITY_TONES[finding.severity], _LONGEST_MESSAGE)
+    count = f"×{finding.occurrences:,}" if finding.occurrences > 1 else None
+    yield Line(" · ".join(filter(None, (kind.code, _place(run, finding.source, finding.line), count))), "quiet")
+    if is_first and finding.line and (finding.severity == "error" or run.verdict is Verdict.INCOMPLETE):
+        lines = run.log_lines(finding.source or "", finding.line - 2, finding.line + 2)
+        texts = {number: Line(" ".join(text.split()), longest=200).start for number, text in lines.items()}
+        yield Grid(
+            "lrw", [(">" * (number == finding.line), str(number), text) for number, text in texts.items() if text]
+        )
+    explanation = (("Why:", kind.cause + _DOUBTS.get(kind.sure, "")), ("Try:", kind.fix))
+    yield Grid("lw", [row for row in explanation if row[1]])
+    if is_first and (symptoms := [other for other in build_of(run).findings if other.symptom_of == kind.code]):
+        lines_after = counted(sum(symptom.occurrences for symptom in symptoms), "other message")
+        codes = listed(dict.fromkeys(symptom.kind.code for symptom in symptoms))
+        yield Line(f"This fault also explains {lines_after} ({codes}).", "quiet")
 
 
-def _message(finding: Row, longest: int = _LONGEST_MESSAGE) -> str:
-    text = " ".join(finding["message"].split())
-    return text if len(text) <= longest else (text[:longest].rpartition(" ")[0] or text[:longest]) + " …"
-
-
-def _explained(run: Run, finding: Row, findings: list[Row], *, is_first: bool) -> Iterator[Block]:
-    yield Line(_message(finding), _SEVERITY_TONES[finding["severity"]])
-    where = formats.place(finding["source"], finding["line"], run.overview.name)
-    count = f"×{finding['occurrences']:,}" if finding["occurrences"] > 1 else None
-    yield Line(" · ".join(filter(None, (finding["code"], where, count))), "quiet")
-    if is_first and finding["line"] and (finding["severity"] == "error" or run.verdict is Verdict.INCOMPLETE):
-        yield _context(run, finding)
-    explanation = [
-        ("Why", finding["cause"] and finding["cause"] + _DOUBTS.get(finding["sure"], "")),
-        ("Try", finding["fix"]),
-    ]
-    yield Grid("lw", [(f"{label}:", text) for label, text in explanation if text])
-    if is_first and (symptoms := [it for it in findings if it["symptom_of"] == finding["code"]]):
-        codes = listed(dict.fromkeys(it["code"] for it in symptoms), 4)
-        yield Line(f"Follows from it: {counted(sum(it['occurrences'] for it in symptoms), 'line')} ({codes}).", "quiet")
-
-
-def _context(run: Run, finding: Row) -> Grid:
-    lines = run.log_lines(finding["source"], finding["line"] - 2, finding["line"] + 2)
-    return Grid(
-        "lrw",
-        [
-            (">" if number == finding["line"] else "", str(number), _message({"message": text}, longest=200))
-            for number, text in lines.items()
-            if text.strip()
-        ],
-    )
-
-
-def _rejected(run: Run) -> Iterator[Block]:
-    by_reason = defaultdict(list)
-    for node in rows_of(run.nodes):
-        if node["offloaded"] is not None and not node["offloaded"]:
-            by_reason[general_reason(node["reason"]) or "No file gives the reason"].append(node)
-    for why, nodes in sorted(by_reason.items(), key=lambda item: -len(item[1])):
-        yield Line(f"{counted(len(nodes), 'node')}: {why}")
-        names = (" ".join(filter(None, (it["op"], it["name"]))) or f"node {it['node']}" for it in nodes)
-        yield Line(listed(names, 3), "quiet")
+def _on_the_arm(run: Run) -> Iterator[Block]:
+    for reason, nodes in on_arm_by_reason(build_of(run).nodes).items():
+        yield Line(f"{counted(len(nodes), 'node')}: {reason or 'No file gives the reason'}")
+        yield Line(listed(nodes), "quiet", longest=130)

@@ -17,7 +17,7 @@ from tidl_grammars.console import (
     progress,
     results,
     segments,
-    settings,
+    setup,
 )
 from tidl_grammars.console.router import END_OF_LINE, Grammar, Router, run_of
 from tidl_grammars.records import Entry
@@ -33,7 +33,7 @@ BLOCKS = (
     progress.BARS,
     cycles.ROWS,
     offload.REJECTED_TABLE,
-    settings.OPTION_DUMP,
+    setup.OPTION_DUMP,
     messages.TRACEBACK,
     # Lines that are new in each iteration. Whole, they need no search for other records.
     banners.WHOLE_ITERATION,
@@ -53,7 +53,7 @@ LINES = (
     *cycles.LINES,
     *offload.COUNTS,
     offload.REJECTED_LINE,
-    *settings.LINES,
+    *setup.LINES,
     results.RESULT,
 )
 
@@ -83,6 +83,6 @@ def parse_log(parser: Router, source: str, text: str) -> tuple[str, list[Entry[o
     for entry in parser.parse(source, text):
         if entry.record is _PREFIXED:
             text = without_prefixes(text)
-            return text, [it for it in parser.parse(source, text) if it.record is not _PREFIXED]
+            return text, [entry for entry in parser.parse(source, text) if entry.record is not _PREFIXED]
         entries.append(entry)
     return text, entries

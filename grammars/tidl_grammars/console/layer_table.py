@@ -7,16 +7,17 @@
 Shapes have four or six axes. TIDL 1.x separates the cells with commas and prints no name.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
 import pyparsing as pp
 
-from tidl_grammars.console.router import END_OF_LINE, Grammar, run_of
+from tidl_grammars.console.router import CACHED_TEXTS, END_OF_LINE, Grammar, run_of
 from tidl_grammars.records import Below, Entry, Unreadable
-from tidl_grammars.tokens import integer, whole, words
+from tidl_grammars.tokens import MAX_DIGITS, bar, comma, integer, words
 
 NAME_BYTES = 50
 """The table keeps this much of the end of a name, and does not mark the cut."""
@@ -25,7 +26,6 @@ _ROW = "layer table row"
 
 
 class LayerRow(NamedTuple):
-    offset: int
     layer: int
     layer_type: str
     name: str | None
@@ -46,6 +46,8 @@ class LayerCount:
 @dataclass(frozen=True)
 class LayerRows:
     rows: tuple[LayerRow, ...]
+    offsets: tuple[int, ...]
+    """How many lines each row stands below the first."""
 
 
 @dataclass(frozen=True)
@@ -53,52 +55,75 @@ class MacTotal:
     giga_macs: float
 
 
-def _numbers(cells: Iterable[str]) -> tuple[int, ...]:
-    return tuple(whole(cell) for cell in cells if cell.strip() != "x")
+_NUMBER = rf"-?\d{{1,{MAX_DIGITS}}}(?!\d)"
+_DATA_ID = f"(?:{_NUMBER}|x)"  # x fills an unused slot
 
 
-def _split_pipes(offset: int, line: str) -> LayerRow:
-    # A name may hold a bar, so the cells are counted from both ends.
-    layer, layer_type, rest = line.split("|", 2)
-    name, _group, ins, outs, inputs, data_id, in_dims, out_dims, macs, _ = rest.rsplit("|", 9)
-    in_shape, out_shape = _numbers(in_dims.split()), _numbers(out_dims.split())
-    if len(in_shape) != len(out_shape) or len(out_shape) not in (4, 6):
-        raise ValueError("a shape has neither four nor six axes")
+def _run(item: str, count: int | str, separator: str = " +") -> pp.ParserElement:
+    """A run of numbers is one token, since a token for each would triple the time of a row."""
+    further = count - 1 if isinstance(count, int) else count
+    return pp.Regex(f"{item}(?:{separator}{item}){{{further}}}")
+
+
+def _numbers(run: str) -> tuple[int, ...]:
+    return tuple(int(number) for number in run.replace(",", " ").split() if number != "x")
+
+
+def _layer_row(cells: pp.ParseResults) -> LayerRow:
+    in_shape, out_shape = _numbers(cells["in_shape"]), _numbers(cells["out_shape"])
+    if len(in_shape) != len(out_shape):
+        raise ValueError("the two shapes differ in their number of axes")
     return LayerRow(
-        offset, whole(layer), layer_type.strip(), name.strip(), whole(ins), whole(outs),
-        _numbers(inputs.split()), whole(data_id), in_shape, out_shape, whole(macs),
+        int(cells["layer"]), cells["type"], cells.get("name", "").strip() if "piped" in cells else None,
+        int(cells["ins"]), int(cells["outs"]), _numbers(cells.get("inputs", "")), int(cells["data_id"]),
+        in_shape, out_shape, int(cells["macs"]) if "macs" in cells else None,
     )  # fmt: skip
 
 
-def _split_commas(offset: int, line: str) -> LayerRow:
-    layer, layer_type, _group, ins, outs, *cells, _ = line.split(",")
-    if len(cells) not in (17, 18):
-        raise ValueError("wrong number of cells")
-    macs = whole(cells[17]) if len(cells) == 18 else None  # only the importer prints it
-    return LayerRow(
-        offset, whole(layer), layer_type.strip(), None, whole(ins), whole(outs),
-        _numbers(cells[:8]), whole(cells[8]), tuple(map(whole, cells[9:13])), tuple(map(whole, cells[13:17])), macs,
-    )  # fmt: skip
+number = pp.Regex(_NUMBER)
+layer_type = pp.Regex(r"TIDL_\w*")
+# A name may hold a bar, so it reaches up to the eight cells that end the row.
+name = pp.Regex(r".*?(?=(?:\|[^|]*){8}\| *$)")
+four_or_six_axes = _run(_NUMBER, 6) | _run(_NUMBER, 4)
+four_axes = _run(_NUMBER, 4, " *, *")
+
+pipe_row = (
+    number("layer") + pp.Literal("|")("piped") + layer_type("type") + bar + name("name") + bar
+    + number("group") + bar + number("ins") + bar + number("outs") + bar
+    + pp.Opt(_run(_DATA_ID, "0,")("inputs")) + bar + number("data_id") + bar
+    + four_or_six_axes("in_shape") + bar + four_or_six_axes("out_shape") + bar
+    + number("macs") + bar
+)  # fmt: skip
+comma_row = (
+    number("layer") + comma + layer_type("type") + comma
+    + number("group") + comma + number("ins") + comma + number("outs") + comma
+    + _run(_DATA_ID, 8, " *, *")("inputs") + comma + number("data_id") + comma
+    + four_axes("in_shape") + comma + four_axes("out_shape") + comma
+    + pp.Opt(number("macs") + comma)  # only the importer prints the MACs
+)  # fmt: skip
+row = (pipe_row | comma_row).set_parse_action(_layer_row) + pp.StringEnd()
 
 
-def _rows(start: str, split: Callable[[int, str], LayerRow]) -> pp.ParserElement:
-    def split_all(found: pp.ParseResults) -> list[object]:
-        rows, unreadable = [], []
-        for offset, line in enumerate(found[0].split("\n")):
-            try:
-                if line.strip():
-                    rows.append(split(offset, line))
-            except ValueError:
-                unreadable.append(Below(offset, Unreadable(_ROW)))
-        return [LayerRows(tuple(rows)), *unreadable] if rows else [*unreadable]
+@lru_cache(CACHED_TEXTS)
+def parse_row(line: str) -> LayerRow | None:
+    """A log prints most rows again in each pass, even where the table as a whole differs."""
+    try:
+        return LayerRow._make(row.parse_string(line)[0])
+    except (pp.ParseException, ValueError):
+        return None
 
-    return pp.Regex(rf"(?s){start}.*").set_parse_action(split_all)
+
+def _rows(found: pp.ParseResults) -> list[object]:
+    parsed = {offset: parse_row(line.strip()) for offset, line in enumerate(found[0].split("\n")) if line.strip()}
+    sound = {offset: row for offset, row in parsed.items() if row}
+    unreadable = [Below(offset, Unreadable(_ROW)) for offset in parsed if offset not in sound]
+    return [LayerRows(tuple(sound.values()), tuple(sound)), *unreadable] if sound else [*unreadable]
 
 
 _PIPE_START = r"\d+ *\| *TIDL_"
 _COMMA_START = r"\d+ *, *TIDL_\w+ *, *\d+ *, *-?\d+ *, *-?\d+ *, *[x\d]+ *, *[x\d]+ *,"
 
-rows = _rows(_PIPE_START, _split_pipes) | _rows(_COMMA_START, _split_commas)
+rows = pp.Regex(r"(?s).+").set_parse_action(_rows)
 count = words("Num of Layer Detected :") + integer
 # Old importers repeat the total per frame rate, as `... @15 fps`.
 total = words("Total Giga Macs :") + pp.Regex(r"-?\d{1,12}\.\d{4}(?!\d| *@)")
@@ -121,7 +146,8 @@ class LayerTable:
 
     def rows(self) -> Iterator[tuple[int, LayerRow]]:
         """Each row with its line."""
-        return ((part.line + row.offset, row) for part in self.parts for row in part.record.rows)
+        for part in self.parts:
+            yield from zip((part.line + offset for offset in part.record.offsets), part.record.rows, strict=True)
 
     @property
     def row_count(self) -> int:
@@ -151,7 +177,7 @@ def assemble(entries: Iterable[Entry[object]]) -> list[LayerTable]:
         elif isinstance(record, LayerRows):
             for part in _ascending_runs(record):
                 if not (tables and _continues(tables[-1], entry.source, part)):
-                    tables.append(LayerTable(entry.source, entry.line + part.rows[0].offset))
+                    tables.append(LayerTable(entry.source, entry.line + part.offsets[0]))
                 tables[-1].parts.append(Entry(entry.source, entry.line, part))
         elif isinstance(record, MacTotal) and tables and tables[-1].total is None:
             tables[-1].total = Entry(entry.source, entry.line, record)
@@ -169,4 +195,4 @@ def _ascending_runs(block: LayerRows) -> Iterator[LayerRows]:
         yield block
         return
     starts = [0, *(at for at in range(1, len(rows)) if rows[at].layer <= rows[at - 1].layer), len(rows)]
-    yield from (LayerRows(rows[start:end]) for start, end in pairwise(starts))
+    yield from (LayerRows(rows[start:end], block.offsets[start:end]) for start, end in pairwise(starts))

@@ -1,4 +1,7 @@
-"""The registry of formats that fill a file of their own."""
+"""The registry of the formats that fill a file of their own.
+
+Where two files give one option, the format that stands first here is trusted.
+"""
 
 from tidl_grammars.files import (
     benchmark_yaml,
@@ -15,7 +18,11 @@ from tidl_grammars.files import (
 )
 
 FORMATS = (
+    benchmark_yaml.FORMAT,
+    configs.IMPORT_CONFIG,
     perfsim.FORMAT,
+    configs.PERFSIM_CONFIG,
+    configs.CALIBRATION_CONFIG,
     bufinfo.FORMAT,
     param_debug.FORMAT,
     graph_file.FORMAT,
@@ -24,10 +31,6 @@ FORMATS = (
     partition.METADATA,
     partition.ALLOWED_NODES,
     layer_info.FORMAT,
-    configs.IMPORT_CONFIG,
-    configs.CALIBRATION_CONFIG,
-    configs.PERFSIM_CONFIG,
-    benchmark_yaml.FORMAT,
     search_results.IMPACT_FACTORS,
     search_results.SELECTION,
     nbinfo.FORMAT,

@@ -67,4 +67,4 @@ def _parse(text: str) -> Iterator[Below]:
     return read_sheet(text, _SIGNATURE, "bufinfolog row", _layer)
 
 
-FORMAT = Format("bufinfolog", _SIGNATURE, r"^bufinfolog(_\d+)?\.csv$", _parse)
+FORMAT = Format("bufinfolog", _SIGNATURE, r"^bufinfolog(_\d+)?\.csv$", _parse, per_subgraph=True)

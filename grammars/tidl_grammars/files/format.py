@@ -22,6 +22,8 @@ class Format:
     parse: Callable[[str], Iterable[object]]
     distinctive: bool = True
     """False if a console log may quote such text; then the file is first tried as a log."""
+    per_subgraph: bool = False
+    """True if TIDL writes one such file for each subgraph."""
 
 
 def parse_lines(expression: pp.ParserElement, lines: Iterable[tuple[int, str]], what: str) -> Iterator[Below]:

@@ -99,4 +99,5 @@ def _parse(text: str) -> Iterator[Below]:
         raise DamagedFileError("it describes no layer")
 
 
-FORMAT = Format("graph file", r"(?s)<svg\b.*(?:<title>|<!-- )Layer \d+: TIDL_", r"\.bin\.(svg|html)$", _parse)
+_SIGNATURE = r"(?s)<svg\b.*(?:<title>|<!-- )Layer \d+: TIDL_"
+FORMAT = Format("graph file", _SIGNATURE, r"\.bin\.(svg|html)$", _parse, per_subgraph=True)

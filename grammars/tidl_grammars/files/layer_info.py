@@ -40,6 +40,5 @@ def _parse(text: str) -> Iterator[Below]:
     return parse_lines(_BY_FIELDS.get(fields, _BY_FIELDS[3]), enumerate(lines), "layer_info line")
 
 
-FORMAT = Format(
-    "layer_info", r"\A\s*0 +(?:0 +)?\S.*\s+1 +\S+ *\S.*\s+2 ", r"\.layer_info\.txt$", _parse, distinctive=False
-)
+_SIGNATURE = r"\A\s*0 +(?:0 +)?\S.*\s+1 +\S+ *\S.*\s+2 "
+FORMAT = Format("layer_info", _SIGNATURE, r"\.layer_info\.txt$", _parse, distinctive=False, per_subgraph=True)

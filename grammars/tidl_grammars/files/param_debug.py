@@ -41,4 +41,4 @@ def _parse(text: str) -> Iterator[Below]:
     return read_sheet(_HISTOGRAM.sub(r"\1", text), _SIGNATURE, "paramDebug row", _error)
 
 
-FORMAT = Format("paramDebug", _SIGNATURE, r"_paramDebug\.csv$", _parse)
+FORMAT = Format("paramDebug", _SIGNATURE, r"_paramDebug\.csv$", _parse, per_subgraph=True)

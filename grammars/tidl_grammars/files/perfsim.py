@@ -6,6 +6,7 @@
 The rows are in execution order. A summary and the compiler's settings follow them.
 """
 
+import re
 from dataclasses import dataclass
 
 import pyparsing as pp
@@ -48,6 +49,10 @@ class PerfSimFigure:
 
     name: str
     value: str
+
+    @property
+    def number(self) -> float | None:
+        return float(self.value) if re.fullmatch(r"\d{1,15}(\.\d*)?", self.value) else None
 
 
 def _cost(row: Row) -> LayerCost:
@@ -99,4 +104,4 @@ def _parse(text: str) -> list[Below]:
     raise DamagedFileError("it has no rows")
 
 
-FORMAT = Format("perf-sim CSV", _SIGNATURE, r"_DSP\d+_FRQ.*\.csv$", _parse)
+FORMAT = Format("perf-sim CSV", _SIGNATURE, r"_DSP\d+_FRQ.*\.csv$", _parse, per_subgraph=True)

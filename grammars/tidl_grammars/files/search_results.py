@@ -3,11 +3,12 @@
     Data Id = 12    Layer Name = conv5    Error = 0.31    Impact factor = 84.2    (one per line)
     overall added layers names conv5, conv9
 
-Both formats are known from TI's source alone, so the grammars allow any spacing.
+Few real files were seen, so the grammars allow any spacing.
 """
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 
 import pyparsing as pp
 
@@ -57,17 +58,10 @@ def _each(expression: pp.ParserElement, start: str, text: str) -> Iterator[Below
         offset += piece.count("\n")
 
 
-IMPACT_FACTORS = Format(
-    "impact factors",
-    r"Impact factor *=",
-    r"_impact_factor_calculation\.txt$",
-    lambda text: _each(impact, "Data Id", text),
-    distinctive=False,
-)
-SELECTION = Format(
-    "layer selection",
-    "overall added layers names",
-    r"_layers_selection\.txt$",
-    lambda text: _each(selection, "overall added layers names", text),
-    distinctive=False,
-)
+def _format(name: str, signature: str, usual_name: str, expression: pp.ParserElement, start: str) -> Format:
+    return Format(name, signature, usual_name, partial(_each, expression, start), distinctive=False, per_subgraph=True)
+
+
+_ADDED = "overall added layers names"
+IMPACT_FACTORS = _format("impact factors", "Impact factor *=", r"_impact_factor_calculation\.txt$", impact, "Data Id")
+SELECTION = _format("layer selection", _ADDED, r"_layers_selection\.txt$", selection, _ADDED)

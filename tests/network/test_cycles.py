@@ -1,0 +1,24 @@
+"""A board's cycle tables, joined to the network."""
+
+import io
+
+import tidl_logparse as tl
+from tests.support.artifacts import subgraph_files, write_files
+from tests.support.console import cycle_table
+from tests.support.network import chain
+from tests.support.reading import codes, values
+
+
+def test_subgraphs_take_the_tables_in_turn(tmp_path):
+    folder = write_files(tmp_path, subgraph_files(chain("a", "b"), chain("c", "d")))
+    inferences = ({1: 100, 2: 200}, {1: 3000, 2: 4000}, {1: 300, 2: 400}, {1: 5000, 2: 6000})
+    run = tl.read(folder, io.StringIO("".join(map(cycle_table, inferences))))
+    measured = values(run.layers.dropna(subset="device_cycles"), "subgraph", "name", "device_cycles")
+    assert measured == [[0, "a", 200], [0, "b", 300], [1, "c", 4000], [1, "d", 5000]]
+    assert values(run.cycles, "subgraph", "inference")[::2] == [[0, 0], [1, 0], [0, 1], [1, 1]]
+    assert (run.overview.device_cycles, codes(run)) == (9500, [])
+
+
+def test_one_subgraphs_cycles_are_no_total(tmp_path):
+    folder = write_files(tmp_path, subgraph_files(chain("a"), chain("b")))
+    assert tl.read(folder, io.StringIO(cycle_table({1: 900}))).overview.device_cycles is None

@@ -1,0 +1,260 @@
+"""What changed between two runs, or between one run's float and fixed-point passes."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+import pandas as pd
+
+from tidl_logparse.comparison.pairing import pair_layers
+from tidl_logparse.comparison.side_by_side import Layout, differ, pair_rows
+from tidl_logparse.compilation.executions import PassKind
+from tidl_logparse.compilation.verdict import Verdict
+from tidl_logparse.errors import CannotAnswerError
+from tidl_logparse.knowledge.memory_roles import SEGMENT_ROLES
+from tidl_logparse.knowledge.option_names import common_name, split_names
+from tidl_logparse.network.build import FINAL_FIRST
+from tidl_logparse.network.endpoints import final_endpoints, last_printed
+from tidl_logparse.network.network import Network, total
+from tidl_logparse.run import Run, build_of
+from tidl_logparse.tables import schema
+from tidl_logparse.tables.frames import make_frame
+from tidl_logparse.tables.layer_rows import layer_rows
+from tidl_logparse.tables.overview import FIGURES
+from tidl_logparse.tables.overview_row import final_segments
+from tidl_logparse.tables.schema import Column, Row
+
+LAYERS = Layout(
+    schema.LAYERS,
+    keys=(),
+    shown=("subgraph", "layer", "name", "layer_type", "data_id", "inputs"),
+    compared=(
+        *(f"{side}_{axis}" for side in ("in", "out") for axis in ("n", "dim1", "dim2", "c", "h", "w")),
+        *("macs", "kernel_h", "kernel_w", "stride_h", "stride_w", "groups", "activation", "pooling"),
+        *("element_type", "weight_bits", "scale", "zero_point", "out_bytes", "memory_space"),
+        *("est_time_us", "ddr_read_bytes", "ddr_write_bytes", "device_cycles"),
+    ),
+    extra=(Column("matched_by", "text", "name, structure, or number where a side has no layer table"),),
+)
+MEMRECS = Layout(
+    schema.MEMRECS, ("subgraph", "record", "role"), ("pass_kind",), ("size_bytes", "memory_space", "attribute")
+)
+SEGMENTS = Layout(schema.BUFFER_SEGMENTS, ("subgraph", "segment", "role"), ("offset_bytes",), ("size_bytes",))
+IO_TENSORS = Layout(
+    schema.IO_TENSORS, ("subgraph", "direction", "name"), ("name",), ("dims", "element_type", "scale", "zero_point")
+)
+OPTIONS = Layout(schema.OPTIONS, ("name",), (), ("value",))
+TOTALS = (
+    Column("metric", "text", "a field of `run.overview`; between two passes `layers`, `macs` or `memory_bytes`"),
+    Column("value_a", "number", "in the first run or pass"),
+    Column("value_b", "number", "in the second"),
+)
+
+_ROUNDING_BYTES = 6
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Diff:
+    """Made by `diff`. A table that one side lacks is empty, and named in `not_compared`."""
+
+    names: tuple[str, str]
+    verdicts: tuple[Verdict, Verdict]
+    totals: pd.DataFrame
+    layers: pd.DataFrame
+    io_tensors: pd.DataFrame
+    memrecs: pd.DataFrame
+    buffer_segments: pd.DataFrame
+    options: pd.DataFrame
+    not_compared: tuple[str, ...] = field(default=())
+    """The tables that only one side has."""
+
+    @property
+    def differs(self) -> bool:
+        """Whether anything that both sides give is different. Names of layers and addresses never count."""
+        tables = (self.layers, self.io_tensors, self.memrecs, self.buffer_segments)
+        return (
+            any((table["status"] != "same").any() for table in tables)
+            or bool((self.options["status"] == "changed").any())
+            or any(differ(a, b) for _, a, b in self.totals.dropna().itertuples(index=False))
+            or (self.verdicts[0] != self.verdicts[1] and Verdict.UNKNOWN not in self.verdicts)
+        )
+
+    def __repr__(self) -> str:
+        return f"<Diff {self.names[0]} → {self.names[1]}: {'differs' if self.differs else 'no difference'}>"
+
+    def _repr_html_(self) -> str:
+        from tidl_logparse.report.templating import notebook_html
+        from tidl_logparse.views.changes import changes
+
+        return notebook_html(changes(self))
+
+
+@dataclass(frozen=True)
+class _Side:
+    name: str
+    verdict: Verdict
+    totals: Row
+    network: Network
+    io_tensors: list[Row]
+    memrecs: list[Row]
+    buffer_segments: list[Row] = field(default_factory=list)
+    options: list[Row] = field(default_factory=list)
+
+    @property
+    def layers(self) -> Sequence[object]:
+        return self.network.layers
+
+
+def diff(a: Run, b: Run | None = None) -> Diff:
+    """Compare the final state of two runs; or, of one, its float pass with its last fixed-point pass.
+
+    Raises ValueError if one run is given and its log lacks the figures of either pass.
+    """
+    if b is not None:
+        shared = [kind for kind in FINAL_FIRST if all(last_memrecs(run, [kind]) for run in (a, b))]
+        first, second = (_final_side(run, shared[0] if shared else None) for run in (a, b))
+        if a.overview.accuracy_metric != b.overview.accuracy_metric and a.overview.accuracy_metric:
+            second.totals["accuracy_percent"] = None
+        return _compare(first, second)
+    sides = _pass_side(a, "float"), _pass_side(a, "fixed")
+    if not (all(side.memrecs for side in sides) or all(side.io_tensors for side in sides)):
+        raise CannotAnswerError(
+            f"{a.overview.name} does not hold the figures of both a float and a fixed-point pass. "
+            "An 8-bit or 16-bit compile prints them with debug_level (debugTraceLevel) 2. "
+            "To compare two runs, give both."
+        )
+    return _compare(*sides)
+
+
+def last_memrecs(run: Run, kinds: Sequence[PassKind | None]) -> list[Row]:
+    """The memory records of each subgraph's last pass, in the first of these kinds of pass that has any."""
+    return [
+        {**record._asdict(), "subgraph": subgraph, "pass_kind": execution.pass_kind}
+        for subgraph, execution in build_of(run).last_executions(lambda own: own.allocation, kinds).items()
+        for record in execution.allocation.records()
+    ]
+
+
+def _final_side(run: Run, memory_kind: PassKind | None) -> _Side:
+    build, overview = build_of(run), run.overview
+    totals = {metric: getattr(overview, metric, None) for metric in FIGURES}
+    if overview.calibration_frames_estimated:
+        totals["calibration_frames"] = None
+    memrecs = last_memrecs(run, [memory_kind, *FINAL_FIRST] if memory_kind else FINAL_FIRST)
+    segments = [
+        {**vars(segment), "subgraph": subgraph, "role": SEGMENT_ROLES.get(number)}
+        for subgraph, own in final_segments(build).items()
+        for number, segment in own.items()
+    ]
+    endpoints = [*map(vars, final_endpoints(build))]
+    return _Side(overview.name, run.verdict, totals, build.network, endpoints, memrecs, segments, _options(run))
+
+
+def _pass_side(run: Run, kind: PassKind) -> _Side:
+    build = build_of(run)
+    passes = enumerate(build.compilation.timeline.passes)
+    last = {build.network.subgraph_of(own.subgraph): pass_id for pass_id, own in passes if own.kind == kind}
+    network = build.network_at(*last.values())
+    totals: Row = {"layers": len(network.layers), "macs": total(layer.macs for layer in network.layers)}
+    totals = (totals if network.layers else {}) | {"memory_bytes": getattr(run.overview, f"{kind}_memory_bytes")}
+    name = "float pass" if kind == "float" else "last fixed-point pass"
+    return _Side(
+        name, run.verdict, totals, network, [*map(vars, last_printed(build, [kind]))], last_memrecs(run, [kind])
+    )
+
+
+def _options(run: Run) -> list[Row]:
+    """One value per setting. Paths are left out: they differ between any two runs."""
+    values = {"soc": run.overview.soc, "release": run.overview.release}
+    for entry in build_of(run).compilation.options.entries:
+        setting, value = common_name(entry.record.name), entry.record.value
+        if "list" in setting.lower():
+            values.setdefault(setting, ", ".join(split_names(value)))
+        elif setting == "debug_level" and entry.source.endswith("qunat_stats_config.txt"):
+            continue  # the calibration program's own
+        elif "/" not in value and "\\" not in value:
+            values.setdefault(setting, value)
+    return [{"name": name, "value": value} for name, value in values.items() if value is not None]
+
+
+def _compare(a: _Side, b: _Side) -> Diff:
+    tables = {
+        "layers": (LAYERS, _layers),
+        "io_tensors": (IO_TENSORS, _io_tensors),
+        "memrecs": (MEMRECS, _memrecs),
+        "buffer_segments": (SEGMENTS, _segments),
+        "options": (OPTIONS, _option_rows),
+    }
+    has = {name: [len(getattr(side, name)) > 0 for side in (a, b)] for name in tables}
+    frames = {name: layout.frame(rows(a, b) if all(has[name]) else ()) for name, (layout, rows) in tables.items()}
+    totals = [
+        {"metric": metric, "value_a": a.totals.get(metric), "value_b": b.totals.get(metric)}
+        for metric in a.totals | b.totals
+        if a.totals.get(metric) is not None or b.totals.get(metric) is not None
+    ]
+    one_sided = tuple(name for name in tables if any(has[name]) != all(has[name]))
+    return Diff((a.name, b.name), (a.verdict, b.verdict), make_frame(TOTALS, totals), not_compared=one_sided, **frames)
+
+
+def _layers(side_a: _Side, side_b: _Side) -> Iterator[Row]:
+    a, b = side_a.network, side_b.network
+    rows_a, rows_b = (dict(zip(network.layers, layer_rows(network), strict=True)) for network in (a, b))
+    partner = pair_layers(a, b)
+    unnamed = "structure" if a.is_linked and b.is_linked else "number"
+    taken = set(partner.values())
+    for layer, row in rows_a.items():
+        if (other := partner.get(layer)) is None:
+            yield LAYERS.row(row, None)
+            continue
+        expected = Counter(partner.get(producer) for producer in layer.producers)
+        # A layer is not rewired because one beside it was added or removed.
+        comparable = unnamed == "structure" and None not in expected and taken.issuperset(other.producers)
+        changes = LAYERS.changes(row, rows_b[other]) + ["inputs"] * (
+            comparable and expected != Counter(other.producers)
+        )
+        matched_by = "name" if layer.name and layer.name == other.name else unnamed
+        yield {**LAYERS.row(row, rows_b[other], changes), "matched_by": matched_by}
+    yield from (LAYERS.row(None, row) for layer, row in rows_b.items() if layer not in taken)
+
+
+def _io_tensors(a: _Side, b: _Side) -> Iterator[Row]:
+    known = {row["direction"] for row in a.io_tensors} & {row["direction"] for row in b.io_tensors}
+    pairs = pair_rows(
+        [row for row in a.io_tensors if row["direction"] in known],
+        [row for row in b.io_tensors if row["direction"] in known],
+        lambda row: (row["direction"], row["name"], row["dims"]),
+        lambda row: (row["direction"], row["dims"] or row["name"]),
+        lambda row: (row["direction"], row["name"]),
+        lambda row: row["direction"],
+    )
+    return (IO_TENSORS.row(*pair) for pair in pairs)
+
+
+def _memrecs(a: _Side, b: _Side) -> Iterator[Row]:
+    # Releases number the records differently.
+    key = "role" if all(row["role"] for row in a.memrecs + b.memrecs) else "record"
+    for first, second in pair_rows(a.memrecs, b.memrecs, lambda row: (row["subgraph"], row[key])):
+        changes = MEMRECS.changes(first, second) if first and second else []
+        if first and second and "size_bytes" in changes and not (first["exact"] and second["exact"]):
+            changes = changes[abs(first["size_bytes"] - second["size_bytes"]) <= _ROUNDING_BYTES :]
+        yield MEMRECS.row(first, second, changes)
+
+
+def _segments(a: _Side, b: _Side) -> Iterator[Row]:
+    pairs = pair_rows(a.buffer_segments, b.buffer_segments, lambda row: (row["subgraph"], row["segment"]))
+    return (SEGMENTS.row(*pair) for pair in pairs)
+
+
+def _option_rows(a: _Side, b: _Side) -> Iterator[Row]:
+    for first, second in pair_rows(a.options, b.options, lambda row: row["name"]):
+        vaguer = first and second and _may_be_one(first["name"], first["value"], second["value"])
+        yield OPTIONS.row(first, second, () if vaguer else None)
+
+
+def _may_be_one(name: str, a: str, b: str) -> bool:
+    """Files tell the SoC and the release more or less exactly: `AM68A or AM69A`, `SDK 10.0`, `compiler 10.00.00`."""
+    if name == "soc":
+        return not set(a.split(" or ")).isdisjoint(b.split(" or "))
+    first, second = ([int(number) for number in re.findall(r"\d{1,9}", text)[:2]] for text in (a, b))
+    return name == "release" and a.rpartition(" ")[0] != b.rpartition(" ")[0] and first == second

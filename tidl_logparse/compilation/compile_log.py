@@ -1,0 +1,97 @@
+"""How far a compile came, and where the next one starts when several share a log."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+from tidl_grammars.console.banners import Banner, Mark, ModelCheck
+from tidl_grammars.console.layer_table import LayerCount
+from tidl_grammars.console.offload import Offload
+from tidl_grammars.records import Entry, Option, R
+
+CALIBRATION_MARKS = frozenset({Mark.FLOAT_PASS, Mark.ITERATION, Mark.ITERATION_DONE, Mark.EMULATION})
+
+_STARTS = frozenset({Mark.COMPILE_STARTED, Mark.IMPORTER_STARTED, Mark.WRAPPER_STARTED})
+# Only the importer's own lines count as work: a child's output can stand above the start.
+_WORK = CALIBRATION_MARKS | {Mark.OPTIMIZATION, Mark.FLOAT_FRAME, Mark.FIXED_FRAME, Mark.WRAPPER_DONE}
+_NAME_A_SUBGRAPH = frozenset({Mark.OPTIMIZATION, Mark.QUANTIZATION, Mark.CALIBRATION_COMMAND, Mark.COMPILER_COMMAND})
+
+
+@dataclass
+class CompileLog:
+    """The entries of one compile, in the log's order. An inference log is one with no marks."""
+
+    entries: list[Entry[object]] = field(default_factory=list)
+    banners: dict[Mark, list[Entry[Banner]]] = field(default_factory=dict)
+    verdicts: list[Entry[ModelCheck]] = field(default_factory=list)
+    """TIDL's final word on each subgraph."""
+    has_start: bool = False
+    _by_type: dict[type, list[Entry[Any]]] = field(default_factory=dict)
+    _in_float_import: bool = False
+    _named_subgraphs: int = 1
+
+    def all(self, kind: type[R]) -> list[Entry[R]]:
+        return self._by_type.get(kind, [])
+
+    def marked(self, mark: Mark) -> list[Entry[Banner]]:
+        return self.banners.get(mark, [])
+
+    @property
+    def offload(self) -> Entry[Offload] | None:
+        """The last count of subgraphs; a preliminary one only if there is no other."""
+        counts = [entry for entry in self.all(Offload) if entry.record.subgraphs is not None]
+        return max(reversed(counts), key=lambda entry: not entry.record.preliminary, default=None)
+
+    @property
+    def expected_verdicts(self) -> int:
+        offload = self.offload
+        return max((offload and offload.record.subgraphs) or 0, self._named_subgraphs)
+
+    @property
+    def has_all_verdicts(self) -> bool:
+        return bool(self.verdicts) and len(self.verdicts) >= self.expected_verdicts
+
+    def add(self, entry: Entry[Any]) -> None:
+        record = entry.record
+        self.entries.append(entry)
+        self._by_type.setdefault(type(record), []).append(entry)
+        if isinstance(record, Banner):
+            self._follow(record)
+            self.banners.setdefault(record.mark, []).append(entry)
+        elif isinstance(record, ModelCheck) and not (record.boxed and self._in_float_import):
+            self.verdicts.append(entry)
+        self.has_start = self.has_start or _is_a_start(record)
+
+    def _follow(self, banner: Banner) -> None:
+        if banner.mark in (Mark.FLOAT_FRAME, Mark.FIXED_FRAME):
+            if not self.marked(Mark.FIXED_FRAME):
+                self.verdicts.clear()  # a box before calibration, whose own frame line was cut off
+            self._in_float_import = banner.mark is Mark.FLOAT_FRAME
+        elif banner.mark in _NAME_A_SUBGRAPH and banner.number is not None:
+            self._named_subgraphs = max(self._named_subgraphs, banner.number + 1)
+
+    def is_over_before(self, record: object) -> bool:
+        mark = record.mark if isinstance(record, Banner) else None
+        if _is_a_start(record):
+            return bool(self.verdicts) or mark in self.banners or not _WORK.isdisjoint(self.banners)
+        if self.verdicts and (mark in CALIBRATION_MARKS or isinstance(record, (LayerCount, ModelCheck))):
+            return self.has_all_verdicts and Mark.PLANNED in self.banners
+        return False
+
+
+def _is_a_start(record: object) -> bool:
+    if isinstance(record, Banner):
+        return record.mark in _STARTS
+    if isinstance(record, Offload):
+        return record.preliminary
+    return isinstance(record, Option) and record.name == "tidl_tensor_bits"
+
+
+def split_compiles(entries: Iterable[Entry[object]]) -> list[CompileLog]:
+    """At least one compile, which is empty if there is no log."""
+    compiles = [CompileLog()]
+    for entry in entries:
+        if compiles[-1].is_over_before(entry.record):
+            compiles.append(CompileLog())
+        compiles[-1].add(entry)
+    return compiles

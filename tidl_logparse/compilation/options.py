@@ -1,0 +1,48 @@
+"""The options of a compile, gathered from the log and the config files."""
+
+import re
+from dataclasses import dataclass
+
+from tidl_grammars.console.setup import Version
+from tidl_grammars.files import FORMATS
+from tidl_grammars.records import Entry, Option, select
+from tidl_logparse.compilation.compile_log import CompileLog
+from tidl_logparse.inputs.run_files import RunFiles
+from tidl_logparse.knowledge.option_names import common_name
+
+
+@dataclass(frozen=True)
+class Options:
+    entries: list[Entry[Option]]
+    """Each spelling once, from the most trusted file that has it."""
+
+    def find(self, name: str) -> Entry[Option] | None:
+        return next((entry for entry in self.entries if common_name(entry.record.name) == name), None)
+
+    def text(self, name: str) -> str:
+        return entry.record.value if (entry := self.find(name)) else ""
+
+    def number(self, name: str) -> int | None:
+        text = self.text(name)
+        return int(text) if text.isascii() and text.isdigit() and len(text) < 10 else None
+
+    def decimal(self, name: str) -> float | None:
+        text = self.text(name)
+        return float(text) if re.fullmatch(r"[0-9]{1,9}(\.[0-9]*)?", text) else None
+
+    def is_on(self, name: str) -> bool:
+        return self.text(name).lower() in ("1", "true")
+
+
+def collect_options(files: RunFiles, log: CompileLog, inferences: list[Entry[object]]) -> Options:
+    versions = [
+        Entry(entry.source, entry.line, Option(entry.record.component, entry.record.version))
+        for entry in (*log.all(Version), *select(inferences, Version))
+    ]
+    # param.yaml gets edited for deployment, so result.yaml goes before it.
+    artifacts = sorted(files.of_kind(*FORMATS), key=lambda parsed: parsed.file.name != "result.yaml")
+    by_spelling: dict[str, Entry[Option]] = {}
+    for group in ([*versions, *log.all(Option)], *(select(parsed.entries, Option) for parsed in artifacts)):
+        for name, entry in {entry.record.name: entry for entry in group}.items():
+            by_spelling.setdefault(name, entry)
+    return Options(list(by_spelling.values()))

@@ -1,0 +1,92 @@
+"""One input, wherever it lies, and its text."""
+
+import bz2
+import codecs
+import gzip
+import io
+import lzma
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path, PurePath
+from typing import IO, Any
+
+import webencodings
+
+from tidl_logparse.errors import ReadError
+
+LIMIT_BYTES = 1 << 30
+TOO_LARGE = "holds more than 1 GiB, the most that is read"
+LFS_POINTER = "version https://git-lfs"
+STREAM_ERRORS = (OSError, EOFError, lzma.LZMAError, zlib.error)
+
+_CHUNK_BYTES = 1 << 20
+_DECOMPRESSORS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".xz": lzma.open, ".bz2": bz2.open}
+
+
+@dataclass(frozen=True)
+class File:
+    path: PurePath
+    data: bytes | None = None
+    """The content of a stream or an archive's member; None for a file on disk."""
+    encoding: str | None = None
+    """Set if it was text already, and so is not open to the user's choice."""
+
+    @property
+    def source(self) -> str:
+        """What tables and messages call it."""
+        return str(self.path).encode(errors="replace").decode()
+
+    @property
+    def name(self) -> str:
+        """The file's own name, less any suffix of compression."""
+        return self.path.stem if self.path.suffix.lower() in _DECOMPRESSORS else self.path.name
+
+    def read(self, most: int | None = None) -> bytearray:
+        """The content, or its start. A compressed file that is cut off gives what it holds."""
+        content = bytearray()
+        try:
+            with self._open() as stream:
+                while (most is None or len(content) < most) and (chunk := stream.read1(most or _CHUNK_BYTES)):
+                    content += chunk
+                    if len(content) > LIMIT_BYTES:
+                        raise ReadError(f"{self.source}: {TOO_LARGE}")
+        except STREAM_ERRORS as error:
+            if not (content and isinstance(error, EOFError)):
+                raise ReadError(f"{self.source}: {getattr(error, 'strerror', None) or error}") from error
+        return content
+
+    def text(self, encoding: str, most: int | None = None) -> str:
+        """The content as text. A byte-order mark overrides `encoding`."""
+        try:
+            fallback = webencodings.Encoding(encoding, codecs.lookup(self.encoding or encoding))
+            return str(webencodings.decode(self.read(most), fallback)[0])
+        except (LookupError, ValueError, TypeError, AssertionError) as error:
+            raise ReadError(f"{encoding!r} is not a text encoding; try one like cp1252 or utf-16-le") from error
+
+    @contextmanager
+    def _open(self) -> Iterator[io.BufferedIOBase]:
+        if self.data is None and Path(self.path).stat().st_size > LIMIT_BYTES:
+            raise ReadError(f"{self.source}: {TOO_LARGE}")
+        with Path(self.path).open("rb") if self.data is None else io.BytesIO(self.data) as raw:
+            decompress = _DECOMPRESSORS.get(self.path.suffix.lower())
+            yield decompress(raw) if decompress else raw
+
+
+def from_stream(stream: IO[bytes] | IO[str]) -> File:
+    name = str(getattr(stream, "name", "") or "<stream>")
+    if PurePath(name).suffix.lower() in _DECOMPRESSORS and not isinstance(stream, io.BufferedReader):
+        name = name.rpartition(".")[0]  # the caller's stream decompresses it
+    chunks: list[Any] = []
+    size = 0
+    try:
+        while chunk := stream.read(_CHUNK_BYTES):
+            chunks.append(chunk)
+            if (size := size + len(chunk)) > LIMIT_BYTES:
+                raise ReadError(f"{name}: {TOO_LARGE}")
+    except (*STREAM_ERRORS, ValueError) as error:
+        raise ReadError(f"{name}: {error}") from error
+    if chunks and isinstance(chunks[0], str):
+        return File(PurePath(name), "".join(chunks).encode(errors="replace"), "utf-8")
+    return File(PurePath(name), b"".join(chunks))

@@ -1,0 +1,34 @@
+"""One name for each option that the log, the Python API and the config files spell differently."""
+
+_SPELLINGS = {
+    "tensor_bits": ("tidl_tensor_bits", "numFeatureBits"),
+    "calibration_frames": ("tidl_calibration_options:num_frames_calibration", "numFrames"),
+    "calibration_iterations": ("tidl_calibration_options:bias_calibration_iterations", "biasCalibrationIterations"),
+    "output_feature_16bit_names_list": ("outputFeature16bitNamesList",),
+    "params_16bit_names_list": ("m_params_16bit_names_list", "params16bitNamesList"),
+    "mixed_precision_factor": ("mixedPrecisionFactor",),
+    "high_resolution_optimization": ("enable_high_resolution_optimization", "enableHighResOptimization"),
+    "debug_level": ("debugTraceLevel",),
+    "ti_internal_nc_flag": ("reserved_compile_constraints_flag",),
+    "tools_version": ("TIDL Tools Version",),
+    "firmware_version": ("C7x Firmware Version",),
+    "runtime_version": ("Runtime Version",),
+    "opset_version": ("Model Opset Version",),
+    "sdk_version": ("version",),
+}
+_COMMON_NAMES = {spelling: name for name, spellings in _SPELLINGS.items() for spelling in spellings}
+
+OUTPUT_LIST = "output_feature_16bit_names_list"
+WEIGHT_LIST = "params_16bit_names_list"
+DEFAULT_BUDGET = 0.25
+"""The share of MACs that a suggested list may put into 16 bits."""
+PERFSIM_ADVICE = "Compile with 'ti_internal_nc_flag': 83886080 to get the perf-sim CSV."
+
+
+def common_name(spelling: str) -> str:
+    return _COMMON_NAMES.get(spelling, spelling.removeprefix("advanced_options:"))
+
+
+def split_names(names: str) -> list[str]:
+    """The names in a 16-bit list, cut as TIDL cuts them."""
+    return list(dict.fromkeys(names.replace(",", " ").split()))

@@ -1,0 +1,165 @@
+"""A build: the compile, the network that it made, and all findings about the two."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from tidl_grammars.console.banners import Mark
+from tidl_grammars.files import board_perf
+from tidl_grammars.files.partition import AllowedNodes, SubgraphField
+from tidl_logparse.compilation import Compilation
+from tidl_logparse.compilation.checks import check_text
+from tidl_logparse.compilation.ending import where_the_log_stops
+from tidl_logparse.compilation.executions import Execution, PassKind
+from tidl_logparse.compilation.messages import in_order_of_blame
+from tidl_logparse.errors import CannotAnswerError
+from tidl_logparse.knowledge.catalogue import Finding
+from tidl_logparse.network import cycles
+from tidl_logparse.network.checks import check_structure
+from tidl_logparse.network.first_layers import layers_of
+from tidl_logparse.network.join import Join, add_element_types
+from tidl_logparse.network.lifetimes import add_steps_and_sizes
+from tidl_logparse.network.model_join import join_model
+from tidl_logparse.network.network import Network
+from tidl_logparse.network.nodes import Node, check_nodes, runtime_nodes
+from tidl_logparse.network.requests import Request, check_requests, follow_requests
+from tidl_logparse.network.subgraph import Subgraph
+from tidl_logparse.network.subgraph_files import SubgraphFiles, sort_into_subgraphs
+from tidl_logparse.wording import counted
+
+FINAL_FIRST: tuple[PassKind | None, ...] = ("fixed", "inference", None, "float")
+"""Kinds of pass, from the one that best shows the finished network. The search's trials never do."""
+
+_MOST_SUBGRAPHS_ADVISED = 4
+
+
+@dataclass(frozen=True)
+class Assumptions:
+    """What the user states, because no file does."""
+
+    bits: int | None = None
+    clock_mhz: float | None = None
+
+    def __post_init__(self) -> None:
+        if self.bits not in (None, 8, 16, 32):
+            raise CannotAnswerError(f"The width to assume must be 8, 16 or 32 bits, not {self.bits}.")
+        if self.clock_mhz is not None and not 1 <= self.clock_mhz <= 100_000:
+            raise CannotAnswerError(f"Give the clock in MHz, from 1 to 100,000, not {self.clock_mhz:g}.")
+
+
+@dataclass(frozen=True)
+class Build:
+    compilation: Compilation
+    assumptions: Assumptions
+    subgraph_files: dict[int, SubgraphFiles]
+    network: Network
+    measurements: cycles.Measurements
+    clock_mhz: float
+    """The clock at which measured cycles are taken to have run."""
+    runtime_nodes: list[Node]
+    nodes: list[Node]
+    """The source model's nodes, if that was read; else the runtime's."""
+    requests: list[Request]
+    findings: list[Finding]
+
+    def last_executions(
+        self, having: Callable[[Execution], object], kinds: Sequence[PassKind | None] = FINAL_FIRST
+    ) -> dict[int | None, Execution]:
+        """For each subgraph, the last execution that has something, in the first kind of pass that has any."""
+        executions = [execution for execution in self.compilation.timeline.executions if having(execution)]
+        by_kind = (
+            {self.network.subgraph_of(own.subgraph): own for own in executions if own.pass_kind == kind}
+            for kind in kinds
+        )
+        return next(filter(None, by_kind), {})
+
+    def network_at(self, *pass_ids: int) -> Network:
+        """The networks that these passes ran, with their element types; no layers unless the log prints them all."""
+        subgraphs = [self._subgraph_at(pass_id) for pass_id in pass_ids]
+        return replace(self.network, subgraphs=[*filter(None, subgraphs)] if all(subgraphs) else [])
+
+    def _subgraph_at(self, pass_id: int) -> Subgraph | None:
+        """From the last layer table that was printed before the pass's program started."""
+        chosen = self.compilation.timeline.passes[pass_id]
+        number = self.network.subgraph_of(chosen.subgraph)
+        launch = chosen.launch or (chosen.execution and chosen.execution.start)
+        if number is None or number not in self.subgraph_files or not launch:
+            return None
+        tables = self.subgraph_files[number].console_tables
+        earlier = [table for table in tables if table.source == launch.source and table.line < launch.line]
+        if not (earlier and earlier[-1].complete):
+            return None
+        subgraph = Subgraph(number, layers_of(earlier[-1]), complete=True)
+        add_element_types(subgraph.layers, chosen.execution.traces if chosen.execution else {})
+        add_steps_and_sizes(subgraph, self.assumptions.bits)
+        return subgraph
+
+
+def assemble_build(compilation: Compilation, assumptions: Assumptions) -> Build:
+    files, options = compilation.files, compilation.options
+    subgraph_files, misplaced = sort_into_subgraphs(compilation)
+    count = _count_subgraphs(compilation, subgraph_files)
+    joins = [join for item in subgraph_files.items() if (join := Join(*item)).subgraph.layers]
+    subgraphs = [join.subgraph for join in joins]
+    cycle_entries = [*compilation.log.entries, *compilation.inferences, *files.entries(board_perf.FORMAT)]
+    measurements = cycles.measure(cycle_entries, subgraphs, count)
+    # The perf-sim files name a 16-bit build in their own way.
+    bits = 16 if options.number("DATATYPE") == 1 else options.number("tensor_bits")
+    subgraphs = subgraphs or cycles.subgraphs_without_a_network(measurements.tables)
+    network = Network(files.name, subgraphs, count, compilation.target, bits)
+    for subgraph in subgraphs:
+        _add_types_from_log(subgraph, network, compilation)
+        add_steps_and_sizes(subgraph, assumptions.bits)
+    clock_mhz = assumptions.clock_mhz or compilation.target.board_clock_mhz
+    cycles.add_cycles(network.layers, measurements.tables, clock_mhz)
+
+    seen = runtime_nodes(compilation)
+    nodes, of_model = join_model(files.model, seen, network, files.all(SubgraphField)) if files.model else (seen, [])
+    requests = follow_requests(compilation, network)
+    findings = [
+        *where_the_log_stops(compilation),
+        *check_nodes(nodes if any(node.offloaded is False for node in nodes) else seen),
+        *compilation.outcome.findings,
+        *check_requests(requests),
+        *compilation.check_accuracy(),
+        *_check_subgraph_count(compilation, count or 0),
+        *of_model,
+        *check_text(compilation, [table for own in subgraph_files.values() for table in own.file_tables]),
+        *misplaced,
+        *measurements.findings,
+        *cycles.doubt_cycles(measurements.tables, network),
+        *(finding for join in joins for finding in (*join.findings, *check_structure(join.subgraph))),
+        *compilation.calibration.check(),
+    ]
+    return Build(
+        compilation, assumptions, subgraph_files, network, measurements, clock_mhz, seen, nodes, requests,
+        in_order_of_blame(findings),
+    )  # fmt: skip
+
+
+def _count_subgraphs(compilation: Compilation, subgraph_files: dict[int, SubgraphFiles]) -> int | None:
+    """What the runtime says; else what the files show."""
+    if allowed := compilation.files.all(AllowedNodes):
+        return len(allowed[0].record.subgraphs)
+    offload, log = compilation.offload, compilation.log
+    if offload and not offload.preliminary:
+        return 0 if offload.offloaded == 0 else offload.subgraphs
+    in_log = log.expected_verdicts if log.verdicts or log.marked(Mark.IMPORTER_STARTED) else 0
+    return max(in_log, max(subgraph_files, default=-1) + 1) or None
+
+
+def _add_types_from_log(subgraph: Subgraph, network: Network, compilation: Compilation) -> None:
+    """A float pass says nothing of the final network, nor does a fixed pass before the last."""
+    for execution in reversed(compilation.timeline.executions):
+        if execution.pass_kind in ("fixed", "inference") and network.subgraph_of(execution.subgraph) == subgraph.number:
+            add_element_types(subgraph.layers, execution.tensors())
+            if execution.pass_kind == "fixed":
+                return
+
+
+def _check_subgraph_count(compilation: Compilation, count: int) -> Iterator[Finding]:
+    if count > _MOST_SUBGRAPHS_ADVISED:
+        yield Finding.of("many-subgraphs", f"The model is cut into {count} subgraphs")
+    log = compilation.log
+    if log.has_all_verdicts and count > len(log.verdicts):
+        counts = f"{counted(len(log.verdicts), 'subgraph')}, and the files show {count}"
+        yield Finding.of("files-disagree", f"The log is not of these files: it shows {counts}", log.verdicts[-1])

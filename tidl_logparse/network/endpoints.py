@@ -1,0 +1,93 @@
+"""A network's inputs and outputs, from whichever file gives them."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from tidl_grammars.files.nbinfo import NbgTensor
+from tidl_logparse.compilation.executions import Execution, PassKind
+from tidl_logparse.inputs.source_model import Dims
+from tidl_logparse.knowledge.element_types import bits_of, element_type, size_bytes
+from tidl_logparse.network.build import FINAL_FIRST, Build
+from tidl_logparse.network.lifetimes import lifetimes
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    """Its fields are the columns of `io_tensors`."""
+
+    direction: str
+    name: str | None
+    dims: Dims | None
+    element_type: str | None
+    scale: float | None
+    zero_point: int | None
+    subgraph: int | None = None
+    size_bytes: int | None = None
+    element_type_id: int | None = None
+    data_id: int | None = None
+    layout: str | None = None
+    pass_id: int | None = None
+    pass_kind: str | None = None
+    source: str | None = None
+    line: int | None = None
+
+
+def printed_by(execution: Execution, build: Build) -> Iterator[Endpoint]:
+    number = build.network.subgraph_of(execution.subgraph)
+    layers = next((subgraph.by_data_id for subgraph in build.network.subgraphs if subgraph.number == number), {})
+    for entry in execution.io_tensors:
+        tensor, layer = entry.record, layers.get(entry.record.data_id)
+        # The search may number its trial networks differently.
+        dims = layer.out_shape.dims if layer and layer.name and tensor.name.endswith(layer.name) else None
+        type_name = element_type(tensor.element_type_id)
+        yield Endpoint(
+            tensor.direction, tensor.name, dims, type_name, tensor.scale, tensor.zero_point, number,
+            size_bytes(dims, bits_of(type_name)), tensor.element_type_id, tensor.data_id, tensor.layout,
+            execution.pass_id, execution.pass_kind, entry.source, entry.line,
+        )  # fmt: skip
+
+
+def in_files(build: Build) -> Iterator[Endpoint]:
+    for entry in build.compilation.files.all(NbgTensor):
+        tensor = entry.record
+        yield Endpoint(
+            tensor.direction, tensor.name, tensor.shape, tensor.element_type, tensor.scale, tensor.zero_point,
+            build.network.subgraph_of(None), tensor.size_bytes, source=entry.source, line=entry.line,
+        )  # fmt: skip
+
+
+def last_printed(build: Build, kinds: Sequence[PassKind | None]) -> list[Endpoint]:
+    executions = build.last_executions(lambda execution: execution.io_tensors, kinds)
+    return [endpoint for execution in executions.values() for endpoint in printed_by(execution, build)]
+
+
+def final_endpoints(build: Build) -> list[Endpoint]:
+    """Those of the finished network. A float pass shows them only if the build is float, or nothing else does."""
+    kinds = FINAL_FIRST if build.network.tensor_bits == 32 else FINAL_FIRST[:-1]
+    return (
+        last_printed(build, kinds)
+        or list(in_files(build))
+        or _of_layers(build)
+        or _of_source_model(build)
+        or last_printed(build, FINAL_FIRST)
+    )
+
+
+def _of_layers(build: Build) -> list[Endpoint]:
+    endpoints = [
+        Endpoint(role, own.name, own.out_shape.dims, own.element_type, own.scale, own.zero_point, own.subgraph)
+        for subgraph in build.network.subgraphs
+        for own, role, *_ in lifetimes(subgraph)
+        if role in ("input", "output") and (own.name or own.out_shape.dims)
+    ]
+    return sorted(endpoints, key=lambda endpoint: (endpoint.subgraph, endpoint.direction))
+
+
+def _of_source_model(build: Build) -> list[Endpoint]:
+    model = build.compilation.files.model
+    return [
+        Endpoint(role, tensor.name, tensor.dims, tensor.element_type, tensor.scale, tensor.zero_point)
+        for role in ("input", "output")
+        for tensor in (model.record.tensors if model else ())
+        if (tensor.graph, tensor.role) == (0, role)
+    ]

@@ -1,0 +1,180 @@
+"""The whole network, and each rule that needs all of it: totals, widths, and which layer a name means."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, TypeVar
+
+from tidl_grammars.console.layer_table import NAME_BYTES
+from tidl_logparse.compilation.target import Target
+from tidl_logparse.errors import CannotAnswerError
+from tidl_logparse.knowledge import layer_types
+from tidl_logparse.knowledge.socs import SLOWDOWN_AT_16_BITS
+from tidl_logparse.network.layer import Layer
+from tidl_logparse.network.subgraph import Subgraph
+from tidl_logparse.wording import not_found
+
+if TYPE_CHECKING:
+    import networkx as nx
+
+GET_LAYERS = "Add the artifacts folder, or a log written with debugTraceLevel 1 or more."
+
+_Number = TypeVar("_Number", int, float)
+
+
+def total(parts: Iterable[_Number | None], count: int | None = None) -> _Number | None:
+    """A sum that lacks a part is no total. `count` is the number of parts that there must be."""
+    parts = list(parts)
+    known = [part for part in parts if part is not None]
+    return sum(known) if len(known) == (len(parts) if count is None else count) else None
+
+
+def as_in_table(name: str) -> str:
+    return name.encode()[-NAME_BYTES:].decode(errors="replace")
+
+
+def spellings(name: str) -> list[str]:
+    """The layer names that a model's tensor name may stand as, the preferred one first."""
+    whole = [name + layer_types.CONVERTED_SUFFIX, name]
+    return list(dict.fromkeys([*whole, *map(as_in_table, whole)]))
+
+
+@dataclass(frozen=True, eq=False)
+class Network:
+    name: str
+    subgraphs: list[Subgraph]
+    subgraph_count: int | None
+    """Including the subgraphs whose layers no file gives."""
+    target: Target
+    tensor_bits: int | None
+    """The width that the compile was asked for."""
+
+    @cached_property
+    def layers(self) -> list[Layer]:
+        return [layer for subgraph in self.subgraphs for layer in subgraph.layers]
+
+    def require_layers(self) -> list[Layer]:
+        if not self.layers:
+            raise CannotAnswerError(f"{self.name} has no layers. {GET_LAYERS}")
+        return self.layers
+
+    @property
+    def has_all_subgraphs(self) -> bool:
+        return len(self.subgraphs) >= (self.subgraph_count or 1)
+
+    @property
+    def is_whole(self) -> bool:
+        return self.has_all_subgraphs and all(subgraph.complete for subgraph in self.subgraphs)
+
+    @property
+    def is_linked(self) -> bool:
+        """Whether a file says which layer feeds which."""
+        return any(layer.inputs is not None for layer in self.layers)
+
+    @cached_property
+    def macs(self) -> int | None:
+        return total(layer.macs for layer in self.layers) if self.is_whole else None
+
+    @property
+    def est_time_us(self) -> float | None:
+        return self._over_subgraphs(subgraph.est_time_us for subgraph in self.subgraphs)
+
+    @property
+    def ddr_traffic_mb(self) -> float | None:
+        return self._over_subgraphs(subgraph.ddr_traffic_mb for subgraph in self.subgraphs)
+
+    def _over_subgraphs(self, parts: Iterable[float | None]) -> float | None:
+        summed = total(parts) if self.has_all_subgraphs else None
+        return summed and round(summed, 2)
+
+    def subgraph_of(self, stated: int | None) -> int | None:
+        """With only one subgraph, everything belongs to it."""
+        return 0 if stated is None and (self.subgraph_count or 1) == 1 else stated
+
+    def label(self, layer: Layer) -> str:
+        """The layer's number, as users are shown it."""
+        return f"{layer.subgraph}:{layer.number}" if len(self.subgraphs) > 1 or layer.subgraph else str(layer.number)
+
+    @cached_property
+    def is_16_bit_throughout(self) -> bool:
+        if self.tensor_bits is not None:
+            return self.tensor_bits == 16
+        weight_widths = {layer.weight_bits for layer in self.layers} - {None}
+        return weight_widths == {16} and not any(layer.bits == 8 and layer.macs for layer in self.layers)
+
+    def computing_bits(self, layer: Layer) -> int | None:
+        """The matrix unit works at the widest of a layer's inputs, weights and output."""
+        widths = [layer.weight_bits, layer.bits, *(producer.bits for producer in layer.producers)]
+        # A mixed build calls itself 8-bit, so only a file that describes a layer can show that the layer is.
+        if layer.is_described and any(widths):
+            return max(filter(None, widths))
+        return 16 if self.is_16_bit_throughout else None
+
+    def peak_share(self, layer: Layer, cycles: float | None) -> float | None:
+        """The layer's MAC rate over these cycles, as a share of one core's peak."""
+        peak, bits = self.target.peak_macs_per_cycle, self.computing_bits(layer)
+        if not (peak and cycles and layer.macs and layer.type in layer_types.TRUE_MACS and bits in (8, 16)):
+            return None
+        return layer.macs / peak * (SLOWDOWN_AT_16_BITS if bits == 16 else 1) / cycles
+
+    @cached_property
+    def _by_name(self) -> dict[str, list[Layer]]:
+        by_name = defaultdict(list)
+        for layer in self.layers:
+            if layer.name and not layer.is_output:
+                by_name[layer.name].append(layer)
+        return by_name
+
+    def named(self, name: str, *, as_listed: bool = False) -> list[Layer]:
+        """The layers that make this tensor. In a 16-bit list, a name means the layer before its DataConvert."""
+        for spelling in spellings(name) if as_listed else [name, *spellings(name)]:
+            if found := self._by_name.get(spelling):
+                # A tensor between two subgraphs is named in both; its true producer wins.
+                ranks = [(layer.is_input, layer.type == layer_types.DATA_CONVERT) for layer in found]
+                best = min(ranks)
+                return [layer for layer, rank in zip(found, ranks, strict=True) if rank == best]
+        return []
+
+    def find(self, name: str, *, as_listed: bool = False) -> Layer:
+        """The one layer of this name. The error for any other name gives the nearest ones."""
+        found = self.named(name, as_listed=as_listed)
+        if not found:
+            numbered = [layer.name for layer in self.layers if str(layer.number) == name and layer.name]
+            hint = f" Layer number {name} is named {numbered[0]!r}." if len(numbered) == 1 else ""
+            raise CannotAnswerError(not_found("layer", name, self._by_name) + hint)
+        if len(found) > 1 and not found[0].is_input:
+            raise CannotAnswerError(
+                f"{name!r} fits {len(found)} layers. Add layer_info.txt, which has the whole names."
+            )
+        return found[0]
+
+    @cached_property
+    def graph(self) -> "nx.DiGraph[Layer]":
+        """A subgraph's output leads to another subgraph's input of the same name."""
+        import networkx as nx  # most commands never need it, and start-up time counts
+
+        graph: nx.DiGraph[Layer] = nx.DiGraph()
+        graph.add_nodes_from(self.layers)
+        graph.add_edges_from((producer, layer) for layer in self.layers for producer in layer.producers)
+        results = {layer.name: layer for layer in self.layers if layer.is_output and layer.name}
+        for layer in self.layers:
+            if layer.is_input and (result := results.get(layer.name or "")) and result.subgraph != layer.subgraph:
+                graph.add_edge(result, layer)
+        return graph
+
+    def reach(self, starts: Iterable[Layer], *, upstream: bool = False) -> set[Layer]:
+        """These layers, and all that depend on them; or, upstream, all that they depend on."""
+        import networkx as nx
+
+        graph = self.graph.reverse(copy=False) if upstream else self.graph
+        return {layer for level in nx.bfs_layers(graph, list(starts)) for layer in level}
+
+    def between(self, upstream_of: Iterable[str] = (), downstream_of: Iterable[str] = ()) -> list[Layer]:
+        """The layers that lie upstream of some named layers, and downstream of others."""
+        sides = [
+            self.reach(starts, upstream=upstream)
+            for names, upstream in ((upstream_of, True), (downstream_of, False))
+            if (starts := [self.find(name) for name in names])
+        ]
+        return [layer for layer in self.layers if all(layer in side for side in sides)]

@@ -1,0 +1,101 @@
+"""Which subgraph each layer table and each artifact file belongs to."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from tidl_grammars.console.layer_table import LayerTable, assemble
+from tidl_grammars.files import FORMATS, bufinfo, perfsim
+from tidl_grammars.files.format import Format
+from tidl_grammars.files.partition import SubgraphField
+from tidl_grammars.records import Entry, R, select
+from tidl_logparse.compilation import Compilation
+from tidl_logparse.inputs.parsed_file import LogKind, ParsedFile
+from tidl_logparse.inputs.run_files import RunFiles
+from tidl_logparse.knowledge.catalogue import Finding
+from tidl_logparse.wording import listed
+
+_NET_IN_NAME = re.compile(r"(.+)\.bin[._]|(?:tempDir_)?(.+?)_DSP\d+_FRQ|(.+_tidl)_io_")
+
+
+@dataclass
+class SubgraphFiles:
+    console_tables: list[LayerTable] = field(default_factory=list)
+    parsed: dict[LogKind | Format, ParsedFile] = field(default_factory=dict)
+
+    def all(self, kind: type[R]) -> list[Entry[R]]:
+        return [entry for parsed in self.parsed.values() for entry in select(parsed.entries, kind)]
+
+    @cached_property
+    def file_tables(self) -> list[LayerTable]:
+        return assemble(self.parsed[LogKind.LAYER_TABLE].entries) if LogKind.LAYER_TABLE in self.parsed else []
+
+
+def sort_into_subgraphs(compilation: Compilation) -> tuple[dict[int, SubgraphFiles], list[Finding]]:
+    findings: list[Finding] = []
+    by_net = _by_net(compilation.files, findings)
+    numbers = _numbers(list(by_net), compilation.files, findings)
+    subgraphs = {numbers[net]: files for net, files in by_net.items() if net in numbers}
+    for number, table in _console_tables(compilation):
+        subgraphs.setdefault(number, SubgraphFiles()).console_tables.append(table)
+    return dict(sorted(subgraphs.items())), findings
+
+
+def _net_of(parsed: ParsedFile) -> str | None:
+    """The net file that a file is named after, less `tidl_net`. The compiler's folder has that name."""
+    found = _NET_IN_NAME.match(parsed.file.name)
+    if not (found or parsed.kind in (perfsim.FORMAT, bufinfo.FORMAT)):
+        return None
+    name = found[found.lastindex or 0] if found else parsed.file.path.parent.name
+    return re.sub(r"^tidl_net_|_tidl(_net)?$", "", name)
+
+
+def _by_net(files: RunFiles, findings: list[Finding]) -> dict[str, SubgraphFiles]:
+    per_subgraph = files.of_kind(LogKind.LAYER_TABLE, *(kind for kind in FORMATS if kind.per_subgraph))
+    named = [(_net_of(parsed), parsed) for parsed in per_subgraph]
+    # Only files named after a net file can show a further subgraph; others may have been renamed or moved.
+    nets = list(dict.fromkeys(net for net, parsed in named if net and ".bin" in parsed.file.name))
+    nets = nets or list(dict.fromkeys(net for net, parsed in named if net and parsed.kind is perfsim.FORMAT))
+    by_net: dict[str, SubgraphFiles] = {}
+    for own_net, parsed in named:
+        net = own_net if own_net in nets else "".join(nets) if len(nets) < 2 else None
+        if net is None:
+            message = f"{parsed.file.name} is not named after any of the subgraphs"
+            findings.append(Finding.of("files-disagree", message, parsed.file.source))
+            continue
+        kept = by_net.setdefault(net, SubgraphFiles()).parsed.setdefault(parsed.kind, parsed)
+        if [entry.record for entry in kept.entries] != [entry.record for entry in parsed.entries]:
+            message = f"{parsed.file.source} differs from {kept.file.source}, which is used"
+            findings.append(Finding.of("files-disagree", message, parsed.file.source))
+    return by_net
+
+
+def _numbers(nets: list[str], files: RunFiles, findings: list[Finding]) -> dict[str, int]:
+    fields = (entry.record for entry in files.all(SubgraphField))
+    in_metadata = {field.value: field.subgraph for field in fields if field.key == "subGraphName"}
+    stated = {net: int(found[1]) for net in nets if (found := re.fullmatch(r"subgraph_(\d{1,3})", net))}
+    stated |= {net: in_metadata[net] for net in nets if net in in_metadata}
+    others = sorted((net for net in nets if net not in stated), key=lambda net: (len(net), net))
+    if in_metadata and stated:
+        findings += (Finding.of("files-disagree", f"The files of {net} are from another compile") for net in others)
+        return stated
+    if len(nets) > 1 and others:
+        findings.append(Finding.of("subgraph-order-assumed", f"Subgraphs are numbered in this order: {listed(others)}"))
+    free = (number for number in range(len(nets) + 1000) if number not in stated.values())
+    return stated | dict(zip(others, free, strict=False))
+
+
+def _console_tables(compilation: Compilation) -> Iterator[tuple[int, LayerTable]]:
+    """Subgraphs are imported in order, so each network first appears in its turn."""
+    tables = [table for table in compilation.layer_tables if table.parts]
+    if compilation.log.expected_verdicts == 1:
+        yield from ((0, table) for table in tables)
+        return
+    networks: list[set[tuple[int, str | None]]] = []
+    for table in tables:
+        ends = {(row.output_count, row.name) for _, row in table.rows() if -1 in (row.input_count, row.output_count)}
+        fitting = [at for at, known in enumerate(networks) if (ends == known if table.complete else ends <= known)]
+        if not fitting:
+            networks.append(ends)
+        yield (fitting[0] if fitting else len(networks) - 1), table

@@ -1,0 +1,73 @@
+"""What speaks for making a layer 16-bit, from the best evidence at hand."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from statistics import median
+
+import pandas as pd
+
+from tidl_logparse.knowledge.layer_types import CONVOLUTION, TRUE_MACS
+from tidl_logparse.network.layer import Layer
+from tidl_logparse.network.network import Network
+from tidl_logparse.precision.traces import noise_sources
+
+TRACES = "traces"
+SEARCH = "impact factors"
+RISK = "risk signs"
+
+_WEIGHT_ERROR = 0.05
+_WIDE_RANGE = 4
+
+
+@dataclass(frozen=True)
+class Benefit:
+    layer: Layer
+    amount: float
+    evidence: str
+    reason: str
+    widens: str = "output"
+
+
+def benefits(network: Network, errors: pd.DataFrame | None) -> list[Benefit]:
+    if errors is not None:
+        return [Benefit(source.layer, source.noise, TRACES, source.reason) for source in noise_sources(network, errors)]
+    if any(layer.impact_factor is not None for layer in network.layers):
+        factors = ((layer, layer.impact_factor or 0) for layer in network.layers)
+        return [
+            Benefit(layer, factor, SEARCH, f"impact factor {factor:.3g}") for layer, factor in factors if factor > 0
+        ]
+    by_layer = defaultdict(list)
+    for sign in _risk_signs(network):
+        by_layer[sign.layer].append(sign)
+    return [
+        Benefit(
+            layer, sum(sign.amount for sign in signs), RISK, "; ".join(sign.reason for sign in signs), signs[-1].widens
+        )
+        for layer, signs in by_layer.items()
+    ]
+
+
+def _risk_signs(network: Network) -> Iterator[Benefit]:
+    layers = [layer for layer in network.layers if layer.type in TRUE_MACS]
+    for layer in layers:
+        if (error := layer.weight_error or 0) >= _WEIGHT_ERROR:
+            yield Benefit(layer, error / _WEIGHT_ERROR, RISK, f"weights off by {error:.0%}", "weights")
+    # A range far wider than the usual one means a coarse step, for values that are mostly of the usual size.
+    spans = {layer: layer.range_max - min(layer.range_min or 0, 0) for layer in layers if layer.range_max is not None}
+    usual = median(spans.values()) if spans else 0
+    for layer, span in spans.items():
+        if usual > 0 and span >= _WIDE_RANGE * usual:
+            yield Benefit(layer, span / usual / _WIDE_RANGE, RISK, f"range {span / usual:.0f}× the median")
+    yield from (Benefit(layer, 1, RISK, reason) for layer, reason in _end_convolutions(network))
+
+
+def _end_convolutions(network: Network) -> Iterator[tuple[Layer, str]]:
+    """TI advises trying these first."""
+    convolutions = [layer for layer in network.layers if layer.type == CONVOLUTION]
+    behind = network.reach(reader for layer in convolutions for reader in layer.readers)
+    before = network.reach((producer for layer in convolutions for producer in layer.producers), upstream=True)
+    for reason, inner, end in (("first convolution", behind, 0), ("last convolution", before, -1)):
+        yield from (
+            (own, reason) for own in convolutions if own not in inner and own.subgraph == convolutions[end].subgraph
+        )

@@ -1,0 +1,112 @@
+"""TIDL's per-layer trace dumps: raw arrays, described only by their names."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from math import prod
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tidl_logparse.errors import ReadError
+from tidl_logparse.network.layer import Layer
+
+_CHUNK = 1 << 15
+_SIZES = r"_(\d{5,})_(\d{5,})x(\d{5,})(_float\.bin|\.y)$"
+# Matched from the right, since the base name may end in a digit. The newer form has two more axes.
+_NAMES = (re.compile(rf"(\d{{4}})_(\d{{4}})_(\d{{4}})_(\d{{5}}){_SIZES}"), re.compile(rf"(\d{{4}})_(\d{{5}}){_SIZES}"))
+_SUBGRAPH = re.compile(r"subgraph_(\d+)_")
+
+
+@dataclass(frozen=True)
+class Dump:
+    path: Path
+    subgraph: int | None
+    elements: int
+    """As its name states."""
+    is_float: bool
+    """`_float.bin` holds real values; `.y` holds the stored ones."""
+
+
+def find_dumps(folder: Path) -> dict[int | None, list[Dump]]:
+    """By data id. Raises ReadError if the folder holds none."""
+    try:
+        paths = sorted(folder.iterdir())
+    except OSError as error:
+        raise ReadError(f"{folder}: {error.strerror}") from error
+    found: dict[int | None, list[Dump]] = defaultdict(list)
+    for path in paths:
+        if name := next(filter(None, (pattern.search(path.name) for pattern in _NAMES)), None):
+            data_id, *sizes, suffix = name.groups()
+            subgraph = _SUBGRAPH.search(path.name[: name.start()])
+            number = int(subgraph[1]) if subgraph else None
+            found[int(data_id)].append(Dump(path, number, prod(map(int, sizes)), suffix != ".y"))
+    if not found:
+        raise ReadError(
+            f"{folder} holds no trace dumps. An inference with debug_level 4 writes them, by default into /tmp."
+        )
+    return found
+
+
+class UnusableDumpError(Exception):
+    """The message says why, in a few words."""
+
+
+@dataclass(frozen=True)
+class Values:
+    stored: NDArray[Any]
+    scale: float = 1.0
+    zero_point: int = 0
+
+    def chunks(self) -> Iterator[NDArray[np.float64]]:
+        for start in range(0, len(self.stored), _CHUNK):
+            yield (self.stored[start : start + _CHUNK].astype(np.float64) - self.zero_point) / self.scale
+
+
+def open_values(dumps: list[Dump], layer: Layer, side: str) -> Values:
+    """Memory-maps the layer's dump, out of those with its data id. `side` is `float` or `fixed`."""
+    dump = _choose(dumps, layer, side)
+    try:
+        size = dump.path.stat().st_size
+        dtype = _dtype(dump, layer, side, size)
+        if side == "float" and not dump.is_float and size in (dump.elements, 2 * dump.elements):
+            raise UnusableDumpError("the float dump holds integers; are the two folders swapped?")
+        if not size or size != dump.elements * dtype.itemsize:
+            raise UnusableDumpError(f"{side} dump has {size:,} bytes, not {dump.elements * dtype.itemsize:,}")
+        stored = np.memmap(dump.path, dtype=dtype, mode="r")
+    except OSError as error:
+        raise UnusableDumpError(f"{side} dump cannot be read: {error.strerror}") from error
+    if dtype.kind == "f":
+        return Values(stored)
+    if not layer.scale:
+        raise UnusableDumpError("its scale is unknown; add the graph file, or dump with debug_level 4")
+    return Values(stored, layer.scale, layer.zero_point or 0)
+
+
+def _choose(dumps: list[Dump], layer: Layer, side: str) -> Dump:
+    dumps = [dump for dump in dumps if dump.subgraph in (None, layer.subgraph)]
+    if not dumps:
+        raise UnusableDumpError(f"no {side} dump")
+    expected = layer.out_shape.elements
+    fitting = [dump for dump in dumps if expected in (None, dump.elements)]
+    if not fitting:
+        raise UnusableDumpError(f"{side} dump is named for {dumps[0].elements:,} values, not {expected:,}")
+    best = [dump for dump in fitting if dump.is_float] or fitting
+    if len(best) > 1:
+        raise UnusableDumpError(f"{len(best)} {side} dumps fit it, of several runs or cores")
+    return best[0]
+
+
+def _dtype(dump: Dump, layer: Layer, side: str, size: int) -> np.dtype[Any]:
+    own = layer.element_type if layer.bits in (8, 16, 32, 64) else None
+    if own in ("int32", "uint32"):
+        # TIDL copies 4-byte values unconverted, and nothing tells their type in the float build.
+        raise UnusableDumpError("32-bit integers are not compared")
+    if dump.is_float or side == "float":
+        return np.dtype("<f4")
+    if own is None and size != dump.elements * 4:
+        raise UnusableDumpError("its element type is unknown; add the graph file, or dump with debug_level 4")
+    return np.dtype(own or "float32").newbyteorder("<")

@@ -1,1 +1,0 @@
-"""Files, folders, archives and streams, as named bytes and text."""

@@ -1,0 +1,96 @@
+"""Saves a table. Text stays text in every format, and a file is whole or absent."""
+
+import csv
+import json
+import os
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import pandas as pd
+
+from tidl_logparse.errors import CannotAnswerError, import_extra
+from tidl_logparse.tables.frames import rows_of
+from tidl_logparse.wording import cell, printable
+
+_FORMULA = re.compile(r"\s*[=+\-@]")
+_NUMBER = re.compile(r"-?\d+(\.\d+)?([eE][-+]?\d+)?")
+_MARKDOWN = re.compile(r"[\\`*\[\]<>|&$~]|(?<![^\W_])_|_(?![^\W_])")
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yields a hidden name beside `path`, and renames it once it is written."""
+    if not os.path.isdir(path.parent):  # noqa: PTH112 - Path.is_dir raises on a name that is too long
+        raise CannotAnswerError(f"{path} cannot be written: there is no folder {path.parent}.")
+    draft = path.parent / f".{os.getpid()}.{path.name}"
+    try:
+        yield draft
+        draft.replace(path)
+    except OSError as error:
+        raise CannotAnswerError(f"{path} cannot be written: {error.strerror or error}.") from error
+    finally:
+        with suppress(OSError):
+            draft.unlink()
+
+
+def save_table(table: pd.DataFrame, path: Path) -> None:
+    if (writer := _WRITERS.get(path.suffix.lower())) is None:
+        raise CannotAnswerError(f"{path}: a table is saved as {', '.join(_WRITERS)}.")
+    with replacing(path) as draft:
+        writer(table, draft)
+
+
+def _flat_rows(table: pd.DataFrame) -> Iterator[list[object]]:
+    yield list(table.columns)
+    for row in rows_of(table):
+        yield [printable(cell(value)) if isinstance(value, (str, tuple)) else value for value in row.values()]
+
+
+def _csv(table: pd.DataFrame, path: Path) -> None:
+    def defused(value: object) -> object:
+        runs = isinstance(value, str) and _FORMULA.match(value) and not _NUMBER.fullmatch(value)
+        return f"'{value}" if runs else value
+
+    with path.open("w", encoding="utf-8", newline="") as file:
+        csv.writer(file, lineterminator="\n").writerows(map(defused, row) for row in _flat_rows(table))
+
+
+def _json(table: pd.DataFrame, path: Path) -> None:
+    path.write_text(json.dumps(rows_of(table), indent=2) + "\n", encoding="utf-8")
+
+
+def _markdown(table: pd.DataFrame, path: Path) -> None:
+    header, *rows = (
+        [_MARKDOWN.sub(r"\\\g<0>", "" if value is None else str(value)) for value in row] for row in _flat_rows(table)
+    )
+    rule = ["---:" if pd.api.types.is_numeric_dtype(dtype) else "---" for dtype in table.dtypes]
+    path.write_text("".join(f"| {' | '.join(row)} |\n" for row in (header, rule, *rows)), encoding="utf-8")
+
+
+def _excel(table: pd.DataFrame, path: Path) -> None:
+    book = import_extra("openpyxl", "excel").Workbook()
+    sheet = book.active
+    for row in _flat_rows(table):
+        sheet.append(row)
+    for cells in sheet.iter_rows():
+        for sheet_cell in cells:
+            if isinstance(sheet_cell.value, str):
+                sheet_cell.data_type = "s"  # else a leading = makes a formula
+    sheet.freeze_panes = "A2"
+    book.save(path)
+
+
+def _parquet(table: pd.DataFrame, path: Path) -> None:
+    import_extra("pyarrow", "parquet")
+    table.to_parquet(path, index=False)
+
+
+_WRITERS: dict[str, Callable[[pd.DataFrame, Path], None]] = {
+    ".csv": _csv,
+    ".json": _json,
+    ".md": _markdown,
+    ".xlsx": _excel,
+    ".parquet": _parquet,
+}
