@@ -1,5 +1,6 @@
 """Times and peaks, and the line that reports a ratio of two."""
 
+import gc
 import subprocess
 import sys
 import time
@@ -8,11 +9,12 @@ import time
 _PEAK = "int(next(it for it in open('/proc/self/status') if it.startswith('VmHWM')).split()[1]) * 1024"
 
 
-def seconds(*works, rounds=5):
+def seconds(*works, rounds=7):
     """The best time of each. They take turns, so that a busy moment hits all alike."""
     best = [float("inf")] * len(works)
     for _ in range(rounds):
         for at, work in enumerate(works):
+            gc.collect()  # none should pay for another's garbage
             start = time.perf_counter()
             work()
             best[at] = min(best[at], time.perf_counter() - start)

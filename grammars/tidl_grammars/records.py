@@ -8,7 +8,7 @@ R = TypeVar("R")
 R_co = TypeVar("R_co", covariant=True)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)  # not frozen, which would make it three times as slow to create
 class Entry(Generic[R_co]):
     """A record at a line of a file. Records hold no place, so equal text can share one."""
 

@@ -7,6 +7,7 @@ import pyparsing as pp
 
 # Every table stores 64-bit integers; a longer number is damage, not data.
 MAX_DIGITS = 18
+NUMBER = rf"-?\d{{1,{MAX_DIGITS}}}(?!\d)"
 
 
 def whole(text: str) -> int:
@@ -26,9 +27,12 @@ def words(text: str) -> pp.ParserElement:
     return pp.Regex(" *".join(re.escape(word) for word in text.split())).suppress()
 
 
+def cell(name: str, content: str = NUMBER, end: str = ",") -> pp.ParserElement:
+    """A named cell of a table's row, with the separator that ends it."""
+    return pp.Regex(f"(?P<{name}>{content}) *{re.escape(end)}")
+
+
 integer = pp.Regex(r"-?\d+").set_parse_action(lambda _s, _at, found: whole(found[0]))
-decimal = pp.Regex(r"-?\d{1,40}(?:\.\d+)?").set_parse_action(lambda _s, _at, found: float(found[0]))
-pointer = pp.Regex(r"(?:0x)?[0-9a-fA-F]+|\(nil\)")
 rest_of_line = pp.Regex(r"[^\n]*").leave_whitespace().set_parse_action(lambda found: found[0].strip())
 comma = pp.Suppress(",")
 bar = pp.Suppress("|")

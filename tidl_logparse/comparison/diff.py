@@ -130,9 +130,9 @@ def diff(a: Run, b: Run | None = None) -> Diff:
 def last_memrecs(run: Run, kinds: Sequence[PassKind | None]) -> list[Row]:
     """The memory records of each subgraph's last pass, in the first of these kinds of pass that has any."""
     return [
-        {**record._asdict(), "subgraph": subgraph, "pass_kind": execution.pass_kind}
+        record
         for subgraph, execution in build_of(run).last_executions(lambda own: own.allocation, kinds).items()
-        for record in execution.allocation.records()
+        for record in execution.allocation.records(subgraph=subgraph, pass_kind=execution.pass_kind)
     ]
 
 
@@ -147,7 +147,7 @@ def _final_side(run: Run, memory_kind: PassKind | None) -> _Side:
         for subgraph, own in final_segments(build).items()
         for number, segment in own.items()
     ]
-    endpoints = [*map(vars, final_endpoints(build))]
+    endpoints = [endpoint._asdict() for endpoint in final_endpoints(build)]
     return _Side(overview.name, run.verdict, totals, build.network, endpoints, memrecs, segments, _options(run))
 
 
@@ -159,9 +159,8 @@ def _pass_side(run: Run, kind: PassKind) -> _Side:
     totals: Row = {"layers": len(network.layers), "macs": total(layer.macs for layer in network.layers)}
     totals = (totals if network.layers else {}) | {"memory_bytes": getattr(run.overview, f"{kind}_memory_bytes")}
     name = "float pass" if kind == "float" else "last fixed-point pass"
-    return _Side(
-        name, run.verdict, totals, network, [*map(vars, last_printed(build, [kind]))], last_memrecs(run, [kind])
-    )
+    endpoints = [endpoint._asdict() for endpoint in last_printed(build, [kind])]
+    return _Side(name, run.verdict, totals, network, endpoints, last_memrecs(run, [kind]))
 
 
 def _options(run: Run) -> list[Row]:

@@ -2,25 +2,14 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from functools import lru_cache
+from typing import Any
 
 from tidl_grammars.console.memrecs import KB_ROUNDING_BYTES, MemoryTotal, Memrec, MemrecRows
 from tidl_grammars.records import Entry
 from tidl_logparse.knowledge.catalogue import Finding
 from tidl_logparse.knowledge.memory_roles import record_roles
 from tidl_logparse.wording import counted
-
-
-class MemoryRecord(NamedTuple):
-    record: int
-    role: str | None
-    memory_space: str
-    attribute: str | None
-    alignment_bytes: int | None
-    size_bytes: int
-    exact: bool
-    source: str
-    line: int
 
 
 @dataclass
@@ -46,8 +35,7 @@ class Allocation:
         """Add the rows, unless they begin another allocation."""
         first = entry.record.rows[0]
         is_byte_table = first.attribute is None
-        alike = [printing for printing in self._printings if printing.is_byte_table == is_byte_table]
-        if alike:
+        if alike := [printing for printing in self._printings if printing.is_byte_table == is_byte_table]:
             last = self._printings[-1]
             if last is alike[-1] and not last.totals and first.record > last.parts[-1].record.rows[-1].record:
                 last.parts.append(entry)
@@ -61,30 +49,14 @@ class Allocation:
         if self._printings and self._printings[-1].is_byte_table == entry.record.exact:
             self._printings[-1].totals.append(entry)
 
-    def records(self) -> list[MemoryRecord]:
-        """Sizes from the byte table where it has them, attributes from the record table."""
-        sized: dict[int, tuple[Entry[MemrecRows], Memrec]] = {}
-        described: dict[int, Memrec] = {}
-        for printing in reversed(self._printings):
-            for part in printing.parts:
-                for row in part.record.rows:
-                    if row.exact or row.record not in sized or not sized[row.record][1].exact:
-                        sized[row.record] = part, row
-                    if row.attribute:
-                        described[row.record] = row
-        numbers = sorted(sized)
-        roles = (
-            record_roles([sized[n][1].size_bytes for n in numbers]) if numbers == list(range(len(numbers))) else None
-        )
+    def records(self, **more: object) -> list[dict[str, Any]]:
+        """In the columns of `memrecs`. `more` is added to each."""
+        parts = [part for printing in reversed(self._printings) for part in printing.parts]
+        more["source"] = parts[0].source if parts else None
         return [
-            MemoryRecord(
-                number, roles[number] if roles else None, row.memory_space,
-                (more := described.get(number, row)).attribute, more.alignment_bytes,
-                row.size_bytes, row.exact, part.source, part.line + row.offset,
-            )
-            for number in numbers
-            for part, row in [sized[number]]
-        ]  # fmt: skip
+            dict(record, line=parts[at].line + offset, **more)
+            for at, offset, record in _merged(*(part.record.rows for part in parts))
+        ]
 
     @property
     def complete(self) -> bool:
@@ -108,6 +80,27 @@ class Allocation:
             for entry in printing.totals:
                 if difference := _mismatch(rows, entry.record):
                     yield Finding.of("total-mismatch", difference, entry)
+
+
+@lru_cache(16)  # each calibration iteration prints the same tables
+def _merged(*blocks: tuple[Memrec, ...]) -> list[tuple[int, int, dict[str, object]]]:
+    """Each record with its block and offset: its size from the byte table if possible, the rest from the other."""
+    sized: dict[int, tuple[int, Memrec]] = {}
+    described = {row.record: row for block in blocks for row in block if row.attribute}
+    for at, block in enumerate(blocks):
+        for row in block:
+            if row.exact or row.record not in sized or not sized[row.record][1].exact:
+                sized[row.record] = at, row
+    ordered = [sized[number] for number in sorted(sized)]
+    roles = record_roles([row.size_bytes for _, row in ordered]) if max(sized, default=0) < len(sized) else None
+    return [
+        (at, row.offset, {
+            "record": row.record, "role": roles[row.record] if roles else None, "memory_space": row.memory_space,
+            "attribute": described.get(row.record, row).attribute, "size_bytes": row.size_bytes,
+            "alignment_bytes": described.get(row.record, row).alignment_bytes, "exact": row.exact,
+        })
+        for at, row in ordered
+    ]  # fmt: skip
 
 
 def _is_second_printing(first: list[Memrec], block: MemrecRows) -> bool:

@@ -14,6 +14,7 @@ CALIBRATION_MARKS = frozenset({Mark.FLOAT_PASS, Mark.ITERATION, Mark.ITERATION_D
 _STARTS = frozenset({Mark.COMPILE_STARTED, Mark.IMPORTER_STARTED, Mark.WRAPPER_STARTED})
 # Only the importer's own lines count as work: a child's output can stand above the start.
 _WORK = CALIBRATION_MARKS | {Mark.OPTIMIZATION, Mark.FLOAT_FRAME, Mark.FIXED_FRAME, Mark.WRAPPER_DONE}
+_CAN_BEGIN_A_COMPILE = {Banner, Offload, Option, LayerCount, ModelCheck}
 _NAME_A_SUBGRAPH = frozenset({Mark.OPTIMIZATION, Mark.QUANTIZATION, Mark.CALIBRATION_COMMAND, Mark.COMPILER_COMMAND})
 
 
@@ -60,7 +61,8 @@ class CompileLog:
             self.banners.setdefault(record.mark, []).append(entry)
         elif isinstance(record, ModelCheck) and not (record.boxed and self._in_float_import):
             self.verdicts.append(entry)
-        self.has_start = self.has_start or _is_a_start(record)
+        if not self.has_start:
+            self.has_start = _is_a_start(record)
 
     def _follow(self, banner: Banner) -> None:
         if banner.mark in (Mark.FLOAT_FRAME, Mark.FIXED_FRAME):
@@ -91,7 +93,7 @@ def split_compiles(entries: Iterable[Entry[object]]) -> list[CompileLog]:
     """At least one compile, which is empty if there is no log."""
     compiles = [CompileLog()]
     for entry in entries:
-        if compiles[-1].is_over_before(entry.record):
+        if type(entry.record) in _CAN_BEGIN_A_COMPILE and compiles[-1].is_over_before(entry.record):
             compiles.append(CompileLog())
         compiles[-1].add(entry)
     return compiles

@@ -13,6 +13,8 @@ from tidl_logparse.knowledge.element_types import element_type
 
 PassKind = Literal["search", "float", "fixed", "compiler", "inference"]
 
+_PRINTED_BY_A_RUN = {IoTensor, MemrecRows, TensorTraces}
+
 
 @dataclass(eq=False)
 class Execution:
@@ -57,10 +59,10 @@ class Execution:
 def find_executions(entries: Iterable[Entry[Any]]) -> list[Execution]:
     executions: list[Execution] = []
     for entry in entries:
-        if isinstance(entry.record, (IoTensor, MemrecRows, TensorTraces)):
+        if (kind := type(entry.record)) in _PRINTED_BY_A_RUN:
             if not (executions and executions[-1].start.source == entry.source and executions[-1].take(entry)):
                 executions.append(Execution(entry))
                 executions[-1].take(entry)
-        elif isinstance(entry.record, MemoryTotal) and executions:
+        elif kind is MemoryTotal and executions:
             executions[-1].allocation.add_total(entry)
     return executions

@@ -43,19 +43,25 @@ class File:
         """The file's own name, less any suffix of compression."""
         return self.path.stem if self.path.suffix.lower() in _DECOMPRESSORS else self.path.name
 
-    def read(self, most: int | None = None) -> bytearray:
+    def read(self, most: int | None = None) -> bytes:
         """The content, or its start. A compressed file that is cut off gives what it holds."""
-        content = bytearray()
+        with self.open(most) as (stream, size):
+            return stream.read(size)
+
+    @contextmanager
+    def open(self, most: int | None = None) -> Iterator[tuple[io.BufferedIOBase, int]]:
+        """A stream that can seek, and the number of bytes in it, up to `most`."""
+        decompress = _DECOMPRESSORS.get(self.path.suffix.lower())
         try:
-            with self._open() as stream:
-                while (most is None or len(content) < most) and (chunk := stream.read1(most or _CHUNK_BYTES)):
-                    content += chunk
-                    if len(content) > LIMIT_BYTES:
-                        raise ReadError(f"{self.source}: {TOO_LARGE}")
+            with Path(self.path).open("rb") if self.data is None else io.BytesIO(self.data) as raw:
+                stream = decompress(raw) if decompress else raw
+                size = _unpacked_size(stream, most or LIMIT_BYTES) if decompress else stream.seek(0, io.SEEK_END)
+                if size > LIMIT_BYTES:
+                    raise ReadError(f"{self.source}: {TOO_LARGE}")
+                stream.seek(0)
+                yield stream, min(size, most or size)
         except STREAM_ERRORS as error:
-            if not (content and isinstance(error, EOFError)):
-                raise ReadError(f"{self.source}: {getattr(error, 'strerror', None) or error}") from error
-        return content
+            raise ReadError(f"{self.source}: {getattr(error, 'strerror', None) or error}") from error
 
     def text(self, encoding: str, most: int | None = None) -> str:
         """The content as text. A byte-order mark overrides `encoding`."""
@@ -65,13 +71,17 @@ class File:
         except (LookupError, ValueError, TypeError, AssertionError) as error:
             raise ReadError(f"{encoding!r} is not a text encoding; try one like cp1252 or utf-16-le") from error
 
-    @contextmanager
-    def _open(self) -> Iterator[io.BufferedIOBase]:
-        if self.data is None and Path(self.path).stat().st_size > LIMIT_BYTES:
-            raise ReadError(f"{self.source}: {TOO_LARGE}")
-        with Path(self.path).open("rb") if self.data is None else io.BytesIO(self.data) as raw:
-            decompress = _DECOMPRESSORS.get(self.path.suffix.lower())
-            yield decompress(raw) if decompress else raw
+
+def _unpacked_size(stream: io.BufferedIOBase, enough: int) -> int:
+    """Counting first keeps a file that unpacks to too much out of memory."""
+    size = 0
+    try:
+        while size <= enough and (chunk := stream.read1(min(enough, _CHUNK_BYTES))):
+            size += len(chunk)
+    except EOFError:
+        if not size:
+            raise
+    return size
 
 
 def from_stream(stream: IO[bytes] | IO[str]) -> File:

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path, PurePath, PurePosixPath
 
 from tidl_logparse.errors import ReadError
-from tidl_logparse.inputs.file import LIMIT_BYTES, STREAM_ERRORS, TOO_LARGE, File
+from tidl_logparse.inputs.file import LIMIT_BYTES, STREAM_ERRORS, TOO_LARGE, File, from_stream
 
 MAX_DEPTH = 64
 MAX_MEMBERS = 200_000
@@ -58,6 +58,9 @@ class Folder:
 def open_path(path: Path) -> File | Folder:
     if os.path.isdir(path):  # noqa: PTH112 - Path.is_dir raises on a name that is too long
         return Folder(path)
+    if os.path.exists(path) and not path.is_file():  # noqa: PTH110 - a pipe, which can be read only once
+        with path.open("rb") as stream:
+            return from_stream(stream)
     return _open_archive(path) if _ARCHIVE.search(path.name) else File(path)
 
 

@@ -71,7 +71,7 @@ def model_format(file: File) -> str | None:
 def read_model(file: File) -> Model:
     name = model_format(file) or "onnx"
     import_extra(name, extra=name)
-    reader, content = import_module(f"{__package__}.{name}_model"), bytes(file.read())
+    reader, content = import_module(f"{__package__}.{name}_model"), file.read()
     try:
         model: Model = reader.read(file, content)
     except Exception as error:  # protobuf, flatbuffers and numpy each fail in ways of their own

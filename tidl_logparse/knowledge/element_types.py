@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import cache
 from math import prod
 
 # In the order of TIDL's numbers, which have never changed.
@@ -25,6 +26,7 @@ def element_type(tidl_type: int | str) -> str:
     return _NAMES.get(tidl_type, str(tidl_type))
 
 
+@cache
 def bits_of(name: str | None) -> int | None:
     found = re.fullmatch(r"(?:u?int|b?float|complex)(\d{1,3})", name or "")
     return int(found[1]) if found else 8 if name == "bool" else None

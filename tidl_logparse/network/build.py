@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from tidl_grammars.console.banners import Mark
+from tidl_grammars.console.cycles import CycleHeader
 from tidl_grammars.files import board_perf
 from tidl_grammars.files.partition import AllowedNodes, SubgraphField
 from tidl_logparse.compilation import Compilation
@@ -100,7 +101,8 @@ def assemble_build(compilation: Compilation, assumptions: Assumptions) -> Build:
     count = _count_subgraphs(compilation, subgraph_files)
     joins = [join for item in subgraph_files.items() if (join := Join(*item)).subgraph.layers]
     subgraphs = [join.subgraph for join in joins]
-    cycle_entries = [*compilation.log.entries, *compilation.inferences, *files.entries(board_perf.FORMAT)]
+    in_log = compilation.log.entries if compilation.log.all(CycleHeader) else []
+    cycle_entries = [*in_log, *compilation.inferences, *files.entries(board_perf.FORMAT)]
     measurements = cycles.measure(cycle_entries, subgraphs, count)
     # The perf-sim files name a 16-bit build in their own way.
     bits = 16 if options.number("DATATYPE") == 1 else options.number("tensor_bits")

@@ -1,7 +1,7 @@
 """A network's inputs and outputs, from whichever file gives them."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from tidl_grammars.files.nbinfo import NbgTensor
 from tidl_logparse.compilation.executions import Execution, PassKind
@@ -11,8 +11,7 @@ from tidl_logparse.network.build import FINAL_FIRST, Build
 from tidl_logparse.network.lifetimes import lifetimes
 
 
-@dataclass(frozen=True)
-class Endpoint:
+class Endpoint(NamedTuple):
     """Its fields are the columns of `io_tensors`."""
 
     direction: str

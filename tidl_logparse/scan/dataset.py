@@ -14,7 +14,7 @@ import pyarrow.parquet as pq
 from tidl_logparse.errors import CannotAnswerError
 from tidl_logparse.tables import overview
 from tidl_logparse.tables.export import replacing
-from tidl_logparse.tables.frames import check_keys, make_frame, values_of
+from tidl_logparse.tables.frames import columns_of, make_frame
 from tidl_logparse.tables.schema import TABLES, Column, Row
 
 FORMAT_VERSION = 1
@@ -51,8 +51,7 @@ def _schema(name: str) -> pa.Schema:
 
 
 def to_parquet(name: str, rows: Sequence[Row]) -> bytes:
-    check_keys(COLUMNS[name], rows)
-    arrays = [pa.array(values_of(column, rows), _TYPES[column.type]) for column in COLUMNS[name]]
+    arrays = [pa.array(values, _TYPES[column.type]) for column, values in columns_of(COLUMNS[name], rows)]
     content = pa.BufferOutputStream()
     pq.write_table(pa.table(arrays, schema=_schema(name)), content)
     return bytes(content.getvalue().to_pybytes())

@@ -45,10 +45,7 @@ def passes(build: Build) -> Iterator[Row]:
 
 def memrecs(build: Build) -> Iterator[Row]:
     for execution in build.compilation.timeline.executions:
-        for record in execution.allocation.records():
-            yield dict(
-                zip(record._fields, record, strict=True), pass_id=execution.pass_id, pass_kind=execution.pass_kind
-            )
+        yield from execution.allocation.records(pass_id=execution.pass_id, pass_kind=execution.pass_kind)
 
 
 def buffer_segments(build: Build) -> Iterator[Row]:
@@ -60,11 +57,7 @@ def buffer_segments(build: Build) -> Iterator[Row]:
 
 def io_tensors(build: Build) -> Iterator[Row]:
     printed = (endpoints.printed_by(execution, build) for execution in build.compilation.timeline.executions)
-    return (
-        {k: v for k, v in vars(endpoint).items() if k != "subgraph"}
-        for group in (*printed, endpoints.in_files(build))
-        for endpoint in group
-    )
+    return (endpoint._asdict() for group in (*printed, endpoints.in_files(build)) for endpoint in group)
 
 
 def perfsim(build: Build) -> Iterator[Row]:

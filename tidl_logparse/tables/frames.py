@@ -1,6 +1,7 @@
 """Rows to a DataFrame with nullable dtypes."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -11,29 +12,30 @@ from tidl_logparse.tables.schema import Column, Row
 _LARGEST_INTEGER = 2**63 - 1
 
 
-def values_of(column: Column, rows: Sequence[Row]) -> list[Any]:
+def columns_of(columns: Sequence[Column], rows: Iterable[Row]) -> Iterator[tuple[Column, Sequence[Any]]]:
     """A row leaves out what it does not know. A product of absurd sizes can pass 64 bits, and is not known either."""
-    values = [row.get(column.name) for row in rows]
-    if column.type == "integer" and max(map(abs, filter(None, values)), default=0) > _LARGEST_INTEGER:
-        return [value if value is None or abs(value) <= _LARGEST_INTEGER else None for value in values]
-    return values
-
-
-def check_keys(columns: Sequence[Column], rows: Sequence[Row]) -> None:
-    """A misspelt key would leave its column empty, in silence."""
-    if unknown := set().union(*rows) - {column.name for column in columns}:
-        raise KeyError(f"the schema has no column {sorted(unknown)}")
+    blank = dict.fromkeys(column.name for column in columns)
+    filled = [row if len(row) == len(blank) else blank | row for row in rows]
+    # A misspelt key would leave its column empty, in silence.
+    if any(len(row) > len(blank) for row in filled):
+        raise KeyError(f"the schema has no column {set().union(*filled) - blank.keys()}")
+    for column in columns:
+        values = list(map(itemgetter(column.name), filled))
+        if column.type == "integer" and max(map(abs, filter(None, set(values))), default=0) > _LARGEST_INTEGER:
+            yield column, [value if value is None or abs(value) <= _LARGEST_INTEGER else None for value in values]
+        else:
+            yield column, values
 
 
 def make_frame(columns: Sequence[Column], rows: Iterable[Row]) -> pd.DataFrame:
-    rows = list(rows)
-    check_keys(columns, rows)
-    return pd.DataFrame({column.name: _array(column, values_of(column, rows)) for column in columns}, copy=False)
+    return pd.DataFrame(
+        {column.name: _array(column, values) for column, values in columns_of(columns, rows)}, copy=False
+    )
 
 
-def _array(column: Column, values: list[Any]) -> Any:
+def _array(column: Column, values: Sequence[Any]) -> Any:
     if column.type == "text":
-        return pd.array(values, dtype="string")
+        return pd.array(list(values), dtype="string")
     if column.type in ("integers", "texts"):
         return np.fromiter((pd.NA if value is None else value for value in values), dtype=object, count=len(values))
     # From values and a mask: several times as fast as letting pandas infer the gaps.

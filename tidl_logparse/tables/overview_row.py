@@ -110,7 +110,7 @@ def _memory(build: Build, kind: PassKind) -> int | None:
         executions = build.compilation.timeline.executions
         last = [execution for execution in executions if execution.pass_kind == kind and execution.allocation][-count:]
     allocations = (execution.allocation for execution in last if execution.allocation.complete)
-    return total((sum(record.size_bytes for record in allocation.records()) for allocation in allocations), count)
+    return total((sum(record["size_bytes"] for record in allocation.records()) for allocation in allocations), count)
 
 
 def _net_bin(build: Build) -> Row:

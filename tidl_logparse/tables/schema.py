@@ -161,6 +161,7 @@ IO_TENSORS = Table(
         DIMS,
         Column("size_bytes", "integer", "the size; only nbinfo's includes padding"),
         *PLACE,
+        SUBGRAPH,
     ),
     ("pass_id", "pass_kind", "direction", "name", "element_type", "scale", "dims", "zero_point", "size_bytes"),
 )

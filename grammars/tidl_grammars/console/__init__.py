@@ -19,7 +19,7 @@ from tidl_grammars.console import (
     segments,
     setup,
 )
-from tidl_grammars.console.router import END_OF_LINE, Grammar, Router, run_of
+from tidl_grammars.console.router import END_OF_LINE, Grammar, Router
 from tidl_grammars.records import Entry
 
 _PREFIXED = object()
@@ -65,6 +65,8 @@ _CHATTER = (
     rf"\d+, +\d+\.\d+ {_ADDRESS}",
     r"VX_ZONE_INFO: \[\w+:\d+\] (?:Added target|registered kernel \S+ on target) [\w-]+",
     r"-{20,}",
+    r"Num\|TIDL Layer Name +\|[\w #|]+",
+    r"worstCaseDelay for Pre-emption is [\d.]+|Empty prototxt path, running calibration|Instance created for +\S+\.txt",
     "TIDL_RT: Set default TIDLRT tensor done|Skipping static gen-set function|Network File Read done|Calling algAlloc",
     "TIDL init call from ivision API|Freeing memory for user provided Net",
     *memrecs.HEADINGS,
@@ -73,7 +75,7 @@ _CHATTER = (
 
 def log_parser(message_patterns: Iterable[str]) -> Router:
     """The parser of whole logs. Lines that match one of the patterns become messages."""
-    chatter = run_of(rf"(?:{'|'.join(_CHATTER)}){END_OF_LINE}")
+    chatter = rf"(?:{'|'.join(_CHATTER)}){END_OF_LINE}"
     return Router(chatter, BLOCKS, (*LINES, messages.matching(message_patterns)))
 
 

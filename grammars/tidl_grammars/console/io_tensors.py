@@ -4,7 +4,8 @@ Input : dataId=0, name=images, elementType 0, scale=1.000000, zero point=0, layo
 Ouput : dataId=86, name=out, elementType 2, scale=56258.375000, zero point=0, layout=0
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import NamedTuple
 
 import pyparsing as pp
 
@@ -14,8 +15,7 @@ from tidl_grammars.tokens import finite, whole
 _LAYOUTS = {0: "NCHW", 1: "NHWC"}
 
 
-@dataclass(frozen=True)
-class IoTensor:
+class IoTensor(NamedTuple):
     direction: str
     data_id: int
     name: str
@@ -25,19 +25,19 @@ class IoTensor:
     layout: str | None
 
 
-def _tensor(_text: str, _at: int, found: pp.ParseResults) -> IoTensor:
-    direction, data_id, name, element_type_id, scale, zero_point, layout = found[0]
-    return IoTensor(
+def _tensor(_text: str, _at: int, found: pp.ParseResults) -> list[IoTensor]:
+    direction, data_id, name, element_type_id, scale, zero_point, layout = found[0].groups()
+    return [IoTensor(
         "input" if direction == "Input" else "output", whole(data_id), name, whole(element_type_id), finite(scale),
         zero_point and whole(zero_point), layout and _LAYOUTS.get(whole(layout)),
-    )  # fmt: skip
+    )]  # fmt: skip
 
 
 # One token, and not one per field, since each calibration iteration prints new scales.
 tensor = pp.Regex(
     r"(Input|Out?put) *: *dataId= *(-?\d+) *, *name= *(.*), *elementType *(-?\d+)"
     r" *, *scale= *(-?(?:\d+\.\d{6}|inf|nan))(?: *, *zero *point= *(-?\d+) *, *layout= *(-?\d+))?",
-    as_group_list=True,
+    as_match=True,
 ).set_parse_action(_tensor)
 
 TENSOR = Grammar("Input : dataId|Out?put : dataId", tensor, "input or output line")

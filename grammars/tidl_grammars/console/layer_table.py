@@ -9,7 +9,7 @@ Shapes have four or six axes. TIDL 1.x separates the cells with commas and print
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -17,7 +17,7 @@ import pyparsing as pp
 
 from tidl_grammars.console.router import CACHED_TEXTS, END_OF_LINE, Grammar, run_of
 from tidl_grammars.records import Below, Entry, Unreadable
-from tidl_grammars.tokens import MAX_DIGITS, bar, comma, integer, words
+from tidl_grammars.tokens import NUMBER, cell, integer, words
 
 NAME_BYTES = 50
 """The table keeps this much of the end of a name, and does not mark the cut."""
@@ -55,14 +55,13 @@ class MacTotal:
     giga_macs: float
 
 
-_NUMBER = rf"-?\d{{1,{MAX_DIGITS}}}(?!\d)"
-_DATA_ID = f"(?:{_NUMBER}|x)"  # x fills an unused slot
+_PARTS = {LayerCount, LayerRows, MacTotal}
+_DATA_ID = f"(?:{NUMBER}|x)"  # x fills an unused slot
 
 
-def _run(item: str, count: int | str, separator: str = " +") -> pp.ParserElement:
+def _run(item: str, least: int, most: int, separator: str) -> str:
     """A run of numbers is one token, since a token for each would triple the time of a row."""
-    further = count - 1 if isinstance(count, int) else count
-    return pp.Regex(f"{item}(?:{separator}{item}){{{further}}}")
+    return f"{item}(?:{separator}{item}){{{least - 1},{most - 1}}}"
 
 
 def _numbers(run: str) -> tuple[int, ...]:
@@ -71,35 +70,37 @@ def _numbers(run: str) -> tuple[int, ...]:
 
 def _layer_row(cells: pp.ParseResults) -> LayerRow:
     in_shape, out_shape = _numbers(cells["in_shape"]), _numbers(cells["out_shape"])
-    if len(in_shape) != len(out_shape):
-        raise ValueError("the two shapes differ in their number of axes")
+    if len(in_shape) != len(out_shape) or len(in_shape) == 5:
+        raise ValueError("both shapes have four axes, or both have six")
     return LayerRow(
-        int(cells["layer"]), cells["type"], cells.get("name", "").strip() if "piped" in cells else None,
-        int(cells["ins"]), int(cells["outs"]), _numbers(cells.get("inputs", "")), int(cells["data_id"]),
-        in_shape, out_shape, int(cells["macs"]) if "macs" in cells else None,
+        int(cells["layer"]), cells["type"], cells.get("name", "").strip() if "macs" in cells else None,
+        int(cells["ins"]), int(cells["outs"]), _numbers(cells.get("inputs") or ""), int(cells["data_id"]),
+        in_shape, out_shape, int(macs) if (macs := cells.get("macs") or cells.get("old_macs")) else None,
     )  # fmt: skip
 
 
-number = pp.Regex(_NUMBER)
-layer_type = pp.Regex(r"TIDL_\w*")
-# A name may hold a bar, so it reaches up to the eight cells that end the row.
-name = pp.Regex(r".*?(?=(?:\|[^|]*){8}\| *$)")
-four_or_six_axes = _run(_NUMBER, 6) | _run(_NUMBER, 4)
-four_axes = _run(_NUMBER, 4, " *, *")
+piped = partial(cell, end="|")
 
 pipe_row = (
-    number("layer") + pp.Literal("|")("piped") + layer_type("type") + bar + name("name") + bar
-    + number("group") + bar + number("ins") + bar + number("outs") + bar
-    + pp.Opt(_run(_DATA_ID, "0,")("inputs")) + bar + number("data_id") + bar
-    + four_or_six_axes("in_shape") + bar + four_or_six_axes("out_shape") + bar
-    + number("macs") + bar
+    piped("layer")
+    + piped("type", r"TIDL_\w*")
+    + piped("name", r".*?(?=(?:\|[^|]*){8}\| *$)")  # it may hold a bar, so it reaches up to the last eight cells
+    + piped("group") + piped("ins") + piped("outs")
+    + piped("inputs", _run(_DATA_ID, 1, 999, " +") + "|")
+    + piped("data_id")
+    + piped("in_shape", _run(NUMBER, 4, 6, " +"))
+    + piped("out_shape", _run(NUMBER, 4, 6, " +"))
+    + piped("macs")
 )  # fmt: skip
 comma_row = (
-    number("layer") + comma + layer_type("type") + comma
-    + number("group") + comma + number("ins") + comma + number("outs") + comma
-    + _run(_DATA_ID, 8, " *, *")("inputs") + comma + number("data_id") + comma
-    + four_axes("in_shape") + comma + four_axes("out_shape") + comma
-    + pp.Opt(number("macs") + comma)  # only the importer prints the MACs
+    cell("layer")
+    + cell("type", r"TIDL_\w*")
+    + cell("group") + cell("ins") + cell("outs")
+    + cell("inputs", _run(_DATA_ID, 8, 8, " *, *"))
+    + cell("data_id")
+    + cell("in_shape", _run(NUMBER, 4, 4, " *, *"))
+    + cell("out_shape", _run(NUMBER, 4, 4, " *, *"))
+    + pp.Opt(cell("old_macs"))  # only the importer prints the MACs
 )  # fmt: skip
 row = (pipe_row | comma_row).set_parse_action(_layer_row) + pp.StringEnd()
 
@@ -170,7 +171,7 @@ class LayerTable:
 def assemble(entries: Iterable[Entry[object]]) -> list[LayerTable]:
     """Join counts, runs of rows and totals into tables."""
     tables: list[LayerTable] = []
-    for entry in entries:
+    for entry in (entry for entry in entries if type(entry.record) in _PARTS):
         record = entry.record
         if isinstance(record, LayerCount):
             tables.append(LayerTable(entry.source, entry.line, record.layers))

@@ -36,10 +36,10 @@ class LayerStep:
 
 _TENSOR_LINE = r"\d+ +-?\d{1,40}\.\d{5} +-?\d+\.\d{5} +-?\d+\.\d{5} +\d+"
 _TENSOR_LINES = re.compile(rf"(?m)^ *({_TENSOR_LINE})")
+# Known by their starts and widths, since to count characters is far faster than to compare them.
+_USUAL_THREE_LINES = r"Core.{46,48}\nPro.{22}\nCo.{44} 0x[0-9a-f]+"
 _STEP_LINES = (
-    # The usual three lines in one go, which halves the time for a long log.
-    r"Core \d Alg Process for Layer # -[ 0-9]{4}[0-9], layer type [0-9]+\nProcessing Layer # -[ 0-9]{4}[0-9]\n"
-    r"Core \d End of Layer # -[ 0-9]{4}[0-9] with outPtrs\[0\] = [0-9a-fx]+",
+    rf"(?:{_USUAL_THREE_LINES}\n){{0,99}}{_USUAL_THREE_LINES}",
     r"Core \d+ (?:Alg Process for Layer # - +\d+, layer type \d+|End of Layer # - +\d+ with outPtrs\[0\] = [0-9a-fx]+)",
     r"Processing Layer # - +\d+",
     r"Alg (?:Init|Alloc) for Layer # - +\d+(?: out of +\d+|)",

@@ -9,11 +9,12 @@ and the oldest in bytes. The second is the byte table, which has the exact sizes
 
 import re
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import pyparsing as pp
 
 from tidl_grammars.console.router import END_OF_LINE, Grammar, run_of
-from tidl_grammars.tokens import comma, decimal, integer, pointer, words
+from tidl_grammars.tokens import cell, comma, whole, words
 
 SPACES = {0: "L1D", 1: "L2", 2: "L3/MSMC", 17: "DDR Cacheable", 18: "DDR Non-cacheable"}
 HEADINGS = (
@@ -26,8 +27,7 @@ KB_ROUNDING_BYTES = 5.12
 """How far a size in KB with two decimals can be from the true one."""
 
 
-@dataclass(frozen=True)
-class Memrec:
+class Memrec(NamedTuple):
     offset: int
     record: int
     memory_space: str
@@ -54,32 +54,30 @@ class MemoryTotal:
 
 
 def _size(found: pp.ParseResults) -> tuple[int, bool]:
-    return (found["bytes"], True) if "bytes" in found else (round(found["kilobytes"] * 1024), False)
+    return (whole(found["bytes"]), True) if "bytes" in found else (round(float(found["kilobytes"]) * 1024), False)
 
 
-def _memrec(text: str, at: int, found: pp.ParseResults) -> Memrec:
-    allocated = found["pointer"].strip("0x") not in ("", "(nil)") if "pointer" in found else None
-    return Memrec(
-        text.count("\n", 0, at), found["record"], found["space"], found.get("attribute"),
-        found.get("alignment"), *_size(found), allocated,
-    )  # fmt: skip
+def _memrec(text: str, at: int, found: pp.ParseResults) -> list[Memrec]:
+    allocated = found["pointer"].strip("0x") != "" if "pointer" in found else None
+    space = found.get("space") or SPACES.get(whole(found["space_number"]), found["space_number"])
+    described = space, found.get("attribute"), whole(found["alignment"]) if "alignment" in found else None
+    return [Memrec(text.count("\n", 0, at), whole(found["record"]), *described, *_size(found), allocated)]
 
 
 _SPACE = r"L1D|L2|L3/MSMC|DDR(?: Cacheable| Non-cacheable)?"
 _KILOBYTES = r"\d{1,12}\.\d\d(?!\d)"
 
-space = pp.Regex(rf"{_SPACE}|[A-Za-z][\w/]*")("space")
-space_number = integer.copy().add_parse_action(lambda found: SPACES.get(found[0], str(found[0])))("space")
-attribute = pp.one_of("Scratch Persistent")("attribute")
-kilobytes = pp.Regex(_KILOBYTES).set_parse_action(lambda found: float(found[0]))("kilobytes")
-six_columns = integer("alignment") + comma + kilobytes + comma + pointer("pointer")
-record_row = space + comma + attribute + comma + (six_columns | kilobytes | integer("bytes"))
-byte_row = space_number + comma + integer("bytes") + comma + decimal + pp.Opt(pp.Regex("0x[0-9a-f]+"))
-row = (integer("record") + comma + (record_row | byte_row)).set_parse_action(_memrec)
+space = cell("space", rf"{_SPACE}|[A-Za-z][\w/]*", end="")
+attribute = cell("attribute", "Scratch|Persistent", end="")
+kilobytes, size_bytes = cell("kilobytes", _KILOBYTES, end=""), cell("bytes", end="")
+six_columns = cell("alignment") + kilobytes + comma + cell("pointer", "(?:0x)?[0-9a-f]+", end="")
+record_row = space + comma + attribute + comma + (six_columns | kilobytes | size_bytes)
+byte_row = cell("space_number") + cell("bytes") + pp.Regex(r"[\d.]+(?: 0x[0-9a-f]+)?")
+row = (cell("record") + (byte_row | record_row)).set_parse_action(_memrec)
 table = pp.OneOrMore(row) + pp.StringEnd()
 
 space_total = space + pp.Opt("(" + attribute + ")") + comma + kilobytes
-external_total = words("Total External Memory (") + space + words(") Size =") + integer("bytes") + comma
+external_total = words("Total External Memory (") + space + words(") Size =") + cell("bytes")
 total = external_total | space_total
 
 _RECORD_START = r"\d+ *, *[A-Za-z][\w/ -]{0,30}, *(?:Scratch|Persistent) *,"

@@ -22,8 +22,10 @@ END_OF_LINE = r" *(?=[\r\n]|\Z)"
 _SHORT_LINE = 500
 _OPENING = 80
 _REMEMBERED = 256
+_WORTH_REMEMBERING = 400
 _NEXT_LINE = re.compile(r"\s{1,200}\S.{0,500}\n")
-_Cut = tuple[int, int, int, list[object]]
+_Matcher = Callable[[str, int], "re.Match[str]"]
+"""Of a pattern that cannot fail."""
 
 
 def run_of(line: str) -> str:
@@ -67,31 +69,37 @@ class Router:
         groups = "|".join(f"({grammar.trigger})" for grammar in blocks)
         # Logs share most of their lines, which matters when thousands are read.
         self.parse_short_line = lru_cache(CACHED_TEXTS)(self._parse_line)
-        self._pieces = re.compile(rf"\s*(?:{groups}|{noise}|([^\r\n]{{1,{LONGEST_PIECE}}})|\Z)")
+        self._noise = re.compile(rf"(?:\s*(?:{noise})){{0,999}}\s*")
+        self._pieces = re.compile(rf"{groups}|([^\r\n]{{1,{LONGEST_PIECE}}})")
 
     def parse(self, source: str, text: str) -> Iterator[Entry[object]]:
         parse_piece = lru_cache(CACHED_TEXTS)(self._parse_piece)
         essences = [str, *(grammar.essence for grammar in self._blocks), str]
-        # Blocks by their opening. To compare text is many times as fast as to match it again.
-        repeats: dict[str, tuple[str, _Cut]] = {}
-        at, line = 0, 1
-        while opening := text[at : at + _OPENING]:
-            if opening in repeats and text.startswith(repeats[opening][0], at):
-                length, blank_lines, newlines, records = repeats[opening][1]
+        skip_noise, cut, blocks = (
+            cast(_Matcher, self._noise.match),
+            cast(_Matcher, self._pieces.match),
+            len(self._blocks),
+        )
+        # Long blocks by their opening. To compare text is many times as fast as to match it again.
+        repeats: dict[str, tuple[str, int, int, list[object]]] = {}
+        end, line = 0, 1
+        while (start := skip_noise(text, end).end()) < len(text):
+            line += text.count("\n", end, start)
+            opening = text[start : start + _OPENING]
+            if (known := repeats.get(opening)) and text.startswith(known[0], start):
+                _, length, newlines, records = known
+                end = start + length
             else:
-                piece = cast("re.Match[str]", self._pieces.match(text, at))
-                group, end = piece.lastindex or 0, piece.end()
-                records = parse_piece(group, essences[group](piece[group])) if group else []
-                length, newlines = end - at, text.count("\n", at, end)
-                blank_lines = text.count("\n", at, piece.start(group))
+                piece = cut(text, start)
+                group, content, end = piece.lastindex or 0, piece[0], piece.end()
+                records, newlines = parse_piece(group, essences[group](content)), content.count("\n")
                 # The line after a block decides where it ends, and so has to repeat too.
-                if length >= _OPENING and group <= len(self._blocks) and (following := _NEXT_LINE.match(text, end)):
+                if len(content) > _WORTH_REMEMBERING and group <= blocks and (following := _NEXT_LINE.match(text, end)):
                     if len(repeats) >= _REMEMBERED:
                         repeats.clear()
-                    repeats[opening] = text[at : following.end()], (length, blank_lines, newlines, records)
+                    repeats[opening] = content + following[0], len(content), newlines, records
             for record in records:
-                yield place(source, line + blank_lines, record)
-            at += length
+                yield place(source, line, record)
             line += newlines
 
     def _parse_piece(self, group: int, text: str) -> list[object]:

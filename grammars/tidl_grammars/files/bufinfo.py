@@ -17,7 +17,7 @@ from tidl_grammars.records import Below
 OUTPUT_ROLE = "out_write"
 """The buffer in which a layer's result finally lies."""
 
-_SIGNATURE = header_signature("Layer", "Type") + r'"? *[,;\t|]\s*"? *Ni\b'
+_SIGNATURE = header_signature("Layer", "Type") + r'"? *[,;\t|]\s*"? *(?i:Ni)\b'
 _GROUPS = ("in-read", "in-write", "out-read", "out-write", "wt-read", "wt-write", "wt-oneshot")
 _NO_ADDRESS = "ffffffff"
 

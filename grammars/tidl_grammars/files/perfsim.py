@@ -104,4 +104,4 @@ def _parse(text: str) -> list[Below]:
     raise DamagedFileError("it has no rows")
 
 
-FORMAT = Format("perf-sim CSV", _SIGNATURE, r"_DSP\d+_FRQ.*\.csv$", _parse, per_subgraph=True)
+FORMAT = Format("perf-sim CSV", r'[Ll](?i:yr ?Num) *"? *[,;\t|\n]', r"_DSP\d+_FRQ.*\.csv$", _parse, per_subgraph=True)
