@@ -31,5 +31,5 @@ def peak_bytes(warm_up, work):
 
 
 def report(what, ratio, *, least=0, most=float("inf")):
-    aim = f"at least {least:g}" if least else f"at most {most:g}"
+    aim = f"at least {least:g}" if least > 0 else f"at most {most:g}"
     print(f"{what:<66}{ratio:6.2f}  {aim:<13}{'ok' if least <= ratio <= most else 'MISSED'}", flush=True)

@@ -5,6 +5,7 @@ import shutil
 import tarfile
 import tempfile
 from functools import partial
+from math import inf
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,7 @@ import numpy as np
 import tidl_logparse as tl
 from benchmarks import baseline
 from benchmarks.measuring import peak_bytes, python, report, seconds
+from tests.support.binaries import net_bin
 from tests.support.console import import_log, layer_table
 from tests.support.corpus import ABSENT, CORPUS
 from tests.support.network import Network, residual_chain
@@ -85,6 +87,18 @@ def traces(folder):
     report("peak memory of comparing traces, over the largest tensor", peak / values.nbytes, most=4)
 
 
+def binaries(folder):
+    paths = [folder / f"{size}_tidl_net.bin" for size in (4, 200)]
+    for path, megabytes in zip(paths, (4, 200), strict=True):
+        path.write_bytes(net_bin(residual_chain(120), release="10.1", weights=megabytes * 10**6 - 10**6))
+    ours, pandas, empty = seconds(
+        lambda: tl.read(paths[0]).layers, partial(python, "-c", "import pandas"), partial(python, "-c", "")
+    )
+    report("reading a 4 MB net.bin, over `import pandas`", ours / (pandas - empty), most=0.1)
+    small, large = (peak_bytes(_WARM_UP, f"read({str(path)!r})") for path in paths)
+    report("peak memory for a 200 MB net.bin, in MB above that for 4 MB", (large - small) / 1e6, least=-inf, most=20)
+
+
 def scan(folder):
     with tarfile.open(CORPUS / "operator-logs.tar.xz") as archive:
         archive.extractall(logs := folder / "logs", filter="data")
@@ -111,6 +125,7 @@ def main(folder):
     start_up(SAMPLES / "import.log", most=2)
     structure(folder)
     traces(folder)
+    binaries(folder)
     if not CORPUS.is_dir():
         print(f"No more: {ABSENT}.")
         return

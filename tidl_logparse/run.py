@@ -53,7 +53,7 @@ class Run:
 
     @property
     def verdict(self) -> Verdict:
-        return self._build.compilation.outcome.verdict
+        return self._build.outcome.verdict
 
     @cached_property
     def overview(self) -> Overview:

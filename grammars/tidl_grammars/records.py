@@ -14,6 +14,7 @@ class Entry(Generic[R_co]):
 
     source: str
     line: int
+    """0 in a binary file."""
     record: R_co
 
 

@@ -118,7 +118,7 @@ def test_sort_top_columns_and_query(cli):
         ("summary import.log --bits 7", "8, 16 or 32"),
         ("summary import.log --encoding klingon", "not a text encoding"),
         ("precision 8bit --suggest --budget 20", "from 0 to 1"),
-        ("plot time import.log", "ti_internal_nc_flag"),
+        ("plot time import.log", "net.bin"),
         ("plot error 8bit", "--traces"),
         ("precision 8bit --try 2", "Layer number 2 is named 'stage1/entry'"),
         ("scan 8bit -o import.log", "is a file"),

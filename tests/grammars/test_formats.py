@@ -67,7 +67,7 @@ def test_the_option_dump_and_ignored_names():
         "tidl_tools_path = /opt/tools/AM69A/tidl_tools\ntidl_tensor_bits = 16\noutput_feature_16bit_names_list = a, b\n"
     )
     run = read_text(dump + runtime_log(3, body="Invalid Layer Name  b\n" * 5))
-    assert (run.overview.soc, run.overview.tensor_bits, run.overview.release) == ("AM69A", 16, "11_00_06_00")
+    assert (run.overview.soc, run.overview.tensor_bits, run.overview.release) == ("AM69A", 16, "10_00_08_00")
     assert values(run.requests, "name", "status") == [["a", "unknown"], ["b", "ignored"]]
 
 

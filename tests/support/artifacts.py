@@ -2,11 +2,13 @@
 
 import html
 
+from tests.support.binaries import io_bin, net_bin
 from tests.support.console import SYNTHETIC, layer_table, runtime_log
 
 NET = "artifacts/tempDir/subgraph_0_tidl_net"
 PERFSIM = f"{NET}/tempDir_subgraph_0_tidl_net_DSP1_FRQ1000_DT0.csv"
 BUFINFO = f"{NET}/bufinfolog_0.csv"
+NET_BIN, IO_BIN = "artifacts/subgraph_0_tidl_net.bin", "artifacts/subgraph_0_tidl_io_1.bin"
 PEAK = 1024
 MSMC_KB = 16
 
@@ -29,9 +31,8 @@ def graph_file(net):
     def node(at, layer):
         text = f'Layer {at}: TIDL_{layer.kind}Layer "{layer.name}"\n weightsElementSizeInBits={layer.weight_bits}\n'
         if layer.kernel:
-            text += (
-                f" numGroups=1 kernelH/W=[{layer.kernel},{layer.kernel}] strideH/W=[{layer.stride},{layer.stride}]\n"
-            )
+            text += f" numGroups={layer.groups}"
+            text += f" kernelH/W=[{layer.kernel},{layer.kernel}] strideH/W=[{layer.stride},{layer.stride}]\n"
         text += f" actType=TIDL_{layer.activation}\n" + f" poolingtype=TIDL_{layer.pooling}Pooling\n" * bool(
             layer.pooling
         )
@@ -122,6 +123,13 @@ def artifact_files(net, outputs="", weights="", bits=8):
     }
 
 
+def binary_files(net, **options):
+    """With the times and the places of the text files."""
+    times_us = [float(line.split(",")[10]) for line in perfsim_csv(net).split("\n")[1 : len(net.layers) + 1]]
+    spaces = [space(layer) for layer in net.layers]
+    return {NET_BIN: net_bin(net, times_us, spaces, on_chip_kb=MSMC_KB, **options), IO_BIN: io_bin(net)}
+
+
 def subgraph_files(*nets):
     """The files that TIDL writes for each subgraph, and no others."""
     return {
@@ -135,7 +143,7 @@ def subgraph_files(*nets):
 def write_files(folder, files):
     for name, text in files.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_text(text, encoding="utf-8")
+        (folder / name).write_bytes(text.encode() if isinstance(text, str) else text)
     return folder
 
 

@@ -1,6 +1,6 @@
 """Renders a network as TIDL's programs print it."""
 
-ELEMENT_TYPES = {"uint8": 0, "int8": 1, "uint16": 2, "int16": 3, "float32": 6}
+ELEMENT_TYPES = {"uint8": 0, "int8": 1, "uint16": 2, "int16": 3, "int32": 5, "float32": 6}
 SYNTHETIC = "# Synthetic sample, written by tidl-logparse's tests in TIDL's format. No TIDL run made it.\n"
 SUCCESS = "======================== Subgraph Compiled Successfully ========================\n"
 
@@ -133,7 +133,7 @@ def runtime_log(nodes, on_arm=0, body="", planned=True):
     """onnxruntime's log at its default verbosity."""
     return (
         f"{SYNTHETIC}========================= [Model Compilation Started] =========================\n\n"
-        "|          TIDL Tools Version          |              11_00_06_00             |\n\n"
+        "|          TIDL Tools Version          |              10_00_08_00             |\n\n"
         "============================== [Parsing Started] ==============================\n\n"
         f"| C7x                     | {nodes:23} |                       1 |\n"
         f"| CPU                     | {on_arm:23} |                       x |\n"

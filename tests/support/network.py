@@ -14,6 +14,7 @@ class Layer:
     macs: int = 0
     kernel: int = 0
     stride: int = 1
+    groups: int = 1
     activation: str = "NoAct"
     pooling: str = ""
     element_type: str = "uint8"

@@ -47,17 +47,22 @@ def check(
     max_growth: Annotated[
         float, Option(min=0, metavar="PERCENT", help="How far those four figures may exceed the baseline's.")
     ] = 0,
+    sdk: Annotated[str | None, Option(metavar="VERSION", help="Fail if this SDK's firmware refuses the build.")] = None,
+    soc: Annotated[str | None, Option(metavar="NAME", help="Fail if the build is for another SoC.")] = None,
     as_json: AsJson = False,
     encoding: Encoding = "utf-8",
 ) -> None:
     """A gate for CI: exit with 1 unless it compiled and keeps every limit."""
-    from tidl_logparse.comparison import gates
+    from tidl_logparse.comparison import board, gates
+    from tidl_logparse.run import build_of
 
     if max_growth and baseline is None:
         raise CannotAnswerError("--max-growth needs --baseline.")
     limits = {"macs": max_macs, "est_time_us": max_time_us, "subgraphs": max_subgraphs, "arm_nodes": max_arm_nodes}
     run = read_run(paths, encoding)
     results = gates.check(run, limits, read_run([baseline], encoding) if baseline else None, max_growth)
+    results += [gates.Gate("sdk", *board.check_sdk(build_of(run), sdk, soc))] if sdk else []
+    results += [gates.Gate("soc", *board.check_soc(build_of(run), soc))] if soc else []
     passed = all(gate.passed for gate in results)
     if as_json:
         print_json({"passed": passed, "gates": [asdict(gate) for gate in results]})

@@ -55,7 +55,8 @@ def show(
     order = selection.sort_order(frame, sort or "")
     frame = selection.select(frame, query, order, top, columns)
     if frame.empty:
-        note(f"The {schema.name} table is empty. {schema.origin}" if whole.empty else "No row is left after filtering.")
+        advice = build_of(run).perfsim_advice if schema.name == "perfsim" else schema.origin
+        note(f"The {schema.name} table is empty. {advice}" if whole.empty else "No row is left after filtering.")
     if output:
         save_table(frame, output)
         note(f"wrote {counted(len(frame), 'row')} to {output}")

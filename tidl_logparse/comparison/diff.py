@@ -256,4 +256,4 @@ def _may_be_one(name: str, a: str, b: str) -> bool:
     if name == "soc":
         return not set(a.split(" or ")).isdisjoint(b.split(" or "))
     first, second = ([int(number) for number in re.findall(r"\d{1,9}", text)[:2]] for text in (a, b))
-    return name == "release" and a.rpartition(" ")[0] != b.rpartition(" ")[0] and first == second
+    return name == "release" and re.sub(r"\d", "", a) != re.sub(r"\d", "", b) and first == second

@@ -4,13 +4,12 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from tidl_logparse.compilation.verdict import Verdict
-from tidl_logparse.knowledge.option_names import PERFSIM_ADVICE
 from tidl_logparse.run import Run, build_of
 
 _WHOLE_NETWORK = "add the artifacts folder, or a log with every subgraph's layer table"
 _METRICS = {
     "macs": ("MACs", _WHOLE_NETWORK),
-    "est_time_us": ("estimated time (µs)", f"{PERFSIM_ADVICE}, and add the artifacts folder"),
+    "est_time_us": ("estimated time (µs)", "add the net.bin file"),
     "subgraphs": ("subgraphs", "add the artifacts folder, or the log from its start"),
     "arm_nodes": ("nodes on the Arm", "it stands in onnxrtMetaData.txt, and near the start of the runtime's log"),
 }

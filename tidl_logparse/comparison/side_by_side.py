@@ -33,7 +33,9 @@ def differ(a: object, b: object) -> bool:
     """What one side does not know is no difference. TIDL prints floats to about seven digits."""
     if a is None or b is None:
         return False
-    return not isclose(a, b, rel_tol=2e-7) if isinstance(a, float) and isinstance(b, float) else a != b
+    if isinstance(a, float) and isinstance(b, float) and not (a.is_integer() and b.is_integer()):
+        return not isclose(a, b, rel_tol=1e-6)
+    return a != b
 
 
 @dataclass(frozen=True)

@@ -82,6 +82,6 @@ def follow_compile(files: RunFiles) -> Compilation:
     options, tables = collect_options(files, log, inferences), assemble(log.entries)
     folders = [entry.record.name for entry in (*log.all(SocFolder), *select(inferences, SocFolder))]
     return Compilation(
-        files, log, inferences, judge_run(files, logs, inferences), options, find_target(options, folders),
+        files, log, inferences, judge_run(files, logs, inferences), options, find_target(options, folders, files),
         measure_calibration(log, options), tables, trace_passes(log, tables, inferences),
     )  # fmt: skip

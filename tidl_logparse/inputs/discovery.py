@@ -1,7 +1,7 @@
 """Which files make one run.
 
-A run is the highest folder with at most one allowedNode.txt, one compile log and one
-directory of netLogs, copies aside. Any other log is a run by itself.
+Each model's folder is one run. Exactly: a run is the highest folder with at most one allowedNode.txt, one compile
+log, one directory of netLogs and one model's net.bin files, copies aside. Any other log or net.bin is a run by itself.
 """
 
 import re
@@ -9,11 +9,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import PurePath
 
-from tidl_grammars.files.format import Format
+from tidl_grammars.files import net_bin
 from tidl_logparse.errors import ReadError
 from tidl_logparse.inputs.file import File
 from tidl_logparse.inputs.folder import Folder
-from tidl_logparse.inputs.parsed_file import LogKind, may_be_a_log, parse_file
+from tidl_logparse.inputs.parsed_file import FileKind, LogKind, may_be_a_log, parse_file
 
 _SNIFFED_BYTES = 1 << 17
 _NAMED_AS_LOG = re.compile(r"(?i)\.log(\.\d+)?$")
@@ -40,6 +40,23 @@ def is_named_as_log(file: File) -> bool:
     return bool(_NAMED_AS_LOG.search(file.name))
 
 
+def is_of_a_runtime(file: File) -> bool:
+    """Whether it is named as the runtimes name a subgraph's binaries. Any other net.bin is a whole model."""
+    return bool(re.search(r"._tidl_(net|io_1)\.bin$", file.name))
+
+
+def net_name(file: File) -> str:
+    """What a net.bin or an io.bin shares with its partner, and with the text files named after it."""
+    return re.sub(r"tidl_io(.*?)_?\d$", r"tidl_net\1", file.name.removesuffix(".bin"))
+
+
+def _is_a_net_bin(file: File) -> bool:
+    try:
+        return file.name.endswith(".bin") and net_bin.has_stamp(file.read(net_bin.HEAD_BYTES))
+    except ReadError:
+        return False
+
+
 def find_runs(root: File | Folder, encoding: str) -> Iterator[FoundRun]:
     """The runs at or below `root`, one at a time."""
     if isinstance(root, File):
@@ -60,25 +77,34 @@ def find_runs(root: File | Folder, encoding: str) -> Iterator[FoundRun]:
     for child in children:
         if isinstance(child, Folder) or is_named_as_log(child) or isinstance(_sniff(child, encoding), LogKind):
             yield from find_runs(child, encoding)
+        elif _is_a_net_bin(child) and not is_of_a_runtime(child):
+            files = (file for file in children if isinstance(file, File))
+            own = tuple(file for file in files if net_name(file) == net_name(child) or file.name.startswith(child.name))
+            yield FoundRun(child.source, own, in_folder=True)
 
 
 def count_runs(folder: Folder, encoding: str) -> int:
     """0, 1, or 2 for any more. It stops at the first sign of a second run."""
     partitions, logs = set(), set()
     networks: dict[PurePath, list[File]] = {}
+    models: dict[PurePath, list[File]] = {}
     for file in folder.files():
         if file.name == "allowedNode.txt":
             partitions.add(home(file))
         elif _DESCRIBES_NETWORK.search(file.name):
             networks.setdefault(home(file), []).append(file)
+        elif _is_a_net_bin(file):
+            # A copy in tempDir may be unfinished, so only the first of one name counts.
+            own = models.setdefault(home(file) / ("" if is_of_a_runtime(file) else file.name), [])
+            own += [file] * all(other.name != file.name for other in own)
         elif _sniff(file, encoding) is LogKind.COMPILE:
             logs.add(home(file) / file.name)
         if len(partitions) > 1 or len(logs) > 1:
             return 2
     with_tables = [files for files in networks.values() if any(file.name.endswith("netLog.txt") for file in files)]
-    if len(with_tables) > 1 and not _are_copies(with_tables):
+    if any(len(directories) > 1 and not _are_copies(directories) for directories in (with_tables, [*models.values()])):
         return 2
-    return int(bool(partitions or logs or with_tables))
+    return int(bool(partitions or logs or with_tables or models))
 
 
 def _are_copies(directories: list[list[File]]) -> bool:
@@ -90,7 +116,7 @@ def _are_copies(directories: list[list[File]]) -> bool:
     )
 
 
-def _sniff(file: File, encoding: str) -> LogKind | Format | None:
+def _sniff(file: File, encoding: str) -> FileKind | None:
     try:
         return parse_file(file, encoding, most=_SNIFFED_BYTES).kind if may_be_a_log(file) else None
     except ReadError:

@@ -15,11 +15,13 @@ MAX_DEPTH = 64
 MAX_MEMBERS = 200_000
 
 _ARCHIVE = re.compile(r"(?i)\.(zip|tar|tgz|txz|tbz2?|tar\.(gz|xz|bz2))$")
-_WANTED = re.compile(r"(?i)(^[^.]+|\.(log(\.\d+)?|txt|out|err|csv|svg|html|ya?ml|cfg|onnx|tflite))(\.(gz|xz|bz2))?$")
+_WANTED = re.compile(
+    r"(?i)(^[^.]+|\.(log(\.\d+)?|txt|out|err|csv|svg|html|ya?ml|cfg|onnx|tflite|bin))(\.(gz|xz|bz2))?$"
+)
 # Large, internal or redundant files; and what the mixed-precision search's trials leave.
 _SKIPPED = re.compile(
-    r"^(\.|__MACOSX$|wlinfolog|nc_infofile|bufinfolog.*\.txt$|runtimes_visualization)"
-    r"|_calib\.layer_info\.txt$|_autoMixedPrecArtifacts$"
+    r"^(\.|__MACOSX$|wlinfolog|nc_infofile|bufinfolog.*\.txt$|runtimes_visualization|calib_raw_data)"
+    r"|_float\.bin$|_calib\.layer_info\.txt$|_autoMixedPrecArtifacts$"
 )
 
 

@@ -17,7 +17,8 @@ from tidl_grammars.console.router import Router
 from tidl_grammars.console.segments import Segment
 from tidl_grammars.console.setup import SocFolder
 from tidl_grammars.files import FORMATS
-from tidl_grammars.files.format import DamagedFileError, Format
+from tidl_grammars.files.binary import Bytes
+from tidl_grammars.files.format import BinaryFormat, DamagedFileError, Format
 from tidl_grammars.records import Entry, Option, Unreadable, place
 from tidl_logparse.errors import ReadError
 from tidl_logparse.inputs.file import LFS_POINTER, File
@@ -27,6 +28,7 @@ from tidl_logparse.knowledge.catalogue import Finding
 SIGNATURE_CHARACTERS = 1 << 15
 LAYER_TABLE_RECORDS = (LayerCount, LayerRows, MacTotal)
 
+_BINARY_HEAD_BYTES = 12
 _LOG_NAME = re.compile(r"(?i)(^[^.]+|\.(log(\.\d+)?|txt|out|err)|perf\.csv)$")
 _CONTROL = re.compile(r"[\x00-\x06\x0e-\x1a]")
 
@@ -40,6 +42,9 @@ class LogKind(Enum):
     LAYER_TABLE = "layer table"
 
 
+FileKind = LogKind | Format | BinaryFormat
+
+
 class UnrecognisedError(ReadError):
     """The file is not TIDL's. In a folder that is no fault."""
 
@@ -47,7 +52,7 @@ class UnrecognisedError(ReadError):
 @dataclass(frozen=True)
 class ParsedFile:
     file: File
-    kind: LogKind | Format
+    kind: FileKind
     entries: list[Entry[object]]
     text: str = field(default="", repr=False)
     """Kept for logs, to show the lines around a finding."""
@@ -70,6 +75,8 @@ def may_be_a_log(file: File) -> bool:
 
 def parse_file(file: File, encoding: str, *, as_log: bool = True, most: int | None = None) -> ParsedFile:
     """Parse a file, or its first `most` bytes. `as_log` allows the console grammars."""
+    if b"\0" in file.read(_BINARY_HEAD_BYTES) and (binary := _parse_binary(file)):
+        return binary
     text = file.text(encoding, most)
     _refuse_non_text(file, text[:SIGNATURE_CHARACTERS])
     findings = tuple(_undecodable(file, text))
@@ -84,6 +91,22 @@ def parse_file(file: File, encoding: str, *, as_log: bool = True, most: int | No
     if found := _format_of(start, distinctive=False):
         return ParsedFile(file, found, _entries(file, found, text), findings=findings)
     raise UnrecognisedError(f"{file.source}: not a TIDL log or artifact: no line of it is recognised")
+
+
+def _parse_binary(file: File) -> ParsedFile | None:
+    kinds = [kind for kind in FORMATS if isinstance(kind, BinaryFormat)]
+    with file.open() as (stream, size):
+        for kind in kinds:
+            try:
+                if records := kind.parse(Bytes(stream, size)):
+                    return ParsedFile(file, kind, [Entry(file.source, 0, record) for record in records])
+            except DamagedFileError as error:
+                raise ReadError(f"{file.source}: a damaged {kind.name} file: {error}") from error
+    for kind in kinds:
+        if re.search(kind.usual_name, file.name):
+            reason = f"its start and its size ({size:,} bytes) fit no known release; it may be cut short"
+            raise UnrecognisedError(f"{file.source}: a damaged {kind.name} file: {reason}")
+    return None
 
 
 @cache
@@ -108,9 +131,8 @@ def _undecodable(file: File, text: str) -> Iterator[Finding]:
 
 
 def _format_of(start: str, *, distinctive: bool) -> Format | None:
-    return next(
-        (kind for kind in FORMATS if kind.distinctive == distinctive and re.search(kind.signature, start)), None
-    )
+    candidates = (kind for kind in FORMATS if isinstance(kind, Format) and kind.distinctive == distinctive)
+    return next((kind for kind in candidates if re.search(kind.signature, start)), None)
 
 
 def _entries(file: File, file_format: Format, text: str) -> list[Entry[object]]:

@@ -9,13 +9,12 @@ from pathlib import Path
 from typing import IO
 
 from tidl_grammars.files import FORMATS
-from tidl_grammars.files.format import Format
 from tidl_grammars.records import Entry, R, select
 from tidl_logparse.errors import MissingExtraError, ReadError
 from tidl_logparse.inputs.discovery import FoundRun, count_runs, find_runs, home, is_named_as_log
 from tidl_logparse.inputs.file import File, from_stream
 from tidl_logparse.inputs.folder import Folder, open_path
-from tidl_logparse.inputs.parsed_file import LogKind, ParsedFile, UnrecognisedError, may_be_a_log, parse_file
+from tidl_logparse.inputs.parsed_file import FileKind, LogKind, ParsedFile, UnrecognisedError, may_be_a_log, parse_file
 from tidl_logparse.inputs.source_model import Model, model_format, read_model
 from tidl_logparse.knowledge.catalogue import Finding
 from tidl_logparse.wording import listed
@@ -34,16 +33,16 @@ class RunFiles:
     findings: list[Finding] = field(default_factory=list)
     """Of files that could not be read."""
 
-    def of_kind(self, *kinds: LogKind | Format) -> list[ParsedFile]:
+    def of_kind(self, *kinds: FileKind) -> list[ParsedFile]:
         """The files of these kinds, in the order of the kinds."""
         return [parsed for kind in kinds for parsed in self.parsed if parsed.kind == kind]
 
-    def entries(self, *kinds: LogKind | Format) -> list[Entry[object]]:
+    def entries(self, *kinds: FileKind) -> list[Entry[object]]:
         return [entry for parsed in self.of_kind(*kinds) for entry in parsed.entries]
 
     def all(self, kind: type[R]) -> list[Entry[R]]:
         """The records of one type, from everything but console text."""
-        artifacts = (parsed for parsed in self.parsed if isinstance(parsed.kind, Format))
+        artifacts = (parsed for parsed in self.parsed if not isinstance(parsed.kind, LogKind))
         return [entry for parsed in artifacts for entry in select(parsed.entries, kind)]
 
 

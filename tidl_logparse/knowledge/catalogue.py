@@ -60,7 +60,7 @@ class Finding:
     def of(cls, code: str, message: str, place: Place | str | None = None, count: int = 1) -> "Finding":
         """`place` is a file's name, or something that was read from a line."""
         source, line = (place, None) if place is None or isinstance(place, str) else (place.source, place.line)
-        return cls(kinds()[code], kinds()[code].severity, message, source, line, count)
+        return cls(kinds()[code], kinds()[code].severity, message, source, line or None, count)
 
 
 def read_toml(name: str) -> dict[str, Any]:

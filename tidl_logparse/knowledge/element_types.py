@@ -17,6 +17,7 @@ _TYPES = {
     "TIDL_UnsignedDoubleWord": "uint64",
     "TIDL_SignedDoubleWord": "int64",
     "TIDL_Bool": "bool",
+    "TIDL_BFloat16": "bfloat16",
 }
 _NAMES: dict[int | str, str] = dict([*enumerate(_TYPES.values()), *_TYPES.items()])
 

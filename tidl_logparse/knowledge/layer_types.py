@@ -8,12 +8,15 @@ INNER_PRODUCT = "TIDL_InnerProductLayer"
 BATCH_NORM = "TIDL_BatchNormLayer"
 POOLING = "TIDL_PoolingLayer"
 ELTWISE = "TIDL_EltWiseLayer"
+RESIZE = "TIDL_ResizeLayer"
+CONCAT = "TIDL_ConcatLayer"
 DATA_CONVERT = "TIDL_DataConvertLayer"
 DETECTION_OUTPUT = "TIDL_DetectionOutputLayer"
 OUTPUT_REFORMAT = "TIDL_OdOutputReformatLayer"
 
 WITH_KERNEL = frozenset({CONVOLUTION, DECONVOLUTION, POOLING, "TIDL_DeformableConvLayer"})
 WITH_WEIGHTS = WITH_KERNEL - {POOLING} | {INNER_PRODUCT, BATCH_NORM, "TIDL_PReLULayer"}
+WITHOUT_MACS = frozenset({DATA, CONSTANT, "TIDL_SliceLayer", "TIDL_CropLayer", "TIDL_PadLayer", "TIDL_ReshapeLayer"})
 TRUE_MACS = frozenset({CONVOLUTION, INNER_PRODUCT})
 """For other layers the table's MACS is a count of elements or, for a deconvolution, too high."""
 

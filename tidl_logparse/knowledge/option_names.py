@@ -22,7 +22,8 @@ OUTPUT_LIST = "output_feature_16bit_names_list"
 WEIGHT_LIST = "params_16bit_names_list"
 DEFAULT_BUDGET = 0.25
 """The share of MACs that a suggested list may put into 16 bits."""
-PERFSIM_ADVICE = "Compile with 'ti_internal_nc_flag': 83886080 to get the perf-sim CSV."
+PERFSIM_FLAG = 83886080
+"""The value of ti_internal_nc_flag that makes the network compiler write the perf-sim CSV."""
 
 
 def common_name(spelling: str) -> str:

@@ -1,35 +1,55 @@
 """The SoCs that TIDL compiles for."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
+
+from tidl_logparse.errors import CannotAnswerError
+from tidl_logparse.wording import not_found
 
 FULL_CLOCK_MHZ = 1000
+"""The clock that TI's estimates assume."""
 SLOWDOWN_AT_16_BITS = 4
 """The matrix unit is half as wide each way for 16-bit numbers."""
 
 
-@dataclass(frozen=True)
-class Soc:
+class Soc(NamedTuple):
     names: tuple[str, ...]
-    device_id: int
-    macs_per_cycle: int
-    """Of one core, in 8 bits."""
+    device_id: int | None
+    built_for_cores: int
+    """The number of cores that its tools lay out net.bin and io.bin for."""
+    cores: int
+    matrix_width: int | None
+    """In 8 bits. A core does the square of this many MACs per cycle."""
+    on_chip_kb: int | None
+    """TIDL's usual budget of MSMC."""
+    ddr_ports: int
+    ddr_mts: int | None
     board_clock_mhz: int = FULL_CLOCK_MHZ
 
 
+# fmt: off
 SOCS = (
-    Soc(("TDA4VM", "J721E", "AM68PA"), device_id=0, macs_per_cycle=4096),
-    Soc(("AM68A", "J721S2", "TDA4AL", "TDA4VL"), device_id=1, macs_per_cycle=4096),
-    Soc(("AM69A", "J784S4", "TDA4VH"), device_id=1, macs_per_cycle=4096),
-    Soc(("AM62A",), device_id=4, macs_per_cycle=1024, board_clock_mhz=850),
-    Soc(("AM67A", "J722S"), device_id=4, macs_per_cycle=1024),
+    Soc(("TDA4VM", "J721E", "AM68PA"),           0,    1, 1, 64,   7968, 1, 4266),
+    Soc(("AM68A", "J721S2", "TDA4AL", "TDA4VL"), 1,    1, 1, 64,   3872, 2, 4266),
+    Soc(("AM69A", "J784S4", "TDA4VH", "TDA4AH"), 1,    4, 4, 64,   2944, 4, 4266),
+    Soc(("J742S2", "TDA4VP", "TDA4AP"),          1,    4, 2, 64,   2944, 2, 4266),
+    Soc(("AM62A", "AM62AX"),                     4,    1, 1, 32,   968,  1, 3200, board_clock_mhz=850),
+    Soc(("AM67A", "J722S", "TDA4AEN"),           4,    2, 2, 32,   2048, 1, 3200),
+    Soc(("TDA54",),                              None, 4, 1, None, None, 1, None, board_clock_mhz=1500),
 )
-_FEATURE_FLAGS = ~0xFF
+# fmt: on
 
 
 def by_name(name: str) -> list[Soc]:
-    return [soc for soc in SOCS if name.upper() in soc.names]
+    return [soc for soc in SOCS if name.strip().upper() in soc.names]
 
 
-def by_device_id(device_id: int) -> list[Soc]:
-    """An id can fit two SoCs, which then have the same core."""
-    return [soc for soc in SOCS if soc.device_id == device_id & ~_FEATURE_FLAGS]
+def named_by_user(name: str) -> Soc:
+    if not (found := by_name(name)):
+        known = [alias for soc in SOCS for alias in soc.names]
+        raise CannotAnswerError(f"{not_found('SoC with a C7x', name, known)} The names are {', '.join(known)}.")
+    return found[0]
+
+
+def by_device(device_id: int, built_for_cores: int | None = None) -> list[Soc]:
+    """An id fits several SoCs, which all have the same core. Its upper bits are flags."""
+    return [soc for soc in SOCS if soc.device_id == device_id & 0xFF and built_for_cores in (None, soc.built_for_cores)]

@@ -2,19 +2,24 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from math import isclose
 
 from tidl_grammars.console.banners import Mark
 from tidl_grammars.console.cycles import CycleHeader
 from tidl_grammars.files import board_perf
+from tidl_grammars.files.net_bin import NetBin
 from tidl_grammars.files.partition import AllowedNodes, SubgraphField
 from tidl_logparse.compilation import Compilation
 from tidl_logparse.compilation.checks import check_text
 from tidl_logparse.compilation.ending import where_the_log_stops
 from tidl_logparse.compilation.executions import Execution, PassKind
 from tidl_logparse.compilation.messages import in_order_of_blame
+from tidl_logparse.compilation.verdict import Outcome
 from tidl_logparse.errors import CannotAnswerError
 from tidl_logparse.knowledge.catalogue import Finding
+from tidl_logparse.knowledge.option_names import PERFSIM_FLAG
 from tidl_logparse.network import cycles
+from tidl_logparse.network.binaries import judge_binaries
 from tidl_logparse.network.checks import check_structure
 from tidl_logparse.network.first_layers import layers_of
 from tidl_logparse.network.join import Join, add_element_types
@@ -25,7 +30,7 @@ from tidl_logparse.network.nodes import Node, check_nodes, runtime_nodes
 from tidl_logparse.network.requests import Request, check_requests, follow_requests
 from tidl_logparse.network.subgraph import Subgraph
 from tidl_logparse.network.subgraph_files import SubgraphFiles, sort_into_subgraphs
-from tidl_logparse.wording import counted
+from tidl_logparse.wording import counted, duration
 
 FINAL_FIRST: tuple[PassKind | None, ...] = ("fixed", "inference", None, "float")
 """Kinds of pass, from the one that best shows the finished network. The search's trials never do."""
@@ -51,6 +56,8 @@ class Assumptions:
 class Build:
     compilation: Compilation
     assumptions: Assumptions
+    outcome: Outcome
+    """From the log and the binaries together."""
     subgraph_files: dict[int, SubgraphFiles]
     network: Network
     measurements: cycles.Measurements
@@ -61,6 +68,26 @@ class Build:
     """The source model's nodes, if that was read; else the runtime's."""
     requests: list[Request]
     findings: list[Finding]
+
+    @property
+    def net_bins(self) -> list[NetBin]:
+        return [own.net_bin.record for own in self.subgraph_files.values() if own.net_bin]
+
+    @property
+    def time_advice(self) -> str:
+        """How to get each layer's time."""
+        if not self.net_bins:
+            return "Add the net.bin file, which holds TI's estimate for each layer, or a board's log."
+        if not all(net.has_plan for net in self.net_bins if net.layers):
+            return "Only a net.bin with a memory plan holds TI's estimate."
+        return "`diagnose --all` says why net.bin gives no estimate. A board's log would give measured times."
+
+    @property
+    def perfsim_advice(self) -> str:
+        """How to get the perf-sim CSV."""
+        is_set = self.compilation.options.number("ti_internal_nc_flag") == PERFSIM_FLAG
+        first = "" if is_set else f"Compile with 'ti_internal_nc_flag': {PERFSIM_FLAG} to get the perf-sim CSV. "
+        return f"{first}Add the whole artifacts folder, since the perf-sim CSV lies in a folder inside tempDir."
 
     def last_executions(
         self, having: Callable[[Execution], object], kinds: Sequence[PassKind | None] = FINAL_FIRST
@@ -117,13 +144,15 @@ def assemble_build(compilation: Compilation, assumptions: Assumptions) -> Build:
     seen = runtime_nodes(compilation)
     nodes, of_model = join_model(files.model, seen, network, files.all(SubgraphField)) if files.model else (seen, [])
     requests = follow_requests(compilation, network)
+    outcome = judge_binaries(compilation, subgraph_files, count or 1)
     findings = [
         *where_the_log_stops(compilation),
         *check_nodes(nodes if any(node.offloaded is False for node in nodes) else seen),
-        *compilation.outcome.findings,
+        *outcome.findings,
+        *compilation.target.findings,
         *check_requests(requests),
         *compilation.check_accuracy(),
-        *_check_subgraph_count(compilation, count or 0),
+        *_check_totals(compilation, network),
         *of_model,
         *check_text(compilation, [table for own in subgraph_files.values() for table in own.file_tables]),
         *misplaced,
@@ -133,7 +162,7 @@ def assemble_build(compilation: Compilation, assumptions: Assumptions) -> Build:
         *compilation.calibration.check(),
     ]
     return Build(
-        compilation, assumptions, subgraph_files, network, measurements, clock_mhz, seen, nodes, requests,
+        compilation, assumptions, outcome, subgraph_files, network, measurements, clock_mhz, seen, nodes, requests,
         in_order_of_blame(findings),
     )  # fmt: skip
 
@@ -158,7 +187,14 @@ def _add_types_from_log(subgraph: Subgraph, network: Network, compilation: Compi
                 return
 
 
-def _check_subgraph_count(compilation: Compilation, count: int) -> Iterator[Finding]:
+def _check_totals(compilation: Compilation, network: Network) -> Iterator[Finding]:
+    count, reported_us = network.subgraph_count or 0, compilation.reported.get("perfsim_time_ms", 0) * 1000
+    if len(network.subgraphs) > max(count, 1):
+        message = f"There are files of {len(network.subgraphs)} subgraphs, but the compile made {count}"
+        yield Finding.of("files-disagree", message)
+    if reported_us and network.est_time_us and not isclose(reported_us, network.est_time_us, rel_tol=0.01):
+        times = f"{duration(reported_us)}, but the artifacts give {duration(network.est_time_us)}"
+        yield Finding.of("files-disagree", f"The reported time estimate is {times}", compilation.result)
     if count > _MOST_SUBGRAPHS_ADVISED:
         yield Finding.of("many-subgraphs", f"The model is cut into {count} subgraphs")
     log = compilation.log

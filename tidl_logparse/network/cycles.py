@@ -154,7 +154,7 @@ def _total(tables: list[CycleTable], subgraphs: list[Subgraph], count: int | Non
 
 def doubt_cycles(tables: list[CycleTable], network: Network) -> Iterator[Finding]:
     """A cycle table has nothing but layer numbers, so one of another network can only be suspected."""
-    peak = max(soc.macs_per_cycle for soc in network.target.socs or SOCS)
+    peak = network.target.peak_macs_per_cycle or max(soc.matrix_width or 0 for soc in SOCS) ** 2
     by_number = {subgraph.number: subgraph for subgraph in network.subgraphs if subgraph.complete}
     for table in tables:
         if table.inference or table.subgraph is None or table.subgraph not in by_number:

@@ -3,11 +3,14 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from tidl_grammars.files.io_bin import IoBin
 from tidl_grammars.files.nbinfo import NbgTensor
+from tidl_grammars.records import Entry
 from tidl_logparse.compilation.executions import Execution, PassKind
 from tidl_logparse.inputs.source_model import Dims
 from tidl_logparse.knowledge.element_types import bits_of, element_type, size_bytes
 from tidl_logparse.network.build import FINAL_FIRST, Build
+from tidl_logparse.network.layer import shape_of
 from tidl_logparse.network.lifetimes import lifetimes
 
 
@@ -46,7 +49,20 @@ def printed_by(execution: Execution, build: Build) -> Iterator[Endpoint]:
         )  # fmt: skip
 
 
-def in_files(build: Build) -> Iterator[Endpoint]:
+def in_io_bins(build: Build) -> Iterator[Endpoint]:
+    merged: list[tuple[int | None, Entry[IoBin]]]
+    merged = [(None, entry) for entry in build.compilation.files.all(IoBin) if entry.record.is_merged]
+    for number, entry in merged or [(number, own.io_bin) for number, own in build.subgraph_files.items() if own.io_bin]:
+        for tensor in entry.record.tensors:
+            dims, type_name = shape_of(tensor.shape).dims, element_type(tensor.element_type_id)
+            yield Endpoint(
+                tensor.direction, tensor.name, dims, type_name, tensor.scale, tensor.zero_point, number,
+                size_bytes(dims, bits_of(type_name)), tensor.element_type_id, tensor.data_id, tensor.layout,
+                source=entry.source,
+            )  # fmt: skip
+
+
+def in_nbinfo(build: Build) -> Iterator[Endpoint]:
     for entry in build.compilation.files.all(NbgTensor):
         tensor = entry.record
         yield Endpoint(
@@ -63,10 +79,14 @@ def last_printed(build: Build, kinds: Sequence[PassKind | None]) -> list[Endpoin
 def final_endpoints(build: Build) -> list[Endpoint]:
     """Those of the finished network. A float pass shows them only if the build is float, or nothing else does."""
     kinds = FINAL_FIRST if build.network.tensor_bits == 32 else FINAL_FIRST[:-1]
+    in_binaries = list(in_io_bins(build))
+    if {endpoint.subgraph for endpoint in in_binaries} >= build.subgraph_files.keys() and in_binaries:
+        return in_binaries
     return (
         last_printed(build, kinds)
-        or list(in_files(build))
+        or list(in_nbinfo(build))
         or _of_layers(build)
+        or in_binaries
         or _of_source_model(build)
         or last_printed(build, FINAL_FIRST)
     )

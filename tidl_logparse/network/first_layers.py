@@ -1,9 +1,13 @@
 """A subgraph's list of layers, from the best file that lists them. The other files are then joined to it."""
 
+from math import prod
+
 from tidl_grammars.console.layer_table import NAME_BYTES, LayerTable
 from tidl_grammars.files.bufinfo import LayerBuffers
 from tidl_grammars.files.graph_file import GraphNode
 from tidl_grammars.files.layer_info import LayerName
+from tidl_grammars.files.net_bin import NetBin
+from tidl_grammars.files.net_layers import NetLayer
 from tidl_grammars.files.perfsim import LayerCost
 from tidl_grammars.records import Entry
 from tidl_logparse.knowledge import layer_types
@@ -16,7 +20,10 @@ from tidl_logparse.network.subgraph_files import SubgraphFiles
 def first_layers(number: int, files: SubgraphFiles) -> tuple[Subgraph, list[Finding]]:
     tables = [table for table in (*files.console_tables, *files.file_tables) if table.parts]
     # The last whole table; one with MACs, if any has them.
-    if (table := max(reversed(tables), key=_worth, default=None)) is None:
+    table = max(reversed(tables), key=_worth, default=None)
+    if not (table and table.complete) and files.net_bin and files.net_bin.record.layers:
+        return Subgraph(number, _layers_of_net_bin(files.net_bin), complete=True), []
+    if table is None:
         return Subgraph(number, _layers_without_a_table(files), complete=False), []
     message = f"This layer table differs from the one that is used ({table.source}, line {table.line})"
     findings = [
@@ -42,6 +49,27 @@ def layers_of(table: LayerTable) -> list[Layer]:
         )
         for line, row in table.rows()
     ]  # fmt: skip
+
+
+def _layers_of_net_bin(entry: Entry[NetBin]) -> list[Layer]:
+    shapes = {own.data_id: shape_of(own.out_shape) for own in entry.record.layers}
+    layers = []
+    for own in sorted(entry.record.layers, key=lambda own: own.number):
+        layer = Layer(own.number, entry.source, None, own.layer_type, data_id=own.data_id, inputs=own.inputs)
+        layer.in_shape = shapes[own.inputs[0]] if own.inputs else Shape()
+        layer.is_output, layer.out_shape = own.data_id is None, shapes[own.data_id]
+        layer.macs = (layer.out_shape.elements or 0) * _macs_per_element(own, layer.in_shape)
+        layers.append(layer)
+    return layers
+
+
+def _macs_per_element(own: NetLayer, in_shape: Shape) -> int:
+    """net.bin holds no MACs, so they are counted as the importer counts them."""
+    if own.layer_type == layer_types.INNER_PRODUCT:
+        return own.fan_in or in_shape.w or 0
+    if own.kernel:
+        return max(prod(own.kernel), 1) * (own.fan_in or 1) // (own.groups or 1)
+    return 0 if own.layer_type in layer_types.WITHOUT_MACS else 4 if own.layer_type == layer_types.RESIZE else 1
 
 
 def _worth(table: LayerTable) -> tuple[bool, bool, int]:

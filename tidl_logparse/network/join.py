@@ -1,25 +1,30 @@
 """One list of layers for each subgraph, joined by id from the layer table and the artifact files."""
 
 from collections.abc import Callable, Iterator, Mapping
+from math import isclose, prod
 from typing import TypeVar
 
 from tidl_grammars.console.io_tensors import IoTensor
 from tidl_grammars.console.layer_trace import TensorTrace
 from tidl_grammars.files.bufinfo import OUTPUT_ROLE, LayerBuffers
 from tidl_grammars.files.graph_file import GraphNode
+from tidl_grammars.files.io_bin import IoBin
 from tidl_grammars.files.layer_info import LayerName
+from tidl_grammars.files.net_bin import NetBin
+from tidl_grammars.files.net_layers import NetLayer
 from tidl_grammars.files.param_debug import ParamError
-from tidl_grammars.files.perfsim import LayerCost, PerfSimFigure
+from tidl_grammars.files.perfsim import TI_MEGABYTE, LayerCost, PerfSimFigure
 from tidl_grammars.files.search_results import Impact, Selection
 from tidl_grammars.records import Entry
 from tidl_logparse.knowledge import layer_types
-from tidl_logparse.knowledge.catalogue import Finding
+from tidl_logparse.knowledge.catalogue import Finding, Place
 from tidl_logparse.knowledge.element_types import element_type
 from tidl_logparse.network.first_layers import first_layers
 from tidl_logparse.network.layer import Layer, shape_of
-from tidl_logparse.network.network import as_in_table
+from tidl_logparse.network.network import as_in_table, total
 from tidl_logparse.network.subgraph import Subgraph
 from tidl_logparse.network.subgraph_files import SubgraphFiles
+from tidl_logparse.wording import duration
 
 _Record = TypeVar("_Record")
 _ROUNDING_PER_ROW_US = 0.005
@@ -42,10 +47,16 @@ class Join:
         self._by_number = {layer.number: layer for layer in self.subgraph.layers}
         self._names(files.all(LayerName))
         self._graph_file(files.all(GraphNode))
+        self._net_bin(files.net_bin)
+        self._io_bin(files.io_bin)
+        self._name_the_outputs()
         self._perfsim(files.all(LayerCost), files.all(PerfSimFigure))
         self._buffers(files.all(LayerBuffers))
         self._param_errors(files.all(ParamError))
         self._search(files.all(Impact), files.all(Selection))
+
+    def _disagree(self, message: str, place: Place) -> None:
+        self.findings.append(Finding.of("files-disagree", message, place))
 
     def _matched(
         self,
@@ -59,8 +70,7 @@ class Join:
         keyed = [(number, entry) for entry in entries if (number := key(entry.record)) is not None]
         for number, entry in keyed:
             if not fits(layers[number], entry.record) if number in layers else self.subgraph.complete:
-                message = f"The {what} does not fit the layer table at layer {number}"
-                self.findings.append(Finding.of("files-disagree", message, entry))
+                self._disagree(f"The {what} does not fit the other files at layer {number}", entry)
                 return []
         pairs = [(layers[number], entry.record) for number, entry in keyed if number in layers]
         if entries and (found := len(dict(pairs))) < len(layers):
@@ -79,8 +89,12 @@ class Join:
         producers = self.subgraph.by_data_id
         for layer, line in self._matched("layer_info file", firsts, producers, lambda line: line.data_id, fits):
             layer.name, layer.name_may_be_cut, layer.position = line.name, False, line.position
+
+    def _name_the_outputs(self) -> None:
         for layer in self.subgraph.layers:
-            for producer in layer.producers[:1] if layer.is_output and layer.name_may_be_cut else ():
+            for producer in (
+                layer.producers[:1] if layer.is_output and (layer.name_may_be_cut or not layer.name) else ()
+            ):
                 if producer.name and producer.name.endswith(layer.name or ""):
                     layer.name, layer.name_may_be_cut = producer.name, producer.name_may_be_cut
 
@@ -92,10 +106,59 @@ class Join:
             message = "Every tensor in the graph file is float32"
             self.findings.append(Finding.of("float-network", message, entries[0].source))
 
+    def _net_bin(self, entry: Entry[NetBin] | None) -> None:
+        def fits(layer: Layer, own: NetLayer) -> bool:
+            return _is_alike(layer, own) and layer.inputs in (None, own.inputs)
+
+        if entry is None or not (records := entry.record.layers):
+            return
+        if len(records) != len(self._by_number):
+            self._disagree(f"net.bin has {len(records)} layers, and the layer table has {len(self._by_number)}", entry)
+            return
+        entries = [Entry(entry.source, 0, own) for own in records]
+        pairs = self._matched("net.bin", entries, self._by_number, lambda own: own.number, fits)
+        for layer, own in pairs:
+            if (
+                layer.element_type
+                and own.element_type is not None
+                and layer.element_type != element_type(own.element_type)
+            ):
+                self._disagree(f"The graph file and net.bin give layer {layer.number} different element types", entry)
+                break
+        for layer, own in pairs:
+            _describe(layer, own)
+            layer.step, layer.est_time_us = own.step, own.est_time_us
+            layer.est_cycles = own.est_time_us and own.est_time_us * entry.record.clock_mhz
+            layer.ddr_read_bytes, layer.ddr_write_bytes = own.ddr_bytes or (None, None)
+        if pairs:
+            self.subgraph.est_time_us = total(own.est_time_us for own in records)
+            traffic = total(sum(own.ddr_bytes) if own.ddr_bytes else None for own in records)
+            self.subgraph.ddr_traffic_mb = traffic and traffic / TI_MEGABYTE
+
+    def _io_bin(self, entry: Entry[IoBin] | None) -> None:
+        if entry is None or not self.subgraph.complete:
+            return
+        pairs = [(self.subgraph.by_data_id.get(tensor.data_id), tensor) for tensor in entry.record.tensors]
+        for layer, tensor in pairs:
+            if layer is None or layer.out_shape.elements != prod(tensor.shape):
+                self._disagree(f"The {tensor.direction} {tensor.name} of io.bin is no tensor of the network", entry)
+                return
+        for layer, tensor in pairs:
+            if layer and (not layer.name or (layer.name_may_be_cut and tensor.name.endswith(layer.name))):
+                layer.name, layer.name_may_be_cut = tensor.name, False
+
     def _perfsim(self, entries: list[Entry[LayerCost]], summary: list[Entry[PerfSimFigure]]) -> None:
         pairs = self._matched("perf-sim CSV", entries, self._by_number, lambda row: row.layer, _has_same_output)
+        in_net_bin, in_csv = self.subgraph.est_time_us, sum(cost.est_time_us for _, cost in pairs)
+        if (
+            in_net_bin
+            and len(pairs) == len(self._by_number)
+            and not isclose(in_net_bin, in_csv, rel_tol=0.01, abs_tol=1)
+        ):
+            self._disagree(f"The perf-sim CSV gives {duration(in_csv)}, and net.bin {duration(in_net_bin)}", entries[0])
+            return
         for step, (layer, cost) in enumerate(pairs):
-            layer.cost, layer.step, layer.est_time_us = cost, step, cost.est_time_us
+            layer.cost, layer.step, layer.est_time_us, layer.est_cycles = cost, step, cost.est_time_us, cost.est_cycles
             layer.ddr_read_bytes, layer.ddr_write_bytes = cost.ddr_read_bytes, cost.ddr_write_bytes
             _place(layer, cost.output_space)
             if not layer.is_described:
@@ -108,6 +171,7 @@ class Join:
             releases = (entry.record.value for entry in summary if entry.record.name == "release version")
             self.subgraph.compiler_release = next(releases, "").rpartition("_")[2] or None
             self.findings += _rows_add_up([cost.est_time_us for _, cost in pairs], self.subgraph, entries[0].source)
+            self.subgraph.est_time_us = self.subgraph.est_time_us or in_net_bin
 
     def _buffers(self, entries: list[Entry[LayerBuffers]]) -> None:
         pairs = self._matched("bufinfolog", entries, self._by_number, lambda row: row.layer, _has_same_output)
@@ -129,7 +193,7 @@ class Join:
             layer.chosen_by_search = layer.name in chosen if selections else None
 
 
-def _is_alike(layer: Layer, node: GraphNode) -> bool:
+def _is_alike(layer: Layer, node: GraphNode | NetLayer) -> bool:
     return layer.type == node.layer_type and layer.out_shape.dims in (None, shape_of(node.out_shape).dims)
 
 
@@ -140,9 +204,12 @@ def _has_same_output(layer: Layer, row: LayerCost | LayerBuffers) -> bool:
     return layer.out_shape.w in (None, row.out_w) and layer.out_shape.c in (None, row.out_c)
 
 
-def _describe(layer: Layer, node: GraphNode) -> None:
-    layer.is_described, layer.position = True, node.position
-    layer.element_type = element_type(node.element_type) if node.element_type else None
+def _describe(layer: Layer, node: GraphNode | NetLayer) -> None:
+    layer.position = node.position
+    if layer.is_output:
+        return
+    layer.is_described = True
+    layer.element_type = None if node.element_type is None else element_type(node.element_type)
     layer.scale, layer.zero_point = node.scale, node.zero_point
     layer.activation, layer.pooling = node.activation, node.pooling
     # TIDL sets a width for layers without weights too, and a range of (0, 0) was never collected.
@@ -153,7 +220,7 @@ def _describe(layer: Layer, node: GraphNode) -> None:
     _place(layer, node.memory_space)
 
 
-def _add_window(layer: Layer, record: GraphNode | LayerCost) -> None:
+def _add_window(layer: Layer, record: GraphNode | NetLayer | LayerCost) -> None:
     if layer.type in layer_types.WITH_KERNEL and len(record.kernel) == len(record.stride) == 2:
         layer.kernel, layer.stride = record.kernel, record.stride
         layer.groups = None if layer.type == layer_types.POOLING else record.groups

@@ -81,6 +81,7 @@ class Layer:
     memory_space: str | None = None
     cost: LayerCost | None = None
     est_time_us: float | None = None
+    est_cycles: float | None = None
     ddr_read_bytes: int | None = None
     ddr_write_bytes: int | None = None
     device_cycles: float | None = None
@@ -134,10 +135,6 @@ class Layer:
         # A convolution uses each weight once for each position of its output.
         is_convolution = self.type == layer_types.CONVOLUTION
         return self.macs * out_c // elements if is_convolution and self.macs and out_c and elements else None
-
-    @property
-    def est_cycles(self) -> float | None:
-        return self.cost.est_cycles if self.cost else None
 
     @property
     def bound(self) -> str | None:

@@ -18,7 +18,7 @@ from tidl_logparse.wording import not_found
 if TYPE_CHECKING:
     import networkx as nx
 
-GET_LAYERS = "Add the artifacts folder, or a log written with debugTraceLevel 1 or more."
+GET_LAYERS = "Add the net.bin file or the artifacts folder, or a log written with debugTraceLevel 1 or more."
 
 _Number = TypeVar("_Number", int, float)
 
@@ -61,7 +61,7 @@ class Network:
 
     @property
     def has_all_subgraphs(self) -> bool:
-        return len(self.subgraphs) >= (self.subgraph_count or 1)
+        return len(self.subgraphs) == (self.subgraph_count or 1)
 
     @property
     def is_whole(self) -> bool:
@@ -86,7 +86,7 @@ class Network:
 
     def _over_subgraphs(self, parts: Iterable[float | None]) -> float | None:
         summed = total(parts) if self.has_all_subgraphs else None
-        return summed and round(summed, 2)
+        return summed and round(summed, 3)
 
     def subgraph_of(self, stated: int | None) -> int | None:
         """With only one subgraph, everything belongs to it."""

@@ -2,30 +2,41 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from tidl_grammars.console.layer_table import LayerTable, assemble
-from tidl_grammars.files import FORMATS, bufinfo, perfsim
-from tidl_grammars.files.format import Format
+from tidl_grammars.files import FORMATS, bufinfo, io_bin, net_bin, perfsim
+from tidl_grammars.files.io_bin import IoBin
+from tidl_grammars.files.net_bin import NetBin
 from tidl_grammars.files.partition import SubgraphField
 from tidl_grammars.records import Entry, R, select
 from tidl_logparse.compilation import Compilation
-from tidl_logparse.inputs.parsed_file import LogKind, ParsedFile
+from tidl_logparse.inputs.discovery import is_of_a_runtime, net_name
+from tidl_logparse.inputs.parsed_file import FileKind, LogKind, ParsedFile
 from tidl_logparse.inputs.run_files import RunFiles
 from tidl_logparse.knowledge.catalogue import Finding
 from tidl_logparse.wording import listed
 
-_NET_IN_NAME = re.compile(r"(.+)\.bin[._]|(?:tempDir_)?(.+?)_DSP\d+_FRQ|(.+_tidl)_io_")
+_BINARIES = (net_bin.FORMAT, io_bin.FORMAT)
+_NET_IN_NAME = re.compile(r"(.*)\.bin[._]|(?:tempDir_)?(.+?)_DSP\d+_FRQ|(.+_tidl)_io_")
 
 
 @dataclass
 class SubgraphFiles:
     console_tables: list[LayerTable] = field(default_factory=list)
-    parsed: dict[LogKind | Format, ParsedFile] = field(default_factory=dict)
+    parsed: dict[FileKind, ParsedFile] = field(default_factory=dict)
 
     def all(self, kind: type[R]) -> list[Entry[R]]:
         return [entry for parsed in self.parsed.values() for entry in select(parsed.entries, kind)]
+
+    @property
+    def net_bin(self) -> Entry[NetBin] | None:
+        return next(iter(self.all(NetBin)), None)
+
+    @property
+    def io_bin(self) -> Entry[IoBin] | None:
+        return next(iter(self.all(IoBin)), None)
 
     @cached_property
     def file_tables(self) -> list[LayerTable]:
@@ -44,19 +55,39 @@ def sort_into_subgraphs(compilation: Compilation) -> tuple[dict[int, SubgraphFil
 
 def _net_of(parsed: ParsedFile) -> str | None:
     """The net file that a file is named after, less `tidl_net`. The compiler's folder has that name."""
-    found = _NET_IN_NAME.match(parsed.file.name)
+    is_binary = parsed.kind in _BINARIES
+    found = _NET_IN_NAME.match(f"{net_name(parsed.file)}.bin." if is_binary else parsed.file.name)
     if not (found or parsed.kind in (perfsim.FORMAT, bufinfo.FORMAT)):
         return None
     name = found[found.lastindex or 0] if found else parsed.file.path.parent.name
     return re.sub(r"^tidl_net_|_tidl(_net)?$", "", name)
 
 
+def is_in_temp_dir(parsed: ParsedFile) -> bool:
+    return parsed.file.path.parent.name == "tempDir"
+
+
+def _is_named_by_tidl(parsed: ParsedFile) -> bool:
+    return is_of_a_runtime(parsed.file) if parsed.kind in _BINARIES else ".bin" in parsed.file.name
+
+
+def _split_if_merged(parsed: ParsedFile) -> list[tuple[str | None, ParsedFile]]:
+    """A merged io.bin describes the whole model, and so belongs to no subgraph."""
+    nets = select(parsed.entries, NetBin)
+    if len(nets) > 1:
+        return [(f"subgraph_{number}", replace(parsed, entries=[entry])) for number, entry in enumerate(nets)]
+    return [] if any(entry.record.is_merged for entry in select(parsed.entries, IoBin)) else [(_net_of(parsed), parsed)]
+
+
 def _by_net(files: RunFiles, findings: list[Finding]) -> dict[str, SubgraphFiles]:
     per_subgraph = files.of_kind(LogKind.LAYER_TABLE, *(kind for kind in FORMATS if kind.per_subgraph))
-    named = [(_net_of(parsed), parsed) for parsed in per_subgraph]
-    # Only files named after a net file can show a further subgraph; others may have been renamed or moved.
-    nets = list(dict.fromkeys(net for net, parsed in named if net and ".bin" in parsed.file.name))
-    nets = nets or list(dict.fromkeys(net for net, parsed in named if net and parsed.kind is perfsim.FORMAT))
+    # The final net.bin goes before the one in tempDir.
+    per_subgraph.sort(key=lambda parsed: parsed.kind in _BINARIES and is_in_temp_dir(parsed))
+    named = [pair for parsed in per_subgraph for pair in _split_if_merged(parsed)]
+    # Only files that TIDL named after a subgraph can show a further one; others may have been renamed or moved.
+    nets: list[str] = []
+    for shows_a_subgraph in (_is_named_by_tidl, lambda parsed: parsed.kind in (net_bin.FORMAT, perfsim.FORMAT)):
+        nets = nets or list(dict.fromkeys(net for net, parsed in named if net and shows_a_subgraph(parsed)))
     by_net: dict[str, SubgraphFiles] = {}
     for own_net, parsed in named:
         net = own_net if own_net in nets else "".join(nets) if len(nets) < 2 else None
@@ -65,7 +96,8 @@ def _by_net(files: RunFiles, findings: list[Finding]) -> dict[str, SubgraphFiles
             findings.append(Finding.of("files-disagree", message, parsed.file.source))
             continue
         kept = by_net.setdefault(net, SubgraphFiles()).parsed.setdefault(parsed.kind, parsed)
-        if [entry.record for entry in kept.entries] != [entry.record for entry in parsed.entries]:
+        is_superseded = parsed.kind in _BINARIES and is_in_temp_dir(parsed)
+        if not is_superseded and [entry.record for entry in kept.entries] != [entry.record for entry in parsed.entries]:
             message = f"{parsed.file.source} differs from {kept.file.source}, which is used"
             findings.append(Finding.of("files-disagree", message, parsed.file.source))
     return by_net

@@ -9,10 +9,9 @@ from tidl_logparse import wording
 from tidl_logparse.compilation.target import Target
 from tidl_logparse.errors import CannotAnswerError
 from tidl_logparse.knowledge.layer_types import TRUE_MACS
-from tidl_logparse.knowledge.option_names import PERFSIM_ADVICE
 from tidl_logparse.knowledge.socs import SLOWDOWN_AT_16_BITS
 from tidl_logparse.network.layer import Layer
-from tidl_logparse.network.network import GET_LAYERS, Network, total
+from tidl_logparse.network.network import GET_LAYERS, total
 from tidl_logparse.plot import _canvas as canvas
 from tidl_logparse.plot._canvas import BLUE, GREEN, GREY, INK, ORANGE, RED, axes, finish
 from tidl_logparse.plot._layer_axis import LayerAxis, Series, Values
@@ -39,7 +38,8 @@ def macs(run: Run, ax: Axes | None = None, *, baseline: Run | None = None) -> Ax
 def time(run: Run, ax: Axes | None = None, *, baseline: Run | None = None) -> Axes:
     """Time per layer: TI's estimate beside the board's measurement, where there are both."""
     axis = LayerAxis(run, baseline)
-    axis.require("time per layer", PERFSIM_ADVICE, "est_time_us", "device_time_us")
+    for own in filter(None, (run, baseline)):
+        LayerAxis(own).require("time per layer", build_of(own).time_advice, "est_time_us", "device_time_us")
     all_series = [
         Series(axis.legend(side, kind), axis.values(field, side), colours[side])
         for side, own in enumerate(filter(None, (run, baseline)))
@@ -68,7 +68,10 @@ class _Rate(NamedTuple):
 def roofline(run: Run, ax: Axes | None = None, *, baseline: Run | None = None) -> Axes:
     """Each convolution's estimated MAC rate against its MACs per byte of DDR traffic, under the SoC's limits."""
     networks = [build_of(own).network for own in (run, baseline) if own]
-    (rates, *others), (name, *other_names) = [*map(_rates, networks)], canvas.network_names(networks)
+    (rates, *others), (name, *other_names) = (
+        [_rates(own) for own in (run, baseline) if own],
+        canvas.network_names(networks),
+    )
     finite = [rate.per_ddr_byte for group in (rates, *others) for rate in group if rate.per_ddr_byte] or [1.0]
     left, right = min(finite) / 3, max(finite) * 4
     ax = axes(ax)
@@ -95,14 +98,16 @@ def roofline(run: Run, ax: Axes | None = None, *, baseline: Run | None = None) -
     )
 
 
-def _rates(network: Network) -> list[_Rate]:
-    rates = []
+def _rates(run: Run) -> list[_Rate]:
+    network, rates = build_of(run).network, []
     for layer in network.layers:
         cycles, traffic = layer.est_cycles, total((layer.ddr_read_bytes, layer.ddr_write_bytes))
         if layer.type in TRUE_MACS and layer.macs and cycles and traffic is not None:
             rates.append(_Rate(layer, layer.macs / traffic if traffic else None, layer.macs / cycles))
     if not rates:
-        raise CannotAnswerError(f"{network.name} gives no cycles and DDR traffic per layer. {PERFSIM_ADVICE}")
+        raise CannotAnswerError(
+            f"{network.name} gives no cycles and DDR traffic per layer. {build_of(run).perfsim_advice}"
+        )
     return rates
 
 

@@ -67,7 +67,9 @@ def _computing_in_16_bits(build: Build) -> frozenset[Layer]:
 
 def _slowdown_us(layer: Layer, is_wide: bool) -> float:
     """Computing and transfers overlap, so the longer of the two sets a layer's time."""
-    compute, transfer = (layer.cost.compute_cycles or 0, layer.cost.transfer_cycles or 0) if layer.cost else (0, 0)
+    # net.bin gives only the whole time, which is then taken for computing.
+    compute, transfer = (layer.cost.compute_cycles, layer.cost.transfer_cycles) if layer.cost else (None, None)
+    compute, transfer = (1, 0) if compute is None or transfer is None else (compute, transfer)
     if max(compute, transfer) <= 0:
         return 0.0
     power = -1 if is_wide else 1

@@ -19,7 +19,7 @@ from tidl_logparse.tables.schema import PARAM_ERRORS, PERFSIM, Row, Table
 
 
 def _place(place: Place | None) -> Row:
-    return {"source": place and place.source, "line": place and place.line}
+    return {"source": place and place.source, "line": (place and place.line) or None}
 
 
 def _fields(record: object, *names: str) -> Row:
@@ -57,7 +57,11 @@ def buffer_segments(build: Build) -> Iterator[Row]:
 
 def io_tensors(build: Build) -> Iterator[Row]:
     printed = (endpoints.printed_by(execution, build) for execution in build.compilation.timeline.executions)
-    return (endpoint._asdict() for group in (*printed, endpoints.in_files(build)) for endpoint in group)
+    return (
+        endpoint._asdict()
+        for group in (*printed, endpoints.in_io_bins(build), endpoints.in_nbinfo(build))
+        for endpoint in group
+    )
 
 
 def perfsim(build: Build) -> Iterator[Row]:
@@ -125,6 +129,7 @@ def tensors(build: Build) -> Iterator[Row]:
         if execution.pass_kind != "search"
         for entry in execution.io_tensors
     }
+    layouts |= {(own.subgraph, own.data_id or 0): own.layout for own in endpoints.in_io_bins(build)}
     for life in (life for subgraph in build.network.subgraphs for life in lifetimes(subgraph)):
         layer = life.producer
         # TIDL computes channels-first; only a network's ends can be converted.

@@ -6,6 +6,7 @@ from tidl_grammars.console.offload import Offload
 from tidl_grammars.console.segments import Segment
 from tidl_grammars.console.setup import NetFile
 from tidl_grammars.files.partition import NodeCount
+from tidl_grammars.files.releases import with_stamp
 from tidl_logparse.compilation.executions import PassKind
 from tidl_logparse.compilation.verdict import Verdict
 from tidl_logparse.knowledge.memory_roles import SEGMENT_ROLES
@@ -19,18 +20,20 @@ _WEIGHT_SEGMENT = 1
 
 def overview(build: Build) -> Overview:
     compilation, network, cycles = build.compilation, build.network, build.measurements.total_cycles
-    calibration, reported, net_files = compilation.calibration, compilation.reported, compilation.printed(NetFile)
+    calibration, reported = compilation.calibration, compilation.reported
+    net_files = [entry.record.path for entry in reversed(compilation.printed(NetFile))]
+    net_files += [own.net_bin.source for own in build.subgraph_files.values() if own.net_bin]
     live_bytes = [layer.live_bytes for layer in network.layers]
     metric = next((name for name in reported if name.startswith("accuracy")), None)
     traffic = network.ddr_traffic_mb
     return Overview(
         name=network.name,
-        net_file=PurePosixPath(net_files[-1].record.path).name if net_files else None,
+        net_file=PurePosixPath(net_files[0]).name if net_files else None,
         soc=network.target.name,
         release=_release(build),
         subgraphs=network.subgraph_count,
         layers=len(network.layers) if network.is_whole else None,
-        macs=network.macs,
+        macs=network.macs or round(reported.get("perfsim_gmacs", 0) * 1e9) or network.macs,
         tensor_bits=compilation.options.number("tensor_bits"),
         calibration_frames=calibration.frames,
         calibration_frames_estimated=calibration.frames_estimated,
@@ -66,7 +69,7 @@ def final_segments(build: Build) -> dict[int | None, dict[int, Segment]]:
 
 
 def _verdict(build: Build) -> Row:
-    outcome = build.compilation.outcome
+    outcome = build.outcome
     first = next(iter(build.findings), None)
     explains = first and (
         first.severity == "error" or outcome.verdict in (Verdict.INCOMPLETE, Verdict.PC_ONLY, Verdict.ARM_ONLY)
@@ -85,7 +88,9 @@ def _release(build: Build) -> str | None:
     options = build.compilation.options
     compiler = next(filter(None, (subgraph.compiler_release for subgraph in build.network.subgraphs)), None)
     sdk = options.text("sdk_version")
-    return options.text("tools_version") or (compiler and f"compiler {compiler}") or (sdk and f"SDK {sdk}") or None
+    stamped = (release.name for net in build.net_bins if (release := with_stamp(net.stamp)))
+    names = options.text("tools_version"), *stamped, compiler and f"compiler {compiler}", sdk and f"SDK {sdk}"
+    return next(filter(None, names), None)
 
 
 def _offload(build: Build) -> Row:
@@ -116,6 +121,9 @@ def _memory(build: Build, kind: PassKind) -> int | None:
 def _net_bin(build: Build) -> Row:
     files = [segments for segments in final_segments(build).values() if segments.keys() >= SEGMENT_ROLES.keys()]
     count = build.network.subgraph_count or 1
+    if nets := [net for net in build.net_bins if net.layers]:
+        sizes, weight_sizes = (net.size_bytes for net in nets), (net.weight_bytes for net in nets)
+        return {"net_bin_bytes": total(sizes, count), "weight_bytes": total(weight_sizes, count)}
     ends = (max(segment.offset_bytes + segment.size_bytes for segment in segments.values()) for segments in files)
     weights = (segments[_WEIGHT_SEGMENT].size_bytes for segments in files)
     return {"net_bin_bytes": total(ends, count), "weight_bytes": total(weights, count)}

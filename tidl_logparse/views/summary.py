@@ -3,6 +3,8 @@
 from collections import Counter
 from collections.abc import Iterator
 
+from tidl_grammars.files import releases
+from tidl_grammars.files.io_bin import IoBin
 from tidl_logparse import wording
 from tidl_logparse.compilation.verdict import Verdict
 from tidl_logparse.knowledge.layer_types import DATA, short_name
@@ -27,7 +29,7 @@ def summary(run: Run) -> Page:
     return page(
         headline(run),
         ("", brief_findings(run)),
-        ("Network", _network(network, run.verdict)),
+        ("Network", _network(network, overview)),
         ("Model", _model(build)),
         ("nbinfo", [Grid("ll", [(name, options.text(name)) for name in _NBINFO if options.find(name)])]),
         ("Tensors", [endpoint_grid(final_endpoints(build))]),
@@ -37,19 +39,21 @@ def summary(run: Run) -> Page:
         timing.ranking(run),
         ("DDR", _ddr(network, overview)),
         ("Memory", _memory(network, overview)),
-        ("net.bin", _net_bin(overview)),
+        ("net.bin", _net_bin(build, overview)),
+        ("Release", _release(build)),
         ("Accuracy", _accuracy(overview)),
     )
 
 
-def _network(network: Network, verdict: Verdict) -> Iterator[Block]:
+def _network(network: Network, overview: Overview) -> Iterator[Block]:
     if kinds := Counter(short_name(layer.type) for layer in network.layers if layer.type).most_common():
         mix = ", ".join(f"{count:,} {kind}" for kind, count in kinds[:2]) + ", …" * (len(kinds) > 2)
         macs = "" if network.macs is None else f" · {wording.macs(network.macs)}"
         part = "" if network.is_whole else ", perhaps not the whole network"
         yield Line(f"{counted(len(network.layers), 'layer')} ({mix}){part}{macs}")
-    elif verdict in (Verdict.COMPILED, Verdict.PC_ONLY, Verdict.UNKNOWN):
-        yield Line(f"The layers are not in this input. {GET_LAYERS}", "quiet")
+    elif overview.verdict in (Verdict.COMPILED, Verdict.PC_ONLY, Verdict.UNKNOWN):
+        total = "" if overview.macs is None else f"{wording.macs(overview.macs)}, as the wrapper reports. "
+        yield Line(f"{total}The layers are not in this input. {GET_LAYERS}", "quiet")
 
 
 def _model(build: Build) -> Iterator[Block]:
@@ -131,12 +135,22 @@ def _memory(network: Network, overview: Overview) -> Iterator[Block]:
         yield Line(f"{wording.size(overview.inference_memory_bytes)} in the inference's memory records")
 
 
-def _net_bin(overview: Overview) -> Iterator[Block]:
+def _release(build: Build) -> Iterator[Block]:
+    for stamp in dict.fromkeys(net.stamp for net in build.net_bins):
+        text, release = f"net.bin is of {releases.describe_stamp(stamp)}", releases.with_stamp(stamp)
+        if release:
+            text += f", which fits SDK {release.sdk}" if release.sdk else ", a patch that needs a firmware update"
+        yield Line(text)
+    for size in dict.fromkeys(entry.record.size_bytes for entry in build.compilation.files.all(IoBin)):
+        yield from [] if build.net_bins else [Line(f"io.bin has the size of {releases.describe_io_size(size)}")]
+
+
+def _net_bin(build: Build, overview: Overview) -> Iterator[Block]:
     if overview.net_bin_bytes is not None:
         weights = (
             "" if overview.weight_bytes is None else f", of which {wording.size(overview.weight_bytes)} are weights"
         )
-        yield Line(f"About {wording.size(overview.net_bin_bytes)}{weights}")
+        yield Line("About " * (not build.net_bins) + wording.size(overview.net_bin_bytes) + weights)
 
 
 def _accuracy(overview: Overview) -> Iterator[Block]:

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from tidl_logparse import wording
+from tidl_logparse.compilation.target import Target
 from tidl_logparse.compilation.verdict import Verdict
 from tidl_logparse.knowledge.layer_types import DATA
-from tidl_logparse.knowledge.option_names import PERFSIM_ADVICE
 from tidl_logparse.run import Run, build_of
 from tidl_logparse.views.page import Block, Grid, Line
 
@@ -17,18 +17,29 @@ _FIGURES = {
 }
 
 
+def estimate(time_us: float, target: Target) -> str:
+    assumed, board = target.estimate_clock_mhz, target.board_clock_mhz
+    on_board = f" (about {wording.duration(time_us * assumed / board)} on a board at {board:,} MHz)"
+    return f"{wording.duration(time_us)} by TI's estimate at {assumed:,} MHz" + on_board * bool(
+        target.socs and assumed != board
+    )
+
+
 def totals(run: Run) -> Iterator[Block]:
-    overview, layers = run.overview, build_of(run).network.layers
+    overview, build = run.overview, build_of(run)
+    layers = build.network.layers
     if overview.device_cycles is not None:
         time = f"{wording.duration(overview.device_time_us or 0)} at {overview.clock_mhz:g} MHz"
         yield Line(f"{overview.device_cycles:,.0f} cycles measured: {time}")
     if overview.est_time_us is not None:
-        left_out = ", without the nodes on the Arm" if overview.arm_nodes else ""
-        yield Line(f"{wording.duration(overview.est_time_us)} by TI's estimate{left_out}")
+        yield Line(
+            estimate(overview.est_time_us, build.network.target)
+            + ", without the nodes on the Arm" * bool(overview.arm_nodes)
+        )
     has_layer_times = any(layer.est_time_us or layer.device_cycles for layer in layers)
     if overview.macs and not has_layer_times and run.verdict is not Verdict.FAILED:
         what = "The time" if overview.est_time_us is None else "The time of each layer"
-        yield Line(f"{what} is not in this input. {PERFSIM_ADVICE}", "quiet")
+        yield Line(f"{what} is not in this input. {build.time_advice}", "quiet")
 
 
 def ranking(run: Run) -> tuple[str, list[Block]]:

@@ -9,19 +9,24 @@ from tidl_grammars.files import (
     bufinfo,
     configs,
     graph_file,
+    io_bin,
     layer_info,
     nbinfo,
+    net_bin,
     param_debug,
     partition,
     perfsim,
     search_results,
 )
+from tidl_grammars.files.format import BinaryFormat, Format
 
-FORMATS = (
+FORMATS: tuple[Format | BinaryFormat, ...] = (
     benchmark_yaml.FORMAT,
     configs.IMPORT_CONFIG,
     perfsim.FORMAT,
     configs.PERFSIM_CONFIG,
+    net_bin.FORMAT,
+    io_bin.FORMAT,
     configs.CALIBRATION_CONFIG,
     bufinfo.FORMAT,
     param_debug.FORMAT,

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import pyparsing as pp
 
+from tidl_grammars.files.binary import Bytes
 from tidl_grammars.records import Below, Unreadable
 
 
@@ -24,6 +25,15 @@ class Format:
     """False if a console log may quote such text; then the file is first tried as a log."""
     per_subgraph: bool = False
     """True if TIDL writes one such file for each subgraph."""
+
+
+@dataclass(frozen=True)
+class BinaryFormat:
+    name: str
+    usual_name: str
+    parse: Callable[[Bytes], list[object]]
+    """Gives no records for a file of another format."""
+    per_subgraph: bool = True
 
 
 def parse_lines(expression: pp.ParserElement, lines: Iterable[tuple[int, str]], what: str) -> Iterator[Below]:

@@ -1,0 +1,59 @@
+"""Will these artifacts load on that board? A mismatch is certain; a match only passes the board's two checks."""
+
+import re
+
+from tidl_grammars.files import releases
+from tidl_grammars.files.io_bin import IoBin
+from tidl_grammars.files.releases import CORE_COUNTS, RELEASES, Release
+from tidl_logparse.errors import CannotAnswerError
+from tidl_logparse.knowledge import socs
+from tidl_logparse.network.build import Build
+
+
+def check_sdk(build: Build, sdk: str, soc_name: str | None) -> tuple[bool, str]:
+    firmware = _firmware(sdk)
+    whose = f"SDK {firmware.sdk}" if firmware.sdk else f"firmware {firmware.name}"
+    fitting = [socs.named_by_user(soc_name)] if soc_name else build.network.target.socs
+    expected = {firmware.io_size(cores) for cores in {soc.built_for_cores for soc in fitting} or CORE_COUNTS}
+    sizes = [entry.record.size_bytes for entry in build.compilation.files.all(IoBin)]
+    for net in build.net_bins:
+        if net.stamp != firmware.stamp and (firmware.stamp or releases.with_stamp(net.stamp)):
+            return False, f"{whose} will refuse net.bin, which is of {releases.describe_stamp(net.stamp)}."
+    for size in sizes:
+        if firmware.io_bytes and size not in expected:
+            wanted = " or ".join(f"{own:,}" for own in sorted(filter(None, expected)))
+            found = f"{size:,} bytes ({releases.describe_io_size(size)})"
+            return False, f"{whose} will refuse io.bin, which has {found}. The board expects {wanted} bytes."
+    codes = {finding.kind.code for finding in build.findings}
+    if not (build.net_bins and sizes) or codes & {"net-bin-missing", "io-bin-missing"}:
+        return False, f"Whether {whose} accepts the build cannot be told. Add every subgraph's net.bin and io.bin."
+    if not (firmware.stamp and firmware.io_bytes):
+        return False, f"Nothing shows a mismatch with {whose}, but we know only one of the two values that it checks."
+    return True, f"The build passes the board's two checks on {whose}: the stamp of net.bin and the size of io.bin."
+
+
+def check_soc(build: Build, soc_name: str) -> tuple[bool, str]:
+    wanted, target = socs.named_by_user(soc_name), build.network.target
+    # SoCs that differ only in what their boards fit share one set of tools.
+    tools = {(soc.device_id, soc.built_for_cores) for soc in target.socs}
+    if not tools:
+        return False, "No file says which SoC the build is for. Add a net.bin that has a memory plan."
+    if (wanted.device_id, wanted.built_for_cores) not in tools:
+        return (
+            False,
+            f"The build is for {target.name}, not for {soc_name.upper()}. The board does not check this itself.",
+        )
+    if len(tools) > 1:
+        return False, f"The build is for {target.name}, and the files do not say which. Add net.bin and io.bin."
+    return True, f"The build is for {target.name}."
+
+
+def _firmware(sdk: str) -> Release:
+    """From an SDK's version as TI writes it, such as 10.1 or 10_01_00_04; or from a patch release's name."""
+    numbers = [str(int(number)) for number in re.findall(r"[0-9]{1,4}", sdk)]
+    patches = (release for release in RELEASES if release.name == ".".join(numbers))
+    stock = (release for release in RELEASES if release.sdk == ".".join([*numbers, "0"][:2]))
+    if firmware := next(patches, None) or next(stock, None):
+        return firmware
+    known = ", ".join(release.sdk or release.name for release in RELEASES)
+    raise CannotAnswerError(f"We do not know what SDK {sdk} checks. The known releases are {known}.")
