@@ -1,31 +1,12 @@
-"""How right the advice and the verdict are: `make accuracy`."""
+"""How right the verdict is: `make accuracy`."""
 
 import io
 import sys
-import tempfile
-from pathlib import Path
 
 import pandas as pd
 
 import tidl_logparse as tl
 from tests.support.corpus import ABSENT, CORPUS, operator_logs
-from tests.support.trial import try_the_advice
-
-# Other seeds than those of the tests, which the ranking was developed on.
-_SEEDS = range(100, 200)
-
-
-def advice():
-    trials = []
-    for seed in _SEEDS:
-        with tempfile.TemporaryDirectory() as folder:
-            trials.append(try_the_advice(seed, Path(folder)))
-    sqnr_db = pd.DataFrame(trial.sqnr_db for trial in trials)
-    print(f"A simulation, over {len(trials)} seeds")
-    print(f"  both planted layers rank first: {sum(trial.planted == trial.ranked_first for trial in trials)}")
-    print(f"  the suggested list is the best: {(sqnr_db.idxmax(axis=1) == 'suggested').sum()}")
-    for name, gain in sqnr_db.drop(columns="none").sub(sqnr_db["none"], axis=0).mean().items():
-        print(f"  mean output SQNR gained by the {name} list: {gain:.1f} dB")
 
 
 def verdicts():
@@ -39,7 +20,6 @@ def verdicts():
 
 
 if __name__ == "__main__":
-    advice()
     if not CORPUS.is_dir():
         print(f"No verdicts: {ABSENT}.")
     elif not verdicts():

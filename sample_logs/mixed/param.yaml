@@ -5,5 +5,5 @@ session:
   runtime_options:
     tensor_bits: 8
     advanced_options:calibration_frames: 50
-    advanced_options:output_feature_16bit_names_list: 'stage2/block2/mix, stage2/block1/mix'
+    advanced_options:output_feature_16bit_names_list: 'stage2/block1/reduce, stage2/block2/mix,'
     advanced_options:params_16bit_names_list: ''

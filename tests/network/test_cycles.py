@@ -2,6 +2,8 @@
 
 import io
 
+import pytest
+
 import tidl_logparse as tl
 from tests.support.artifacts import subgraph_files, write_files
 from tests.support.console import cycle_table
@@ -22,3 +24,15 @@ def test_subgraphs_take_the_tables_in_turn(tmp_path):
 def test_one_subgraphs_cycles_are_no_total(tmp_path):
     folder = write_files(tmp_path, subgraph_files(chain("a"), chain("b")))
     assert tl.read(folder, io.StringIO(cycle_table({1: 900}))).overview.device_cycles is None
+
+
+@pytest.mark.parametrize(
+    "stems", [("7", "141"), ("subgraph_0", "subgraph_1"), ("subgraph_0_tidl_net", "subgraph_1_tidl_net")]
+)
+def test_perf_csv_files_are_named_after_their_subgraphs(tmp_path, stems):
+    files = {
+        f"tidl_trace_{stem}_perf.csv": cycle_table({1: cycles}) for stem, cycles in zip(stems, (100, 900), strict=True)
+    }
+    run = tl.read(write_files(tmp_path, files))
+    assert sorted(values(run.cycles, "subgraph", "inference", "device_cycles")) == [[0, 0, 100], [1, 0, 900]]
+    assert run.overview.device_cycles == 1000

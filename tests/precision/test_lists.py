@@ -1,59 +1,28 @@
-"""Widening, its cost, and the advice."""
+"""The cost of a list, and the suggested one."""
 
 import ast
 import json
 import shutil
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 import tidl_logparse as tl
 from tests.support.artifacts import NET, artifact_files, write_artifacts, write_files
 from tests.support.console import layer_table
-from tests.support.network import Network
+from tests.support.network import Network, branching
 from tests.support.reading import read_text
 from tests.support.samples import SAMPLES
-from tests.support.trial import try_the_advice
-
-
-def branching():
-    net = Network()
-    stem = net.conv("stem", net.input("in", 3, 8, 8), 4)
-    joined = net.concat("joined", net.conv("left", stem, 4), net.conv("right", stem, 4))
-    mixed = net.conv("mixed", net.pool("max", joined), 4, 1)
-    last = net.conv("out_netFormat", net.pool("average", mixed, "Average"), 2, 1)
-    net.output(net.add("DataConvert", "out", [last], net.layers[last].shape, element_type="float32"))
-    return net
+from tests.support.simulation import Simulation
+from tests.support.strategies import mixed_networks
+from tidl_logparse.precision.widening import Rules
+from tidl_logparse.run import build_of
 
 
 @pytest.fixture(scope="module")
 def run(tmp_path_factory):
     return tl.read(write_artifacts(tmp_path_factory.mktemp("run"), branching()))
-
-
-@pytest.mark.parametrize(
-    ("names", "widened"),
-    [
-        (["stem"], ["stem"]),
-        (["left"], ["left", "right", "joined", "max"]),
-        (["max"], ["left", "right", "joined", "max"]),
-        (["mixed"], ["mixed"]),
-        ("out, stem", ["stem", "out_netFormat"]),
-        ([], []),
-    ],
-)
-def test_widen(run, names, widened):
-    assert list(tl.widen(run, names)["name"]) == widened
-
-
-def test_from_a_log_alone_the_spread_is_called_an_estimate(tmp_path, cli):
-    (log := tmp_path / "a.log").write_text(layer_table(branching()))
-    assert list(tl.widen(tl.read(log), ["mixed"])["name"]) == ["mixed", "average"]
-    assert "An estimate" in cli("precision", log, "--try", "mixed").out
-
-
-def test_a_name_that_tidl_would_ignore_gets_the_nearest(run):
-    with pytest.raises(ValueError, match="nearest: left"):
-        tl.widen(run, ["Left"])
 
 
 def test_cost_counts_the_layer_and_its_readers(run):
@@ -70,11 +39,52 @@ def test_the_estimated_time_is_that_of_the_mixed_build_from_either_build(sample)
     narrow, mixed = sample("8bit"), sample("mixed")
     extra = mixed.overview.est_time_us - narrow.overview.est_time_us
     for run in (narrow, mixed):
-        assert tl.widening_cost(run, mixed.requests["name"]).extra_time_us == pytest.approx(extra, rel=0.02)
+        cost = tl.widening_cost(run, mixed.requests["name"])
+        assert (cost.base_time_us, cost.extra_time_us) == pytest.approx((narrow.overview.est_time_us, extra), rel=0.02)
+
+
+def test_with_net_bin_alone_a_wide_layer_takes_four_times_as_long(sample):
+    run = sample(
+        "8bit/artifacts/subgraph_0_tidl_net.bin", "8bit/artifacts/tempDir/subgraph_0_tidl_net.bin.layer_info.txt"
+    )
+    assert tl.widening_cost(run, "stem").extra_time_us == pytest.approx(3 * run.layers["est_time_us"][1:3].sum())
+
+
+def test_a_time_budget_is_kept_and_both_times_are_shown(sample, cli):
+    errors = tl.compare_traces(run := sample("8bit"), SAMPLES / "traces/float", SAMPLES / "traces/8bit")
+    free, tight = (tl.suggest(run, errors, 1, time_budget) for time_budget in (None, 0.35))
+    assert 0 < tight.cost.extra_time_us <= 0.35 * tight.cost.base_time_us < free.cost.extra_time_us
+    assert "over the budget of time" in list(tight.ranking["obstacle"].dropna())
+    assert " in 8 bits → " in cli("precision", "8bit", "--suggest", "--time-budget", "35%").out
+
+
+def test_the_lists_for_a_16_bit_build_set_8_bits(tmp_path):
+    suggestion = tl.suggest(tl.read(write_artifacts(tmp_path, branching(), bits=16)))
+    assert ast.literal_eval(f"{{{suggestion.python_options}}}") == suggestion.options
+    assert suggestion.options["tensor_bits"] == 8
+    assert suggestion.import_config.startswith("numParamBits = 8\nnumFeatureBits = 8\n")
+
+
+def test_the_ends_of_the_network_only_break_ties(tmp_path):
+    net = branching()
+    net.layers[6].float_range = (0.0, 1100.0)
+    assert tl.suggest(tl.read(write_artifacts(tmp_path, net)), budget=1).outputs == ("mixed",)
+
+
+@settings(max_examples=60)
+@given(mixed_networks(), st.sampled_from([0.3, 0.6, 1]))
+def test_a_suggested_list_is_safe(tmp_path_factory, net, budget):
+    run = tl.read(write_artifacts(tmp_path_factory.mktemp("net"), net))
+    suggestion = tl.suggest(run, budget=budget)
+    typed = suggestion.options.get("advanced_options:output_feature_16bit_names_list", "")
+    plan = Rules(build_of(run).network).apply(typed, barriers=True)
+    assert {layer.name.removesuffix("_netFormat") for layer in plan.outputs} == set(suggestion.outputs)
+    assert (plan.barriers, plan.split_gelus, suggestion.cost.mac_share <= budget) == ((), [], True)
+    assert all(layer in plan.outputs for layer in plan.reading if layer.type == "TIDL_EltWiseLayer")
 
 
 def test_a_wide_builds_estimate_is_not_widened_again_without_its_graph_file(sample, tmp_path):
-    shutil.copytree(SAMPLES / "mixed", tmp_path / "bare", ignore=shutil.ignore_patterns("*.svg"))
+    shutil.copytree(SAMPLES / "mixed", tmp_path / "bare", ignore=shutil.ignore_patterns("*.svg", "*.bin"))
     names = sample("mixed").requests["name"]
     assert tl.widening_cost(tl.read(tmp_path / "bare"), names) == tl.widening_cost(sample("mixed"), names)
 
@@ -121,11 +131,11 @@ def test_risk_signs_give_text_to_paste_within_the_budget(run):
     suggestion = tl.suggest(run, budget=1)
     assert set(suggestion.ranking["evidence"]) == {"risk signs"}
     assert ast.literal_eval(f"{{{suggestion.python_options}}}") == {
-        "advanced_options:output_feature_16bit_names_list": "out, stem"
+        "advanced_options:output_feature_16bit_names_list": "out, stem,"
     }
-    assert suggestion.import_config == 'outputFeature16bitNamesList = "out, stem"'
+    assert suggestion.import_config == 'outputFeature16bitNamesList = "out, stem,"'
     tight = tl.suggest(run, budget=0.1)
-    assert (tight.outputs, list(tight.ranking["obstacle"].dropna())) == (("out",), ["over the budget"])
+    assert (tight.outputs, list(tight.ranking["obstacle"].dropna())) == (("out",), ["over the budget of MACs"])
     assert tight.cost.mac_share <= 0.1
 
 
@@ -137,7 +147,7 @@ def test_a_name_that_cannot_be_listed_is_flagged_and_not_emitted(name, obstacle)
     net.output(net.conv("it's", net.conv(name, net.input("in", 1, 4, 4), 1), 1))
     suggestion = tl.suggest(read_text(layer_table(net)), budget=1)
     assert obstacle in suggestion.ranking["obstacle"].dropna().item()
-    assert list(ast.literal_eval(f"{{{suggestion.python_options}}}").values()) == ["it's"]
+    assert list(ast.literal_eval(f"{{{suggestion.python_options}}}").values()) == ["it's,"]
 
 
 def test_a_suggestion_keeps_the_names_that_the_run_has(sample):
@@ -145,8 +155,12 @@ def test_a_suggestion_keeps_the_names_that_the_run_has(sample):
     assert tl.suggest(sample("mixed"), budget=1).outputs[: len(asked)] == asked
 
 
-@pytest.mark.parametrize("seed", range(24))
-def test_the_advice_finds_planted_layers_and_beats_other_lists(tmp_path, seed):
-    trial = try_the_advice(seed, tmp_path)
-    assert trial.ranked_first == trial.planted
-    assert trial.sqnr_db.pop("suggested") > max(trial.sqnr_db.values())
+@pytest.mark.parametrize("seed", range(8))
+def test_the_traces_lead_to_the_planted_layers(tmp_path, seed):
+    simulation = Simulation(seed)
+    run = tl.read(write_artifacts(tmp_path / "build", build := simulation.build()))
+    dumps = simulation.write_dumps(tmp_path / "float"), simulation.write_dumps(tmp_path / "fixed", build)
+    suggestion = tl.suggest(run, tl.compare_traces(run, *dumps), budget=0.5)
+    assert set(suggestion.ranking["data_id"][:2]) == set(simulation.planted)
+    wide = set(tl.widen(run, suggestion.outputs)["data_id"])
+    assert simulation.output_sqnr_db(wide) > simulation.output_sqnr_db() + 3

@@ -5,14 +5,15 @@ import pandas as pd
 import pytest
 
 import tidl_logparse as tl
-from tests.support.artifacts import write_artifacts
+from tests.support.artifacts import NET, artifact_files, write_artifacts, write_files
 from tests.support.console import layer_table
 from tests.support.network import Network, chain
 from tests.support.reading import read_text
-from tests.support.simulation import Simulation
+from tests.support.simulation import Simulation, with_barrier
 
 SIMULATION = Simulation(0)
 BUILD = SIMULATION.build()
+GLOBAL = [layer.name for layer in BUILD.layers].index("global")
 
 
 @pytest.fixture(scope="module")
@@ -28,7 +29,7 @@ def dumps(tmp_path):
 def test_the_figures_equal_numpys(run, dumps):
     fixed = SIMULATION.run(BUILD)
     errors = tl.compare_traces(run, *dumps).set_index("data_id")
-    for at, exact in SIMULATION.exact.items():
+    for at, exact in list(SIMULATION.exact.items())[:GLOBAL]:
         a, b, layer = exact.ravel(), fixed[at].ravel(), BUILD.layers[at]
         stored = np.round(b * layer.scale)
         expected = {
@@ -60,23 +61,24 @@ def test_a_bad_dump_is_reported_and_the_others_go_on(run, dumps, cli, tmp_path):
         3: "no fixed dump",
         7: "fixed dump has 5 bytes, not 4,096",
         25: "a dump holds values that are not finite",
+        GLOBAL: "TIDL dumps only the first channel of a global pooling",
     }
-    assert errors["sqnr_db"].count() == len(errors) - 3
+    assert errors["sqnr_db"].count() == len(errors) - 4
     assert errors["sqnr_lost_db"][4] is pd.NA
     assert "no fixed dump: layer 3" in cli("precision", run.overview.name, "--traces", *dumps).out
 
 
 def test_swapped_folders_are_named_as_the_cause(run, dumps):
-    assert tl.compare_traces(run, *dumps[::-1])["problem"].str.contains("swapped").all()
+    assert tl.compare_traces(run, *dumps[::-1])["problem"].str.contains("swapped|global").all()
 
 
 def test_integers_are_not_read_without_their_type(dumps):
     errors = tl.compare_traces(read_text(layer_table(BUILD)), *dumps)
-    assert errors["problem"].str.contains("element type is unknown").all()
+    assert errors["problem"].str.contains("element type is unknown|global").all()
 
 
 def test_equal_dumps_have_no_error(run, dumps):
-    errors = tl.compare_traces(run, dumps[0], dumps[0])
+    errors = tl.compare_traces(run, dumps[0], dumps[0]).dropna(subset="sqnr_db")
     assert (set(errors["sqnr_db"]), set(errors["sqnr_lost_db"])) == ({np.inf}, {0})
     assert tl.suggest(run, errors).ranking.empty
 
@@ -118,3 +120,41 @@ def test_a_zero_point_is_subtracted_before_the_scale(tmp_path):
         np.full(256, values).tofile(tmp_path / folder / f"t0001_00001_00004_00008x00008{suffix}")
     errors = tl.compare_traces(tl.read(write_artifacts(tmp_path / "run", net)), tmp_path / "f", tmp_path / "q")
     assert errors["max_error"].item() == 0
+
+
+def test_a_layer_behind_a_global_pooling_is_judged_against_the_tensor_before(run, dumps):
+    errors = tl.compare_traces(run, *dumps).set_index("name")
+    assert errors["sqnr_db"]["global"] is pd.NA
+    assert errors["sqnr_lost_db"]["scene"] == pytest.approx(errors["sqnr_db"]["head"] - errors["sqnr_db"]["scene"])
+
+
+@pytest.mark.parametrize("where", ["float", ".", "given", "absent"])
+def test_shifted_ids_are_paired_by_name_or_not_at_all(run, dumps, tmp_path, where):
+    shifted = with_barrier(BUILD, after=3)
+    names = f"{NET}.bin.layer_info.txt"
+    float_run = write_files(tmp_path / where, {names.rpartition("/")[2]: artifact_files(BUILD)[names]})
+    errors = tl.compare_traces(
+        tl.read(write_artifacts(tmp_path / "mixed", shifted)), dumps[0], SIMULATION.write_dumps(tmp_path / "m", shifted),
+        float_run if where == "given" else None,
+    ).set_index("name")  # fmt: skip
+    if where == "absent":
+        assert errors["problem"].str.contains("--float-run").all()
+    else:
+        expected = tl.compare_traces(run, *dumps).set_index("name")
+        assert "no tensor of this name" in errors["problem"]["stage1/block1/reduce__0"]
+        assert errors.loc[expected.index, ["sqnr_db", "sqnr_lost_db"]].equals(expected[["sqnr_db", "sqnr_lost_db"]])
+
+
+def test_dumps_that_tflite_names_after_a_tensor_find_their_subgraph(tmp_path):
+    files = {
+        name.replace("subgraph_0", stem): text
+        for stem in ("7", "141")
+        for name, text in artifact_files(chain("a")).items()
+        if name.startswith(NET)
+    }
+    for stem, value in (("7", 1), ("141", 2)):
+        for folder, shift in (("f", 0), ("q", value)):
+            name = f"{folder}/tidl_trace_{stem}_0001_0001_0001_00001_00004_00008x00008_float.bin"
+            files[name] = np.full(256, 9 + shift, "<f4").tobytes()
+    errors = tl.compare_traces(tl.read(write_files(tmp_path, files)), tmp_path / "f", tmp_path / "q")
+    assert list(errors["max_error"]) == [1, 2]

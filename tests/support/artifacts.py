@@ -30,7 +30,7 @@ def _sizes(layer):
 def graph_file(net):
     def node(at, layer):
         text = f'Layer {at}: TIDL_{layer.kind}Layer "{layer.name}"\n weightsElementSizeInBits={layer.weight_bits}\n'
-        if layer.kernel:
+        if layer.kernel or layer.pooling:
             text += f" numGroups={layer.groups}"
             text += f" kernelH/W=[{layer.kernel},{layer.kernel}] strideH/W=[{layer.stride},{layer.stride}]\n"
         text += f" actType=TIDL_{layer.activation}\n" + f" poolingtype=TIDL_{layer.pooling}Pooling\n" * bool(

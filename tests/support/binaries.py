@@ -92,7 +92,7 @@ def io_bin(net):
     # The number of 32-bit slots before each field's array, in units of that side's slots.
     sides = (
         (inputs, 24, 32, {"w": 4, "h": 5, "c": 6, "ones": (7, 8, 10), "type": 17, "id": 20, "scale": 21, "name": 22}),
-        (net.results, 24 + 32 * 604, 128, 
+        (net.results, 24 + 32 * 604, 128,
          {"w": 0, "h": 1, "c": 4, "ones": (2, 3, 6), "type": 12, "id": 13, "name": 14, "scale": 142}),
     )  # fmt: skip
     for ids, start, slots, field in sides:

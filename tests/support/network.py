@@ -62,6 +62,9 @@ class Network:
         c, h, w = self.layers[source].shape
         return self.add("Pooling", name, [source], (c, h // 2, w // 2), c * h * w, kernel=2, stride=2, pooling=pooling)
 
+    def global_pool(self, name, source):
+        return self.add("Pooling", name, [source], (self.layers[source].shape[0], 1, 1), pooling="Average")
+
     def resize(self, name, source):
         c, h, w = self.layers[source].shape
         return self.add("Resize", name, [source], (c, 2 * h, 2 * w))
@@ -92,6 +95,16 @@ def chain(*names, source="in"):
     for name in names:
         x = net.conv(name, x, 4)
     net.output(x)
+    return net
+
+
+def branching():
+    net = Network()
+    stem = net.conv("stem", net.input("in", 3, 8, 8), 4)
+    joined = net.concat("joined", net.conv("left", stem, 4), net.conv("right", stem, 4))
+    mixed = net.conv("mixed", net.pool("max", joined), 4, 1)
+    last = net.conv("out_netFormat", net.pool("average", mixed, "Average"), 2, 1)
+    net.output(net.add("DataConvert", "out", [last], net.layers[last].shape, element_type="float32"))
     return net
 
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import tidl_logparse as tl
-from tests.support.artifacts import binary_files, write_artifacts, write_files
+from tests.support.artifacts import NET, artifact_files, binary_files, write_artifacts, write_files
 from tests.support.console import cycle_table, import_log, runtime_log
 from tests.support.network import detector
 from tests.support.simulation import Simulation
@@ -30,12 +30,16 @@ def write_samples(folder):
     build = simulation.build()
     run = tl.read(write_artifacts(folder / "8bit", build))
     dumps = simulation.write_dumps(folder / "traces/float"), simulation.write_dumps(folder / "traces/8bit", build)
+    write_files(
+        folder,
+        {"traces/float/subgraph_0_tidl_net.bin.layer_info.txt": artifact_files(build)[f"{NET}.bin.layer_info.txt"]},
+    )
     names = tl.suggest(run, tl.compare_traces(run, *dumps), budget=0.3).outputs
     mixed = simulation.build(set(tl.widen(run, names)["data_id"]))
     simulation.write_dumps(folder / "traces/mixed", mixed)
     write_files(folder / "8bit", binary_files(build))
     write_files(folder / "mixed", binary_files(mixed))
-    write_artifacts(folder / "mixed", mixed, outputs=", ".join(names))
+    write_artifacts(folder / "mixed", mixed, outputs=", ".join(names) + ",")
     cycles = {
         row.layer: int(row.est_cycles * 1.1) + 150 * (row.layer % 4)
         for row in run.perfsim.itertuples()

@@ -1,11 +1,12 @@
 """Really runs a small network, in float and quantised, with badly scaled layers planted in it."""
 
 from copy import deepcopy
+from dataclasses import replace
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from tests.support.network import Network
+from tests.support.network import Layer, Network
 
 _BADNESS = 40
 
@@ -19,7 +20,10 @@ def small_network():
             inner = net.conv(f"{name}/mix", net.conv(f"{name}/reduce", x, channels, 1), channels)
             x = net.sum(f"{name}/add", x, net.conv(f"{name}/project", inner, channels, 1))
     x = net.concat("neck/concat", net.conv("neck/left", x, 16, 1), net.conv("neck/right", x, 16))
-    net.output(net.conv("logits", net.conv("head", x, 24, 1), 10, 1, relu=False))
+    logits = net.conv("logits", head := net.conv("head", x, 24, 1), 10, 1, relu=False)
+    scene = net.conv("scene", net.global_pool("global", head), 4, 1, relu=False)
+    net.output(logits)
+    net.output(scene)
     return net
 
 
@@ -39,7 +43,7 @@ class Simulation:
             self.weights[at] = (weights - weights.mean(axis=1, keepdims=True)).reshape(
                 layer.shape[0], -1, layer.kernel, layer.kernel
             )
-        inner = [at for at in self.convolutions[1:-1] if all(reader in self.weights for reader in net.readers(at))]
+        inner = [at for at in self.convolutions[1:-2] if all(reader in self.weights for reader in net.readers(at))]
         self.planted = outlier, lopsided = [int(at) for at in chance.choice(inner, 2, replace=False)]
         channel = self.run()[lopsided].max(axis=(1, 2)).argmax()
         self.weights[lopsided][channel] *= _BADNESS
@@ -67,20 +71,24 @@ class Simulation:
         values = {}
         for at, layer in enumerate((build or self.net).layers):
             if layer.shape:
-                values[at] = self._compute(at, layer, [values[source] for source in layer.inputs], bool(build))
+                values[at] = self._compute(layer, [values[source] for source in layer.inputs], bool(build))
                 values[at] = _stored(values[at], layer) / layer.scale if build else values[at]
         return values
 
-    def _compute(self, at, layer, inputs, quantised):
+    def _compute(self, layer, inputs, quantised):
         if layer.kind == "Data":
             return self.image
         if layer.kind == "Concat":
             return np.concatenate(inputs)
         if layer.kind == "EltWise":
             return sum(inputs)
+        if layer.kind == "DataConvert":
+            return inputs[0]
+        if layer.pooling == "Average":
+            return inputs[0].mean(axis=(1, 2), keepdims=True)
         if layer.kind == "Pooling":
             return inputs[0].reshape(layer.shape[0], layer.shape[1], 2, layer.shape[2], 2).max(axis=(2, 4))
-        weights = self.weights[at]
+        weights = self.weights[[own.name for own in self.net.layers].index(layer.name)]
         if quantised:
             step = np.abs(weights).max(axis=(1, 2, 3), keepdims=True) / (2 ** (layer.weight_bits - 1) - 1)
             weights = np.round(weights / step) * step
@@ -90,19 +98,35 @@ class Simulation:
         return np.maximum(result, 0) if layer.activation == "RelU" else result
 
     def output_sqnr_db(self, wide=()):
-        [result] = self.net.results
+        result = self.net.results[0]
         noise = self.run(self.build(wide))[result] - self.exact[result]
         return float(10 * np.log10(np.sum(self.exact[result] ** 2) / np.sum(noise**2)))
 
     def write_dumps(self, folder, build=None, name="tidl_trace_subgraph_0_{0:04}_0001_0001_00001_{1:05}_{3:05}x{2:05}"):
         folder.mkdir(parents=True, exist_ok=True)
+        previous = None
         for at, values in self.run(build).items():
             stem = name.format(at, *values.shape)
+            if (build or self.net).layers[at].pooling == "Average":
+                # TIDL writes only the first channel of a global pooling, over what the previous dump left.
+                values = np.concatenate([values.ravel()[:1], previous.ravel()[1 : values.size]])  # noqa: PLW2901
+            previous = values
             if build:
                 _stored(values, build.layers[at]).astype(build.layers[at].element_type).tofile(folder / f"{stem}.y")
             else:
                 values.astype("<f4").tofile(folder / f"{stem}_float.bin")
         return folder
+
+
+def with_barrier(build, after):
+    """As TIDL leaves it when a list makes it put a DataConvert behind a layer: all later ids shift."""
+    net = deepcopy(build)
+    for layer in net.layers:
+        layer.inputs = tuple(source + (source >= after) for source in layer.inputs)
+    source = net.layers[after]
+    barrier = Layer("DataConvert", f"{source.name}__0", (after,), source.shape, source.elements, scale=source.scale)
+    net.layers.insert(after + 1, replace(barrier, element_type=source.element_type.replace("8", "16")))
+    return net
 
 
 def _stored(values, layer):

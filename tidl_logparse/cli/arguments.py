@@ -37,6 +37,12 @@ Traces = Annotated[
 ]
 
 
+FloatRun = Annotated[
+    Path | None,
+    Option(metavar="PATH", help="The float build or its layer_info.txt, which names the float dumps.", readable=False),
+]
+
+
 def read_run(paths: Sequence[Path], encoding: str, bits: int | None = None, clock_mhz: float | None = None) -> "Run":
     from tidl_logparse.run import read
 

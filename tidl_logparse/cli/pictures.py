@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from tidl_logparse.cli.arguments import Baseline, Bits, ClockMhz, Encoding, Paths, Traces, read_run
+from tidl_logparse.cli.arguments import Baseline, Bits, ClockMhz, Encoding, FloatRun, Paths, Traces, read_run
 from tidl_logparse.cli.terminal import note
 from tidl_logparse.errors import CannotAnswerError
 
@@ -33,6 +33,7 @@ def plot(
     ] = None,
     baseline: Baseline = None,
     traces: Traces = None,
+    float_run: FloatRun = None,
     encoding: Encoding = "utf-8",
     bits: Bits = None,
     clock_mhz: ClockMhz = None,
@@ -52,7 +53,7 @@ def plot(
         raise CannotAnswerError(f"`plot {kind.value}` draws one run, and takes no --baseline.")
     run = read_run(paths, encoding, bits, clock_mhz)
     extras: dict[str, object] = {"baseline": read_run([baseline], encoding, bits, clock_mhz)} if baseline else {}
-    extras |= {"errors": compare_traces(run, *traces)} if traces else {}
+    extras |= {"errors": compare_traces(run, *traces, float_run)} if traces else {}
     content = render(lambda ax: getattr(plots, kind.value)(run, ax=ax, **extras), output.suffix[1:].lower())
     with replacing(output) as draft:
         draft.write_bytes(content)

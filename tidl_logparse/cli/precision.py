@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from tidl_logparse.cli.arguments import AsJson, Encoding, Paths, Traces, read_run
+from tidl_logparse.cli.arguments import AsJson, Bits, Encoding, FloatRun, Paths, Traces, read_run
 from tidl_logparse.cli.terminal import print_json, print_page
 from tidl_logparse.errors import CannotAnswerError
 from tidl_logparse.knowledge.option_names import DEFAULT_BUDGET
@@ -17,33 +17,45 @@ if TYPE_CHECKING:
     from tidl_logparse.run import Run
 
 _Answer = tuple[Page, dict[str, object]]
-_LAYER_KEYS = ("subgraph", "layer", "layer_type", "name", "data_id")
 
 
 def precision(
     paths: Paths,
     names: Annotated[
-        str | None, Option("--try", metavar="NAME,NAME", help="What this output list would widen, and cost.")
+        str | None, Option("--try", metavar="NAME,NAME", help="Show what this output list would widen, and its cost.")
     ] = None,
+    try_weights: Annotated[str | None, Option(metavar="NAME,NAME", help="The same for a weight list.")] = None,
     traces: Traces = None,
+    float_run: FloatRun = None,
     suggest: Annotated[bool, Option("--suggest", help="Rank the layers, and print lists to paste.")] = False,
     budget: Annotated[
         str | None,
         Option(metavar="SHARE", help="Most MACs in 16 bits: 0.1 or 10%.", show_default=f"{DEFAULT_BUDGET:.0%}"),
     ] = None,
+    time_budget: Annotated[
+        str | None, Option(metavar="SHARE", help="Most extra time over an 8-bit build: 0.1 or 10%.")
+    ] = None,
     as_json: AsJson = False,
     encoding: Encoding = "utf-8",
+    bits: Bits = None,
 ) -> None:
     """Show which layers are 16-bit, which should be, and what that costs."""
     from tidl_logparse.precision.traces import compare_traces
 
-    if budget is not None and not suggest:
-        raise CannotAnswerError("--budget needs --suggest.")
-    run = read_run(paths, encoding)
-    errors = compare_traces(run, *traces) if traces else None
+    if (budget or time_budget) and not suggest:
+        raise CannotAnswerError("--budget and --time-budget need --suggest.")
+    if float_run and not traces:
+        raise CannotAnswerError("--float-run needs --traces.")
+    run = read_run(paths, encoding, bits)
+    errors = compare_traces(run, *traces, float_run) if traces else None
     answers = [] if errors is None else [_measured(run, errors)]
-    answers += [] if names is None else [_what_if(run, names)]
-    answers += [_advice(run, errors, _share(budget))] if suggest else []
+    answers += [] if names is try_weights is None else [_what_if(run, names or "", try_weights or "")]
+    if suggest:
+        answers.append(
+            _advice(
+                run, errors, _share(budget) if budget else DEFAULT_BUDGET, _share(time_budget) if time_budget else None
+            )
+        )
     answers = answers or [_asked_against_got(run)]
     if as_json:
         print_json({key: value for _, facts in answers for key, value in facts.items()})
@@ -53,11 +65,11 @@ def precision(
         print_page(page)
 
 
-def _share(budget: str | None) -> float:
+def _share(text: str) -> float:
     try:
-        return DEFAULT_BUDGET if budget is None else float(budget.rstrip("% ")) / (100 if "%" in budget else 1)
+        return float(text.rstrip("% ")) / (100 if "%" in text else 1)
     except ValueError:
-        raise CannotAnswerError(f"--budget is a share of the MACs, such as 0.1 or 10%, not {budget!r}.") from None
+        raise CannotAnswerError(f"A budget is a share, such as 0.1 or 10%, not {text!r}.") from None
 
 
 def _asked_against_got(run: "Run") -> _Answer:
@@ -79,14 +91,24 @@ def _asked_against_got(run: "Run") -> _Answer:
     }
 
 
-def _what_if(run: "Run", names: str) -> _Answer:
+def _what_if(run: "Run", names: str, weights: str) -> _Answer:
     from tidl_logparse.precision.costs import widening_cost
-    from tidl_logparse.precision.widening import widen
-    from tidl_logparse.tables.frames import rows_of
+    from tidl_logparse.precision.lists import as_typed, safe_names
+    from tidl_logparse.precision.widening import Rules
+    from tidl_logparse.run import build_of
+    from tidl_logparse.tables.layer_rows import identify
     from tidl_logparse.views.precision import what_if
 
-    cost = widening_cost(run, names)
-    return what_if(run, names, cost), {"widened": rows_of(widen(run, names)[list(_LAYER_KEYS)]), "cost": asdict(cost)}
+    network, cost = build_of(run).network, widening_cost(run, names, weights)
+    rules = Rules(network)
+    plan = rules.apply(names, weights)
+    return what_if(run, names, weights, cost), {
+        "widened": [identify(layer) for layer in network.layers if layer in plan.outputs],
+        "widened_weights": [identify(layer) for layer in network.layers if layer in plan.weights],
+        "barriers": [{"producer": producer.name, "reader": reader.name} for producer, reader in plan.barriers],
+        "safe_list": as_typed(safe_names(network, rules.safe(rules.find(names), rules.find(weights)))),
+        "cost": asdict(cost),
+    }
 
 
 def _measured(run: "Run", errors: "pd.DataFrame") -> _Answer:
@@ -96,12 +118,15 @@ def _measured(run: "Run", errors: "pd.DataFrame") -> _Answer:
     return measured_error(run, errors), {"errors": rows_of(errors)}
 
 
-def _advice(run: "Run", errors: "pd.DataFrame | None", budget: float) -> _Answer:
+def _advice(run: "Run", errors: "pd.DataFrame | None", budget: float, time_budget: float | None) -> _Answer:
     from tidl_logparse.precision.suggestion import suggest
     from tidl_logparse.tables.frames import rows_of
     from tidl_logparse.views.precision import advice
 
-    found = suggest(run, errors, budget)
-    facts = {key: getattr(found, key) for key in ("outputs", "weights", "python_options", "import_config")}
+    found = suggest(run, errors, budget, time_budget)
+    facts = {
+        key: getattr(found, key)
+        for key in ("outputs", "weights", "followers", "options", "python_options", "import_config")
+    }
     facts |= {"ranking": rows_of(found.ranking), "cost": asdict(found.cost)}
-    return advice(run, found, budget), {"suggestion": facts}
+    return advice(run, found, budget, time_budget), {"suggestion": facts}

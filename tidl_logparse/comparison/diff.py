@@ -166,6 +166,7 @@ def _pass_side(run: Run, kind: PassKind) -> _Side:
 def _options(run: Run) -> list[Row]:
     """One value per setting. Paths are left out: they differ between any two runs."""
     values = {"soc": run.overview.soc, "release": run.overview.release}
+    values["tensor_bits"] = str(run.overview.tensor_bits) if run.overview.tensor_bits else None
     for entry in build_of(run).compilation.options.entries:
         setting, value = common_name(entry.record.name), entry.record.value
         if "list" in setting.lower():

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from tidl_grammars.console.setup import Version
 from tidl_grammars.files import FORMATS
+from tidl_grammars.files.configs import INFERENCE_CONFIG
 from tidl_grammars.records import Entry, Option, select
 from tidl_logparse.compilation.compile_log import CompileLog
 from tidl_logparse.inputs.run_files import RunFiles
@@ -15,6 +16,16 @@ from tidl_logparse.knowledge.option_names import common_name
 class Options:
     entries: list[Entry[Option]]
     """Each spelling once, from the most trusted file that has it."""
+    of_inference: list[Entry[Option]]
+    """An inference config uses the importer's keys, but says nothing of the compile."""
+
+    @property
+    def tensor_bits(self) -> int | None:
+        """The stand-alone importer has two keys, and weights above 8 bits make the tensors 16-bit too."""
+        features, weights = self.number("tensor_bits"), self.number("numParamBits")
+        if weights is None or (weights <= 8 and features is not None):
+            return features and (16 if 8 < features < 32 else features)
+        return 32 if weights == 32 else 16 if weights > 8 else 8
 
     def find(self, name: str) -> Entry[Option] | None:
         return next((entry for entry in self.entries if common_name(entry.record.name) == name), None)
@@ -40,9 +51,10 @@ def collect_options(files: RunFiles, log: CompileLog, inferences: list[Entry[obj
         for entry in (*log.all(Version), *select(inferences, Version))
     ]
     # param.yaml gets edited for deployment, so result.yaml goes before it.
-    artifacts = sorted(files.of_kind(*FORMATS), key=lambda parsed: parsed.file.name != "result.yaml")
+    kinds = (kind for kind in FORMATS if kind is not INFERENCE_CONFIG)
+    artifacts = sorted(files.of_kind(*kinds), key=lambda parsed: parsed.file.name != "result.yaml")
     by_spelling: dict[str, Entry[Option]] = {}
     for group in ([*versions, *log.all(Option)], *(select(parsed.entries, Option) for parsed in artifacts)):
         for name, entry in {entry.record.name: entry for entry in group}.items():
             by_spelling.setdefault(name, entry)
-    return Options(list(by_spelling.values()))
+    return Options(list(by_spelling.values()), select(files.entries(INFERENCE_CONFIG), Option))

@@ -16,6 +16,8 @@ OUTPUT_REFORMAT = "TIDL_OdOutputReformatLayer"
 
 WITH_KERNEL = frozenset({CONVOLUTION, DECONVOLUTION, POOLING, "TIDL_DeformableConvLayer"})
 WITH_WEIGHTS = WITH_KERNEL - {POOLING} | {INNER_PRODUCT, BATCH_NORM, "TIDL_PReLULayer"}
+POST_PROCESSING = frozenset({DETECTION_OUTPUT, OUTPUT_REFORMAT})
+"""Perf-sim gives these a constant time."""
 WITHOUT_MACS = frozenset({DATA, CONSTANT, "TIDL_SliceLayer", "TIDL_CropLayer", "TIDL_PadLayer", "TIDL_ReshapeLayer"})
 TRUE_MACS = frozenset({CONVOLUTION, INNER_PRODUCT})
 """For other layers the table's MACS is a count of elements or, for a deconvolution, too high."""

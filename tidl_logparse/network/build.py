@@ -9,6 +9,8 @@ from tidl_grammars.console.cycles import CycleHeader
 from tidl_grammars.files import board_perf
 from tidl_grammars.files.net_bin import NetBin
 from tidl_grammars.files.partition import AllowedNodes, SubgraphField
+from tidl_grammars.files.releases import with_stamp
+from tidl_grammars.files.search_results import Impact, Selection
 from tidl_logparse.compilation import Compilation
 from tidl_logparse.compilation.checks import check_text
 from tidl_logparse.compilation.ending import where_the_log_stops
@@ -74,6 +76,12 @@ class Build:
         return [own.net_bin.record for own in self.subgraph_files.values() if own.net_bin]
 
     @property
+    def search_ran(self) -> bool:
+        """Whether TIDL's automatic mixed-precision search ran."""
+        in_files = any(own.all(Impact) or own.all(Selection) for own in self.subgraph_files.values())
+        return in_files or any(own.kind == "search" for own in self.compilation.timeline.passes)
+
+    @property
     def time_advice(self) -> str:
         """How to get each layer's time."""
         if not self.net_bins:
@@ -132,9 +140,9 @@ def assemble_build(compilation: Compilation, assumptions: Assumptions) -> Build:
     cycle_entries = [*in_log, *compilation.inferences, *files.entries(board_perf.FORMAT)]
     measurements = cycles.measure(cycle_entries, subgraphs, count)
     # The perf-sim files name a 16-bit build in their own way.
-    bits = 16 if options.number("DATATYPE") == 1 else options.number("tensor_bits")
+    bits = 16 if options.number("DATATYPE") == 1 else options.tensor_bits
     subgraphs = subgraphs or cycles.subgraphs_without_a_network(measurements.tables)
-    network = Network(files.name, subgraphs, count, compilation.target, bits)
+    network = Network(files.name, subgraphs, count, compilation.target, bits, _release(compilation, subgraphs))
     for subgraph in subgraphs:
         _add_types_from_log(subgraph, network, compilation)
         add_steps_and_sizes(subgraph, assumptions.bits)
@@ -150,7 +158,7 @@ def assemble_build(compilation: Compilation, assumptions: Assumptions) -> Build:
         *check_nodes(nodes if any(node.offloaded is False for node in nodes) else seen),
         *outcome.findings,
         *compilation.target.findings,
-        *check_requests(requests),
+        *check_requests(requests, network),
         *compilation.check_accuracy(),
         *_check_totals(compilation, network),
         *of_model,
@@ -159,7 +167,7 @@ def assemble_build(compilation: Compilation, assumptions: Assumptions) -> Build:
         *measurements.findings,
         *cycles.doubt_cycles(measurements.tables, network),
         *(finding for join in joins for finding in (*join.findings, *check_structure(join.subgraph))),
-        *compilation.calibration.check(),
+        *(compilation.calibration.check() if bits != 32 else ()),
     ]
     return Build(
         compilation, assumptions, outcome, subgraph_files, network, measurements, clock_mhz, seen, nodes, requests,
@@ -176,6 +184,16 @@ def _count_subgraphs(compilation: Compilation, subgraph_files: dict[int, Subgrap
         return 0 if offload.offloaded == 0 else offload.subgraphs
     in_log = log.expected_verdicts if log.verdicts or log.marked(Mark.IMPORTER_STARTED) else 0
     return max(in_log, max(subgraph_files, default=-1) + 1) or None
+
+
+def _release(compilation: Compilation, subgraphs: list[Subgraph]) -> str | None:
+    """From the most exact source that there is."""
+    stamped = (release.name for entry in compilation.files.all(NetBin) if (release := with_stamp(entry.record.stamp)))
+    compilers = (f"compiler {subgraph.compiler_release}" for subgraph in subgraphs if subgraph.compiler_release)
+    sdk = compilation.options.text("sdk_version")
+    return next(
+        filter(None, (compilation.options.text("tools_version"), *stamped, *compilers, sdk and f"SDK {sdk}")), None
+    )
 
 
 def _add_types_from_log(subgraph: Subgraph, network: Network, compilation: Compilation) -> None:

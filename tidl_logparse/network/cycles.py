@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from math import inf
+from pathlib import PurePath
 from statistics import median
 from typing import Any
 
@@ -15,7 +16,7 @@ from tidl_logparse.knowledge.catalogue import Finding
 from tidl_logparse.knowledge.socs import SOCS
 from tidl_logparse.network.layer import Layer
 from tidl_logparse.network.network import Network
-from tidl_logparse.network.subgraph import Subgraph
+from tidl_logparse.network.subgraph import Subgraph, subgraph_in_name
 
 
 @dataclass
@@ -110,13 +111,17 @@ def _place(tables: list[CycleTable], subgraphs: list[Subgraph], count: int | Non
     """Subgraphs run in turn, each printing its table; a perf.csv is named after its own."""
     shapes = list(dict.fromkeys(table.positions for table in tables if table.layer_sum and not table.broken_lines))
     numbers = {subgraph.number: {_position(layer): layer.number for layer in subgraph.layers} for subgraph in subgraphs}
+    # Without the artifacts, the perf.csv files themselves show how many subgraphs there are.
+    stems = (re.search(r"tidl_trace_(\d+)_perf\.csv$", table.header.source) for table in tables)
+    names = {subgraph.number: subgraph.name for subgraph in subgraphs}
+    names = names or dict(enumerate(sorted({stem[1] for stem in stems if stem}, key=lambda stem: (len(stem), stem))))
     turns = count or max(len(shapes), 1)
     inferences: Counter[int | None] = Counter()
     printed: Counter[str] = Counter()
     for table in tables:
         source = table.header.source
-        named = re.search(r"subgraph_(\d{1,3})_perf\.csv$", source)
-        table.subgraph = int(named[1]) if named else printed[source] % turns
+        named = subgraph_in_name(PurePath(source).name, names) if source.endswith("perf.csv") else None
+        table.subgraph = printed[source] % turns if named is None else named
         printed[source] += 1
         table.numbers = numbers.get(table.subgraph, {})
         if numbers and not table.positions <= table.numbers.keys():

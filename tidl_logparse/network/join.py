@@ -44,6 +44,7 @@ class Join:
 
     def __init__(self, number: int, files: SubgraphFiles) -> None:
         self.subgraph, self.findings = first_layers(number, files)
+        self.subgraph.name = files.name
         self._by_number = {layer.number: layer for layer in self.subgraph.layers}
         self._names(files.all(LayerName))
         self._graph_file(files.all(GraphNode))

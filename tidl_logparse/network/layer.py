@@ -1,5 +1,6 @@
 """A layer, with whatever the files say of it."""
 
+import re
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -122,9 +123,27 @@ class Layer:
         return self.type == layer_types.POOLING and to_one_value
 
     @property
+    def is_gelu(self) -> bool:
+        return self.type == layer_types.BATCH_NORM and self.activation == "TIDL_GELU"
+
+    @property
+    def changes_width(self) -> bool:
+        """Between 8 and 16 bits."""
+        return any({self.bits, producer.bits} == {8, 16} for producer in self.producers)
+
+    @property
+    def is_barrier(self) -> bool:
+        """Whether it is a DataConvert that TIDL put in to stop a 16-bit list from spreading."""
+        is_made_up = self.type == layer_types.DATA_CONVERT and re.search(r"__\d+$", self.name or "")
+        return bool(is_made_up and self.producers) and (self.changes_width or self.element_type is None)
+
+    @property
     def weight_count(self) -> int | None:
         out_c, elements = self.out_shape.c, self.out_shape.elements
-        if self.type not in layer_types.WITH_WEIGHTS:
+        # From 11.2 on, an inner product takes its weights as a second input.
+        if self.type not in layer_types.WITH_WEIGHTS or (
+            self.type == layer_types.INNER_PRODUCT and len(self.producers) > 1
+        ):
             return 0
         if self.type == layer_types.INNER_PRODUCT:
             return count_elements((self.in_shape.w, self.out_shape.w))

@@ -1,5 +1,6 @@
 """The whole network, and each rule that needs all of it: totals, widths, and which layer a name means."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -49,6 +50,7 @@ class Network:
     target: Target
     tensor_bits: int | None
     """The width that the compile was asked for."""
+    release: str | None
 
     @cached_property
     def layers(self) -> list[Layer]:
@@ -58,6 +60,11 @@ class Network:
         if not self.layers:
             raise CannotAnswerError(f"{self.name} has no layers. {GET_LAYERS}")
         return self.layers
+
+    @property
+    def release_number(self) -> tuple[int, ...] | None:
+        """Such as (11, 2)."""
+        return tuple(map(int, re.findall(r"\d{1,9}", self.release or "")[:2])) or None
 
     @property
     def has_all_subgraphs(self) -> bool:

@@ -32,12 +32,11 @@ def follow_requests(compilation: Compilation, network: Network) -> list[Request]
         if (option := compilation.options.find(setting))
         for name in split_names(option.record.value)
     ]
-    has_all_names = network.is_whole and any(layer.name for layer in network.layers)
+    has_all_names = network.is_whole and all(layer.name for layer in network.layers)
     requests = []
     for name, widens, place in asked or [(name, None, entry) for name, entry in complained.items()]:
-        found = network.named(name, as_listed=True)
-        # Each subgraph complains of the names that lie in the others.
-        if found and not (name in complained and len(network.subgraphs) == 1):
+        # A complaint is no proof: it may come from another subgraph, or from a pass before the layer got its name.
+        if found := network.named(name, as_listed=True):
             requests.append(Request(name, widens, _status(found[-1], widens), found[-1], place))
         else:
             status = "ignored" if name in complained or has_all_names else "unknown"
@@ -64,7 +63,17 @@ def _status(layer: Layer, widens: str | None) -> str:
     return "applied" if bits == 16 else "no effect"
 
 
-def check_requests(requests: list[Request]) -> Iterator[Finding]:
+def check_requests(requests: list[Request], network: Network) -> Iterator[Finding]:
+    for code, what, layers in (
+        (
+            "16bit-barrier",
+            "TIDL put in a barrier",
+            [own for own in network.layers if own.is_barrier and own.changes_width],
+        ),
+        ("split-gelu", "A GELU changes width", [own for own in network.layers if own.is_gelu and own.changes_width]),
+    ):
+        if layers:
+            yield Finding.of(code, f"{what} at layer {listed(map(network.label, layers))}", layers[0], len(layers))
     if ignored := {request.name: request for request in requests if request.status == "ignored"}:
         message = f"TIDL ignored {counted(len(ignored), 'name')} in the 16-bit lists: {listed(ignored)}"
         yield Finding.of("ignored-16bit-names", message, next(iter(ignored.values())).place, len(ignored))

@@ -1,5 +1,7 @@
 """A subgraph: its layers, and who feeds whom."""
 
+import re
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from tidl_logparse.network.layer import Layer
@@ -13,6 +15,8 @@ class Subgraph:
     layers: list[Layer]
     complete: bool
     """Whether no layer is missing, so that sums over the layers are totals."""
+    name: str | None = None
+    """What its files are named after."""
     est_time_us: float | None = None
     ddr_traffic_mb: float | None = None
     compiler_release: str | None = None
@@ -53,3 +57,11 @@ class Subgraph:
             for layer in self.layers
             if (not layer.inputs if layer.is_output else not layer.readers and (has_outputs or layer.is_input))
         ]
+
+
+def subgraph_in_name(text: str, names: Mapping[int, str | None]) -> int | None:
+    """The subgraph that a trace or perf.csv file is named after. TFLite names one after a tensor's index."""
+    fitting = [(len(name), number) for number, name in names.items() if name and f"_{name}_" in f"_{text}"]
+    if fitting:
+        return max(fitting)[1]
+    return int(found[1]) if (found := re.search(r"subgraph_(\d{1,3})_", text)) else None

@@ -24,6 +24,7 @@ _NET_IN_NAME = re.compile(r"(.*)\.bin[._]|(?:tempDir_)?(.+?)_DSP\d+_FRQ|(.+_tidl
 
 @dataclass
 class SubgraphFiles:
+    name: str | None = None
     console_tables: list[LayerTable] = field(default_factory=list)
     parsed: dict[FileKind, ParsedFile] = field(default_factory=dict)
 
@@ -95,7 +96,7 @@ def _by_net(files: RunFiles, findings: list[Finding]) -> dict[str, SubgraphFiles
             message = f"{parsed.file.name} is not named after any of the subgraphs"
             findings.append(Finding.of("files-disagree", message, parsed.file.source))
             continue
-        kept = by_net.setdefault(net, SubgraphFiles()).parsed.setdefault(parsed.kind, parsed)
+        kept = by_net.setdefault(net, SubgraphFiles(net or None)).parsed.setdefault(parsed.kind, parsed)
         is_superseded = parsed.kind in _BINARIES and is_in_temp_dir(parsed)
         if not is_superseded and [entry.record for entry in kept.entries] != [entry.record for entry in parsed.entries]:
             message = f"{parsed.file.source} differs from {kept.file.source}, which is used"

@@ -18,6 +18,8 @@ RISK = "risk signs"
 
 _WEIGHT_ERROR = 0.05
 _WIDE_RANGE = 4
+_TIE_BREAK = 0.001
+"""TI advises the first and the last convolution, but in real builds they never gained more than 0.2 dB."""
 
 
 @dataclass(frozen=True)
@@ -38,7 +40,11 @@ def benefits(network: Network, errors: pd.DataFrame | None) -> list[Benefit]:
             Benefit(layer, factor, SEARCH, f"impact factor {factor:.3g}") for layer, factor in factors if factor > 0
         ]
     by_layer = defaultdict(list)
-    for sign in _risk_signs(network):
+    # The last sign says which list a layer goes into, and a wide range needs the output list.
+    for sign in (
+        *(Benefit(own, _TIE_BREAK, RISK, end) for own, end in _end_convolutions(network)),
+        *_risk_signs(network),
+    ):
         by_layer[sign.layer].append(sign)
     return [
         Benefit(
@@ -59,11 +65,9 @@ def _risk_signs(network: Network) -> Iterator[Benefit]:
     for layer, span in spans.items():
         if usual > 0 and span >= _WIDE_RANGE * usual:
             yield Benefit(layer, span / usual / _WIDE_RANGE, RISK, f"range {span / usual:.0f}× the median")
-    yield from (Benefit(layer, 1, RISK, reason) for layer, reason in _end_convolutions(network))
 
 
 def _end_convolutions(network: Network) -> Iterator[tuple[Layer, str]]:
-    """TI advises trying these first."""
     convolutions = [layer for layer in network.layers if layer.type == CONVOLUTION]
     behind = network.reach(reader for layer in convolutions for reader in layer.readers)
     before = network.reach((producer for layer in convolutions for producer in layer.producers), upstream=True)

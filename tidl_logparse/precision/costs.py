@@ -1,17 +1,20 @@
 """What 16 bits cost, against a build that is 8-bit throughout. All of it is an estimate."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
+from tidl_logparse.knowledge import layer_types
 from tidl_logparse.knowledge.socs import FULL_CLOCK_MHZ, SLOWDOWN_AT_16_BITS
 from tidl_logparse.network.build import Build
 from tidl_logparse.network.layer import Layer
 from tidl_logparse.network.network import total
-from tidl_logparse.precision.wide_layers import asked_for
+from tidl_logparse.precision.wide_layers import own_plan
 from tidl_logparse.precision.widening import Names, Plan, Rules
 from tidl_logparse.run import Run, build_of
 
 _TRANSFER_AT_16_BITS = 2
-_FROM_PERFSIM = f"perf-sim's figures, with computing ×{SLOWDOWN_AT_16_BITS} and transfers ×{_TRANSFER_AT_16_BITS}"
+_FROM_CSV = f"perf-sim's figures, with computing ×{SLOWDOWN_AT_16_BITS} and transfers ×{_TRANSFER_AT_16_BITS}"
+_FROM_NET_BIN = f"perf-sim's times in net.bin, ×{SLOWDOWN_AT_16_BITS} for each 16-bit layer"
 _FROM_PEAK = f"the MACs alone, at 1/{SLOWDOWN_AT_16_BITS} of the SoC's peak rate and {FULL_CLOCK_MHZ} MHz"
 
 
@@ -25,53 +28,71 @@ class Cost:
     extra_weight_bytes: int | None
     extra_time_us: float | None
     time_method: str | None
+    base_time_us: float | None = None
+    """The whole network's time in 8 bits. The new time is this plus `extra_time_us`."""
+
+
+class Times(NamedTuple):
+    """Each layer's time in microseconds, in either width."""
+
+    narrow: dict[Layer, float]
+    wide: dict[Layer, float]
+    method: str
+
+    def extra_us(self, plan: Plan) -> float:
+        return sum((self.wide[layer] - self.narrow[layer] for layer in plan.computing), 0.0)
 
 
 def widening_cost(run: Run, names: Names = (), weights: Names = ()) -> Cost:
     """The estimated cost of an output list (`names`) and a weight list, against an 8-bit build."""
     build = build_of(run)
-    rules = Rules(build.network)
-    return cost_of(build, rules.plan(rules.find(names), rules.find(weights)))
+    return cost_of(build, Rules(build.network).apply(names, weights), estimated_times(build))
 
 
-def cost_of(build: Build, plan: Plan) -> Cost:
-    total_macs = sum(layer.macs or 0 for layer in build.network.layers)
-    # Each widened value takes one byte more.
-    activations = total(layer.out_shape.elements for layer in plan.outputs)
-    weights = total(layer.weight_count for layer in plan.computing)
-    return Cost(macs_of(plan) / total_macs if total_macs else None, activations, weights, *_extra_time(build, plan))
+def cost_of(build: Build, plan: Plan, times: Times | None) -> Cost:
+    network = build.network
+    total_macs = sum(layer.macs or 0 for layer in network.layers)
+    # Each widened value takes one byte more, and a barrier makes a whole new 16-bit tensor.
+    constants = {layer for layer in plan.outputs if layer.type == layer_types.CONSTANT}
+    tensors = [*(plan.outputs - constants), *(barrier.producer for barrier in plan.barriers * 2)]
+    activations = total(layer.out_shape.elements for layer in tensors)
+    weights = total([*(layer.weight_count for layer in plan.weights), *(own.out_shape.elements for own in constants)])
+    sizes = macs_of(plan) / total_macs if total_macs else None, activations, weights
+    if times:
+        return Cost(*sizes, round(times.extra_us(plan), 2), times.method, round(sum(times.narrow.values()), 2))
+    if (peak := network.target.peak_macs_per_cycle) and network.macs is not None:
+        return Cost(*sizes, round(macs_of(plan) * (SLOWDOWN_AT_16_BITS - 1) / peak / FULL_CLOCK_MHZ, 2), _FROM_PEAK)
+    return Cost(*sizes, None, None)
 
 
 def macs_of(plan: Plan) -> int:
     return sum(layer.macs or 0 for layer in plan.computing)
 
 
-def _extra_time(build: Build, plan: Plan) -> tuple[float | None, str | None]:
+def estimated_times(build: Build) -> Times | None:
+    """From perf-sim's time for each layer, which is for the width that the layer has in this build."""
     network = build.network
-    if network.est_time_us is not None:
-        already = _computing_in_16_bits(build)
-        return round(sum((_slowdown_us(layer, layer in already) for layer in plan.computing), 0.0), 2), _FROM_PERFSIM
-    if (peak := network.target.peak_macs_per_cycle) and network.macs is not None:
-        return round(macs_of(plan) * (SLOWDOWN_AT_16_BITS - 1) / peak / FULL_CLOCK_MHZ, 2), _FROM_PEAK
-    return None, None
-
-
-def _computing_in_16_bits(build: Build) -> frozenset[Layer]:
-    """The layers whose estimate is one for 16 bits: as the files show, else as the run's own lists predict."""
-    network = build.network
+    if network.est_time_us is None or any(layer.est_time_us is None for layer in network.layers):
+        return None
     if network.is_16_bit_throughout or any(layer.is_described for layer in network.layers):
-        return frozenset(layer for layer in network.layers if network.computing_bits(layer) == 16)
-    searched = [layer for layer in network.layers if layer.chosen_by_search]
-    return Rules(network).plan(asked_for(build, "output") + searched, asked_for(build, "weights")).computing
+        already = frozenset(layer for layer in network.layers if network.computing_bits(layer) == 16)
+    else:
+        already = own_plan(build).computing
+    times = Times({}, {}, _FROM_CSV if any(layer.cost for layer in network.layers) else _FROM_NET_BIN)
+    for layer in network.layers:
+        own, power = 0 if layer.is_barrier else layer.est_time_us or 0, -1 if layer in already else 1
+        both = own, own * _change(layer, power)
+        times.narrow[layer], times.wide[layer] = both[::power]
+    return times
 
 
-def _slowdown_us(layer: Layer, is_wide: bool) -> float:
-    """Computing and transfers overlap, so the longer of the two sets a layer's time."""
-    # net.bin gives only the whole time, which is then taken for computing.
+def _change(layer: Layer, power: int) -> float:
+    """Of its time, on going to 16 bits (power 1) or 8 (-1). Computing and transfers overlap, so the longer counts."""
+    if not layer.computes or layer.type in layer_types.POST_PROCESSING:
+        return 1
     compute, transfer = (layer.cost.compute_cycles, layer.cost.transfer_cycles) if layer.cost else (None, None)
-    compute, transfer = (1, 0) if compute is None or transfer is None else (compute, transfer)
-    if max(compute, transfer) <= 0:
-        return 0.0
-    power = -1 if is_wide else 1
-    other = max(compute * SLOWDOWN_AT_16_BITS**power, transfer * _TRANSFER_AT_16_BITS**power)
-    return float((layer.est_time_us or 0) * abs(other / max(compute, transfer) - 1))
+    if compute is None or transfer is None or max(compute, transfer) <= 0:
+        return float(SLOWDOWN_AT_16_BITS**power)
+    return float(
+        max(compute * SLOWDOWN_AT_16_BITS**power, transfer * _TRANSFER_AT_16_BITS**power) / max(compute, transfer)
+    )

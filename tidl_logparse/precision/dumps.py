@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from math import prod
 from pathlib import Path
@@ -13,26 +13,33 @@ from numpy.typing import NDArray
 
 from tidl_logparse.errors import ReadError
 from tidl_logparse.network.layer import Layer
+from tidl_logparse.network.subgraph import subgraph_in_name
 
 _CHUNK = 1 << 15
 _SIZES = r"_(\d{5,})_(\d{5,})x(\d{5,})(_float\.bin|\.y)$"
 # Matched from the right, since the base name may end in a digit. The newer form has two more axes.
 _NAMES = (re.compile(rf"(\d{{4}})_(\d{{4}})_(\d{{4}})_(\d{{5}}){_SIZES}"), re.compile(rf"(\d{{4}})_(\d{{5}}){_SIZES}"))
-_SUBGRAPH = re.compile(r"subgraph_(\d+)_")
 
 
 @dataclass(frozen=True)
 class Dump:
     path: Path
     subgraph: int | None
-    elements: int
-    """As its name states."""
+    sizes: tuple[int, ...]
+    """As its name states them. The last three are the channels, the width and the height."""
     is_float: bool
     """`_float.bin` holds real values; `.y` holds the stored ones."""
 
+    @property
+    def elements(self) -> int:
+        return prod(self.sizes)
 
-def find_dumps(folder: Path) -> dict[int | None, list[Dump]]:
-    """By data id. Raises ReadError if the folder holds none."""
+    def fits(self, layer: Layer) -> bool:
+        return self.subgraph in (None, layer.subgraph) and layer.out_shape.elements in (None, self.elements)
+
+
+def find_dumps(folder: Path, subgraphs: Mapping[int, str | None]) -> dict[int | None, list[Dump]]:
+    """By data id. `subgraphs` are their names by number. Raises ReadError if the folder holds no dump."""
     try:
         paths = sorted(folder.iterdir())
     except OSError as error:
@@ -41,9 +48,8 @@ def find_dumps(folder: Path) -> dict[int | None, list[Dump]]:
     for path in paths:
         if name := next(filter(None, (pattern.search(path.name) for pattern in _NAMES)), None):
             data_id, *sizes, suffix = name.groups()
-            subgraph = _SUBGRAPH.search(path.name[: name.start()])
-            number = int(subgraph[1]) if subgraph else None
-            found[int(data_id)].append(Dump(path, number, prod(map(int, sizes)), suffix != ".y"))
+            number = subgraph_in_name(path.name[: name.start()], subgraphs)
+            found[int(data_id)].append(Dump(path, number, tuple(map(int, sizes)), suffix != ".y"))
     if not found:
         raise ReadError(
             f"{folder} holds no trace dumps. An inference with debug_level 4 writes them, by default into /tmp."
@@ -69,6 +75,8 @@ class Values:
 def open_values(dumps: list[Dump], layer: Layer, side: str) -> Values:
     """Memory-maps the layer's dump, out of those with its data id. `side` is `float` or `fixed`."""
     dump = _choose(dumps, layer, side)
+    if layer.is_global_pooling and dump.sizes[-3] > 1:
+        raise UnusableDumpError("TIDL dumps only the first channel of a global pooling")
     try:
         size = dump.path.stat().st_size
         dtype = _dtype(dump, layer, side, size)
@@ -90,10 +98,10 @@ def _choose(dumps: list[Dump], layer: Layer, side: str) -> Dump:
     dumps = [dump for dump in dumps if dump.subgraph in (None, layer.subgraph)]
     if not dumps:
         raise UnusableDumpError(f"no {side} dump")
-    expected = layer.out_shape.elements
-    fitting = [dump for dump in dumps if expected in (None, dump.elements)]
-    if not fitting:
-        raise UnusableDumpError(f"{side} dump is named for {dumps[0].elements:,} values, not {expected:,}")
+    if not (fitting := [dump for dump in dumps if dump.fits(layer)]):
+        raise UnusableDumpError(
+            f"{side} dump is named for {dumps[0].elements:,} values, not {layer.out_shape.elements:,}"
+        )
     best = [dump for dump in fitting if dump.is_float] or fitting
     if len(best) > 1:
         raise UnusableDumpError(f"{len(best)} {side} dumps fit it, of several runs or cores")
@@ -105,6 +113,8 @@ def _dtype(dump: Dump, layer: Layer, side: str, size: int) -> np.dtype[Any]:
     if own in ("int32", "uint32"):
         # TIDL copies 4-byte values unconverted, and nothing tells their type in the float build.
         raise UnusableDumpError("32-bit integers are not compared")
+    if own in ("int64", "uint64") or layer.element_type == "bool":
+        raise UnusableDumpError("TIDL writes no real values for 64-bit integers and booleans")
     if dump.is_float or side == "float":
         return np.dtype("<f4")
     if own is None and size != dump.elements * 4:

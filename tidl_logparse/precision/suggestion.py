@@ -1,39 +1,39 @@
-"""Which layers should be 16-bit, and the text that tells TIDL so."""
+"""Which layers should be 16-bit."""
 
-import re
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import pandas as pd
 
 from tidl_logparse.errors import CannotAnswerError
-from tidl_logparse.knowledge.layer_types import CONVERTED_SUFFIX, DATA
+from tidl_logparse.knowledge.layer_types import CONSTANT, DATA
 from tidl_logparse.knowledge.option_names import DEFAULT_BUDGET, OUTPUT_LIST, WEIGHT_LIST
-from tidl_logparse.network.layer import Layer
-from tidl_logparse.network.network import Network
+from tidl_logparse.network.build import Build
+from tidl_logparse.precision import lists
 from tidl_logparse.precision.benefits import SEARCH, Benefit, benefits
-from tidl_logparse.precision.costs import Cost, cost_of, macs_of
+from tidl_logparse.precision.costs import Cost, cost_of, estimated_times, macs_of
 from tidl_logparse.precision.wide_layers import asked_for
-from tidl_logparse.precision.widening import Plan, Rules
+from tidl_logparse.precision.widening import FIRST_WITH_BARRIERS, Plan, Rules
 from tidl_logparse.run import Run, build_of
 from tidl_logparse.tables.frames import make_frame
 from tidl_logparse.tables.layer_rows import identify
-from tidl_logparse.tables.schema import LAYER_IDENTITY, Column, Row
+from tidl_logparse.tables.schema import LAYER_IDENTITY, Column
 
 COLUMNS = (
     *LAYER_IDENTITY,
-    Column("widens", "text", "output or weights: the list that it belongs in"),
+    Column("widens", "text", "output or weights: the list that the layer belongs in"),
     Column("evidence", "text", "traces (measured), impact factors (TIDL's search) or risk signs (no measurement)"),
-    Column("reason", "text", "what that evidence says of it"),
-    Column("benefit_share", "number", "its share of all the benefit in that evidence, from 0 to 1"),
-    Column("mac_share", "number", "the share of MACs that it would add to those in 16 bits, on its own"),
-    Column("chosen", "boolean", "whether it is in the suggested lists"),
-    Column("obstacle", "text", "why it is not"),
+    Column("reason", "text", "what that evidence says of the layer"),
+    Column("benefit_share", "number", "the layer's share of all the benefit in that evidence, from 0 to 1"),
+    Column("mac_share", "number", "the share of MACs that the layer and its followers would add to those in 16 bits"),
+    Column("chosen", "boolean", "whether the suggested lists widen the layer"),
+    Column("obstacle", "text", "why the layer was not chosen"),
 )
 _LEAST_BENEFIT_SHARE = 0.02
 _MOST_CANDIDATES = 200
 _COST_FLOOR = 0.02
-"""Added to each share of MACs, so that a trifling gain does not rank first for being almost free."""
-_UNLISTABLE = re.compile(r'[\s,"\x00-\x1f\x7f-\x9f\ufffd]')
+"""Added to each share of the cost, so that a trifling gain does not rank first for being almost free."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,85 +44,129 @@ class Suggestion:
     outputs: tuple[str, ...]
     weights: tuple[str, ...]
     cost: Cost
+    followers: tuple[str, ...] = ()
+    """The outputs that were not chosen, but are needed to make the list safe."""
+    needs_8_bits: bool = False
+    """Whether the run is no 8-bit build, in which alone the lists mean anything."""
+
+    @property
+    def options(self) -> dict[str, str | int]:
+        """To merge into the compile options."""
+        return self._settings(["tensor_bits"], f"advanced_options:{OUTPUT_LIST}", f"advanced_options:{WEIGHT_LIST}")
 
     @property
     def python_options(self) -> str:
-        """Entries for the dictionary of compile options."""
-        lists = self._lists(OUTPUT_LIST, WEIGHT_LIST)
-        return "\n".join(f"'advanced_options:{key}': {names!r}," for key, names in lists)
+        """`options`, as text to paste."""
+        return "\n".join(f"{key!r}: {value!r}," for key, value in self.options.items())
 
     @property
     def import_config(self) -> str:
         """Lines for the stand-alone importer's config."""
-        lists = self._lists("outputFeature16bitNamesList", "params16bitNamesList")
-        return "\n".join(f'{key} = "{names}"' for key, names in lists)
+        settings = self._settings(
+            ["numParamBits", "numFeatureBits"], "outputFeature16bitNamesList", "params16bitNamesList"
+        )
+        return "\n".join(f"{key} = {value}" if value == 8 else f'{key} = "{value}"' for key, value in settings.items())
 
-    def _lists(self, *keys: str) -> list[tuple[str, str]]:
-        return [(key, ", ".join(names)) for key, names in zip(keys, (self.outputs, self.weights), strict=True) if names]
+    def _settings(self, width_keys: list[str], *list_keys: str) -> dict[str, str | int]:
+        filled = {
+            key: lists.as_typed(names)
+            for key, names in zip(list_keys, (self.outputs, self.weights), strict=True)
+            if names
+        }
+        return {**dict.fromkeys(width_keys if self.needs_8_bits else (), 8), **filled}
 
 
-def suggest(run: Run, errors: pd.DataFrame | None = None, budget: float = DEFAULT_BUDGET) -> Suggestion:
-    """Rank layers by benefit for cost, and take them in turn while at most `budget` of the MACs is in 16 bits.
+class _Budget(NamedTuple):
+    what: str
+    limit: float
+    spent: Callable[[Plan], float]
+
+
+def suggest(
+    run: Run, errors: pd.DataFrame | None = None, budget: float = DEFAULT_BUDGET, time_budget: float | None = None
+) -> Suggestion:
+    """Rank layers by benefit for cost, and take them in turn while the lists stay within the budgets.
 
     `errors` comes from `compare_traces`. Without it the ranking rests on the search's impact factors or on risk signs.
+    `budget` is the largest share of the MACs in 16 bits. A `time_budget` of 0.1 allows 10 % more time than 8 bits take.
     """
-    if not 0 <= budget <= 1:
-        raise CannotAnswerError(f"The budget is a share of the MACs from 0 to 1, such as 0.3 or 30%, not {budget:g}.")
     build = build_of(run)
-    rules = Rules(build.network)
-    total_macs = sum(layer.macs or 0 for layer in build.network.layers)
-    if not total_macs:
-        raise CannotAnswerError(f"{build.network.name} gives no MACs to set a budget against. Add the netLog file.")
-    plan = rules.plan(asked_for(build, "output"), asked_for(build, "weights"))
+    network, rules, times = build.network, Rules(build.network), estimated_times(build)
+    budgets = [_mac_budget(build, budget)]
+    if time_budget is not None:
+        if not time_budget >= 0:
+            raise CannotAnswerError(f"The time budget is a growth such as 0.1 or 10%, not {time_budget:g}.")
+        if (priced := times) is None:
+            raise CannotAnswerError(f"A time budget needs the time of each layer. {build.time_advice}")
+        base_us = sum(priced.narrow.values())
+        budgets.append(_Budget("time", time_budget, lambda plan: priced.extra_us(plan) / base_us))
+    plan = given = rules.safe(asked_for(build, "output"), asked_for(build, "weights"))
     names = {
         widens: [own.name for own in build.requests if own.widens == widens and own.status != "ignored"]
         for widens in ("output", "weights")
     }
+    candidates, total_benefit = _candidates(rules, benefits(network, errors), given, budgets[-1])
     ranking = []
-    for row, addition in _rank(rules, benefits(build.network, errors), plan, total_macs):
-        if row["obstacle"] is None and macs_of(plan | addition) > budget * total_macs:
-            row["obstacle"] = "over the budget"
-        if row["obstacle"] is None:
+    for benefit, addition in candidates:
+        over = (f"over the budget of {own.what}" for own in budgets if own.spent(plan | addition) > own.limit)
+        obstacle = lists.flaw_in_name(network, benefit.layer) or _unsafe(rules, plan | addition) or next(over, None)
+        if obstacle is None and benefit.layer not in (plan.outputs if benefit.widens == "output" else plan.computing):
             plan |= addition
-            names[row["widens"]].append(row["name"].removesuffix(CONVERTED_SUFFIX))
-        ranking.append({**row, "chosen": row["obstacle"] is None})
-    cost = cost_of(build, plan)
-    return Suggestion(make_frame(COLUMNS, ranking), tuple(names["output"]), tuple(names["weights"]), cost)
+            names[benefit.widens].append(lists.list_name(network, benefit.layer))
+        ranking.append(
+            identify(benefit.layer)
+            | {"widens": benefit.widens, "evidence": benefit.evidence, "reason": benefit.reason}
+            | {"benefit_share": benefit.amount / total_benefit, "chosen": obstacle is None, "obstacle": obstacle}
+            | {"mac_share": budgets[0].spent(given | addition) - budgets[0].spent(given)}
+        )
+    outputs = lists.safe_names(network, plan, first=names["output"])
+    return Suggestion(
+        make_frame(COLUMNS, ranking), outputs, tuple(names["weights"]), cost_of(build, plan, times),
+        followers=tuple(name for name in outputs if name not in names["output"]),
+        needs_8_bits=network.is_16_bit_throughout or network.tensor_bits == 32,
+    )  # fmt: skip
 
 
-def _rank(rules: Rules, found: list[Benefit], given: Plan, total_macs: int) -> list[tuple[Row, Plan]]:
+def _mac_budget(build: Build, budget: float) -> _Budget:
+    if not 0 <= budget <= 1:
+        raise CannotAnswerError(f"The budget is a share of the MACs from 0 to 1, such as 0.3 or 30%, not {budget:g}.")
+    if not (total_macs := sum(layer.macs or 0 for layer in build.network.layers)):
+        raise CannotAnswerError(
+            f"{build.network.name} gives no MACs to set a budget against. Add net.bin or the netLog file."
+        )
+    return _Budget("MACs", budget, lambda plan: macs_of(plan) / total_macs)
+
+
+def _candidates(
+    rules: Rules, found: list[Benefit], given: Plan, budget: _Budget
+) -> tuple[list[tuple[Benefit, Plan]], float]:
+    """The best for its cost first, each with all that it widens; and the sum of all benefits."""
     found = [
         benefit
         for benefit in found
         if rules.can_widen(benefit.layer)
-        and benefit.layer.type != DATA
+        and benefit.layer.type not in (DATA, CONSTANT)
         and benefit.layer not in (given.outputs if benefit.widens == "output" else given.computing)
     ]
-    total_benefit = sum(benefit.amount for benefit in found)
     # Relative to the best, so that a long network of like layers still has candidates.
     least = _LEAST_BENEFIT_SHARE * max((benefit.amount for benefit in found), default=0)
-    ranked = []
-    for benefit in sorted((own for own in found if own.amount >= least), key=lambda own: -own.amount)[
-        :_MOST_CANDIDATES
-    ]:
-        layer = benefit.layer
-        plan = rules.plan([layer]) if benefit.widens == "output" else rules.plan(weights=[layer])
-        mac_share = (macs_of(given | plan) - macs_of(given)) / total_macs
+    best = sorted((own for own in found if own.amount >= least), key=lambda own: -own.amount)[:_MOST_CANDIDATES]
+    plans = [rules.safe([own.layer]) if own.widens == "output" else rules.safe([], [own.layer]) for own in best]
+
+    def worth(candidate: tuple[Benefit, Plan]) -> float:
+        benefit, plan = candidate
         # An impact factor is a benefit for cost already.
-        worth = benefit.amount if benefit.evidence == SEARCH else benefit.amount / (mac_share + _COST_FLOOR)
-        row = {**identify(layer), "widens": benefit.widens, "evidence": benefit.evidence, "reason": benefit.reason}
-        row |= {"mac_share": mac_share, "benefit_share": benefit.amount / total_benefit}
-        ranked.append((worth, {**row, "obstacle": _flaw_in_name(rules.network, layer)}, plan))
-    return [(row, plan) for _, row, plan in sorted(ranked, key=lambda candidate: -candidate[0])]
+        cost = 1 if benefit.evidence == SEARCH else budget.spent(given | plan) - budget.spent(given) + _COST_FLOOR
+        return benefit.amount / cost
+
+    return sorted(zip(best, plans, strict=True), key=worth, reverse=True), sum(benefit.amount for benefit in found)
 
 
-def _flaw_in_name(network: Network, layer: Layer) -> str | None:
-    if not layer.name:
-        return "it has no name"
-    if layer.name_may_be_cut:
-        return "its name may be cut; layer_info.txt has it whole"
-    if _UNLISTABLE.search(layer.name):
-        return "a list cannot hold its name"
-    if network.named(layer.name.removesuffix(CONVERTED_SUFFIX), as_listed=True) != [layer]:
-        return "its name means another layer too"
-    return None
+def _unsafe(rules: Rules, plan: Plan) -> str | None:
+    """A follower that no list can name is left to TIDL's own spreading, which may fall short or end in a barrier."""
+    network = rules.network
+    if not any(lists.flaw_in_name(network, layer) for layer in lists.members(network, plan)):
+        return None
+    has_barriers = (network.release_number or FIRST_WITH_BARRIERS) >= FIRST_WITH_BARRIERS
+    result = rules.apply(lists.as_typed(lists.safe_names(network, plan)), barriers=has_barriers)
+    return "it needs a neighbour that no list can name" if result.barriers or result.outputs != plan.outputs else None

@@ -9,11 +9,13 @@ from typing import NamedTuple
 import pandas as pd
 
 from tidl_logparse.errors import CannotAnswerError
+from tidl_logparse.knowledge.layer_types import CONSTANT, INNER_PRODUCT
 from tidl_logparse.network.layer import Layer
 from tidl_logparse.network.network import Network
-from tidl_logparse.precision.dumps import Dump, UnusableDumpError, find_dumps, open_values
+from tidl_logparse.precision.dumps import UnusableDumpError, find_dumps, open_values
 from tidl_logparse.precision.tensor_errors import errors_between
-from tidl_logparse.run import Run, build_of
+from tidl_logparse.precision.twins import NOT_IN_FLOAT, float_network_near, twin_finder
+from tidl_logparse.run import Run, build_of, read
 from tidl_logparse.tables.frames import make_frame
 from tidl_logparse.tables.layer_rows import identify
 from tidl_logparse.tables.schema import ELEMENT_TYPE, LAYER_IDENTITY, Column, Row
@@ -22,46 +24,87 @@ COLUMNS = (
     *LAYER_IDENTITY,
     ELEMENT_TYPE,
     Column("sqnr_db", "number", "signal to quantisation noise; inf if the two dumps are equal"),
-    Column("sqnr_lost_db", "number", "the SQNR of its worst input less its own"),
-    Column("channel_sqnr_db", "number", "the SQNR of its median channel"),
-    Column("rounding_sqnr_db", "number", "the SQNR that its step alone allows: overall or in that channel, the lower"),
-    Column("noise_added", "number", "an estimate of the noise that it causes, over its signal; advice ranks by it"),
+    Column("sqnr_lost_db", "number", "the SQNR of the layer's worst input, less the SQNR of its output"),
+    Column("channel_sqnr_db", "number", "the SQNR of the median channel"),
+    Column(
+        "rounding_sqnr_db", "number", "the SQNR if the float tensor were only rounded; of the median channel, if lower"
+    ),
+    Column("noise_added", "number", "an estimate of the noise that the layer causes, over its signal's power"),
     Column("cosine", "number", "cosine similarity of the two tensors"),
     Column("max_error", "number", "the largest absolute difference, in real values"),
     Column("saturated_share", "number", "values at a limit of their type, from 0 to 1; a ReLU's zeros do not count"),
-    Column("problem", "text", "why it has no figures"),
+    Column("problem", "text", "why the tensor has no figures"),
 )
 _NEGLIGIBLE_SHARE = 0.05
 _AMPLIFICATION = 4
 """A sound layer can make the noise that it inherits this much stronger against its signal: 6 dB."""
 
 
-def compare_traces(run: Run, float_dir: str | os.PathLike[str], fixed_dir: str | os.PathLike[str]) -> pd.DataFrame:
+def compare_traces(
+    run: Run,
+    float_dir: str | os.PathLike[str],
+    fixed_dir: str | os.PathLike[str],
+    float_run: Run | str | os.PathLike[str] | None = None,
+) -> pd.DataFrame:
     """One row per tensor. `run` is the fixed-point build; both folders hold the dumps of one and the same frame.
 
+    `float_run` is the float build, which names its own dumps. Without it, its files are sought beside those dumps.
     Raises ReadError if a folder holds no dumps, and ValueError if the run has no layers.
     """
     network = build_of(run).network
     alike = Counter((layer.data_id, layer.out_shape.elements) for layer in network.require_layers())
-    folders = {"float": find_dumps(Path(float_dir)), "fixed": find_dumps(Path(fixed_dir))}
-    measured: dict[Layer, Row] = {}
-    for layer in network.layers:
-        dumps = {side: found.get(layer.data_id, []) for side, found in folders.items()}
-        # TIDL dumps what layers compute, and so not always an input or a constant.
-        if layer.computes or all(dumps.values()):
-            measured[layer] = _measure(dumps, layer, alike[layer.data_id, layer.out_shape.elements] > 1)
-    for layer, row in measured.items():
-        inputs = [measured[producer] for producer in layer.producers if producer in measured]
-        if "sqnr_db" in row:
-            linked = layer.inputs is not None and len(layer.producers) == len(layer.inputs)
-            known = linked and all("sqnr_db" in figures for figures in inputs)
-            row["sqnr_lost_db"] = _lost_db(row, inputs, layer.bits or network.tensor_bits or 8) if known else None
-            row["noise_added"] = _noise_added(row, inputs if known else None)
-    for row in measured.values():
-        row.pop("varying_share", None)
-    return make_frame(
-        COLUMNS, ({**identify(own), "element_type": own.element_type, **row} for own, row in measured.items())
+    if float_run is None:
+        exact = float_network_near(Path(float_dir))
+    else:
+        exact = build_of(float_run if isinstance(float_run, Run) else read(float_run)).network
+    float_dumps, fixed_dumps = (
+        find_dumps(Path(folder), {subgraph.number: subgraph.name for subgraph in own.subgraphs})
+        for folder, own in ((float_dir, exact or network), (fixed_dir, network))
     )
+    twin_of = twin_finder(network, exact, float_dumps)
+    is_asymmetric = any(layer.zero_point for layer in network.layers)
+
+    def measure(layer: Layer) -> Row:
+        own = fixed_dumps.get(layer.data_id, [])
+        if is_asymmetric and layer.type == CONSTANT and any(reader.type == INNER_PRODUCT for reader in layer.readers):
+            raise UnusableDumpError("an asymmetric build's dump of an inner product's weights lacks their true scales")
+        if alike[layer.data_id, layer.out_shape.elements] > 1 and any(dump.subgraph is None for dump in own):
+            raise UnusableDumpError("the dump's name fits several subgraphs")
+        twin = twin_of(layer)
+        return errors_between(
+            open_values(float_dumps.get(twin.data_id, []), twin, "float"), open_values(own, layer, "fixed"), layer
+        )
+
+    rows: dict[Layer, Row] = {}
+    for layer in network.layers:
+        # TIDL dumps what layers compute, and so not always an input or a constant.
+        if layer.computes or (
+            layer.data_id in fixed_dumps and (layer.type == CONSTANT or layer.data_id in float_dumps)
+        ):
+            try:
+                rows[layer] = measure(layer)
+            except UnusableDumpError as error:
+                rows[layer] = {"problem": str(error)}
+    _add_losses(rows, network.tensor_bits or 8)
+    return make_frame(COLUMNS, (identify(own) | {"element_type": own.element_type} | row for own, row in rows.items()))
+
+
+def _add_losses(rows: dict[Layer, Row], usual_bits: int) -> None:
+    """Behind a tensor that can never be compared, a layer is judged against the last one that could."""
+    stand_ins: dict[Layer, list[Layer]] = {}
+    for layer, row in rows.items():
+        producers = (producer for producer in layer.producers if producer in rows and producer.type != CONSTANT)
+        inputs = list(dict.fromkeys(own for producer in producers for own in stand_ins.get(producer, [producer])))
+        if "sqnr_db" in row and layer.type != CONSTANT:
+            figures = [rows[own] for own in inputs]
+            known = len(layer.producers) == len(layer.inputs or ()) and all("sqnr_db" in own for own in figures)
+            known = known and layer.inputs is not None
+            row["sqnr_lost_db"] = _lost_db(row, figures, layer.bits or usual_bits) if known else None
+            row["noise_added"] = _noise_added(row, figures if known else None)
+        elif layer.is_global_pooling or row.get("problem") == NOT_IN_FLOAT:
+            stand_ins[layer] = inputs
+    for row in rows.values():
+        row.pop("varying_share", None)
 
 
 class NoiseSource(NamedTuple):
@@ -96,16 +139,6 @@ def culprits(network: Network, errors: pd.DataFrame, most: int = 5) -> list[Nois
     sources = noise_sources(network, errors)
     least = _NEGLIGIBLE_SHARE * sum(source.noise for source in sources)
     return [source for source in sources[:most] if source.noise >= least]
-
-
-def _measure(dumps: dict[str, list[Dump]], layer: Layer, has_twin: bool) -> Row:
-    if has_twin and any(dump.subgraph is None for found in dumps.values() for dump in found):
-        return {"problem": "the dump's name fits several subgraphs"}
-    try:
-        exact, fixed = (open_values(found, layer, side) for side, found in dumps.items())
-        return errors_between(exact, fixed, layer)
-    except UnusableDumpError as error:
-        return {"problem": str(error)}
 
 
 def _lost_db(own: Row, inputs: list[Row], bits: int) -> float:

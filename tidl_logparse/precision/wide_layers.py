@@ -4,7 +4,7 @@ from tidl_logparse.knowledge.layer_types import CONVERTED_SUFFIX, DATA
 from tidl_logparse.network.build import Build
 from tidl_logparse.network.layer import Layer
 from tidl_logparse.network.requests import Request
-from tidl_logparse.precision.widening import Rules
+from tidl_logparse.precision.widening import Plan, Rules
 from tidl_logparse.wording import nearest
 
 
@@ -23,6 +23,12 @@ def asked_for(build: Build, widens: str) -> list[Layer]:
     return [request.layer for request in build.requests if request.layer and request.widens == widens]
 
 
+def own_plan(build: Build) -> Plan:
+    """The closure of the run's own lists, and of what TIDL's search chose."""
+    searched = [layer for layer in build.network.layers if layer.chosen_by_search]
+    return Rules(build.network).spread(asked_for(build, "output") + searched, asked_for(build, "weights"))
+
+
 def wide_layers(build: Build) -> dict[Layer, str]:
     """The layers with a 16-bit output or 16-bit weights, each with the reason."""
     network = build.network
@@ -30,11 +36,13 @@ def wide_layers(build: Build) -> dict[Layer, str]:
     if not wide or network.is_16_bit_throughout:
         return dict.fromkeys(wide, "whole network")
     outputs, weights = asked_for(build, "output"), asked_for(build, "weights")
-    spread = Rules(network).plan([*outputs, *(layer for layer in network.layers if layer.chosen_by_search)]).outputs
+    spread = own_plan(build).computing
 
     def reason(layer: Layer) -> str:
         if layer in outputs or (layer in weights and layer.bits != 16):
             return "asked for"
+        if layer.is_barrier:
+            return "a barrier that TIDL put in"
         if layer.chosen_by_search:
             return "chosen by the search"
         reads_wide = layer.bits != 16 and any(producer.bits == 16 for producer in layer.producers)

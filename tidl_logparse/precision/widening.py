@@ -1,7 +1,10 @@
-"""Which tensors a 16-bit list really widens, by TIDL's rules for layers that cannot change width."""
+"""What the two 16-bit lists really widen, by TIDL's rules. docs/mixed-precision.md gives the rules in words."""
 
-from collections.abc import Iterable
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import pandas as pd
 
@@ -13,73 +16,193 @@ from tidl_logparse.network.network import GET_LAYERS, Network
 from tidl_logparse.run import Run, build_of, rows_for
 
 Names = str | Iterable[str]
-"""Tensor names, or one string of them as TIDL takes it."""
+"""One string, exactly as TIDL is given it; or names, which are taken as joined by commas."""
 
-_STOPS = frozenset({types.DATA_CONVERT, types.DETECTION_OUTPUT, types.OUTPUT_REFORMAT})
+FIRST_WITH_BARRIERS = (11, 2)
+
 _RIGID_ACTIVATIONS = frozenset({"sigmoid", "tanh", "hardsigmoid", "elu", "leakyrelu", "prelu", "silu", "logit"})
+_IGNORED_BY_BARRIERS = frozenset({types.CONSTANT, "TIDL_GridSampleLayer", "TIDL_ScatterElementsLayer"})
+_FLOAT_IN_ANY_BUILD = frozenset({types.DATA, types.DATA_CONVERT, types.DETECTION_OUTPUT, types.OUTPUT_REFORMAT})
+
+
+class Barrier(NamedTuple):
+    """A DataConvert that TIDL puts between two layers, so that a list spreads no further."""
+
+    producer: Layer
+    reader: Layer
+
+
+_Node = Layer | Barrier
+
+
+class _Links(NamedTuple):
+    inputs: dict[_Node, list[_Node]]
+    readers: dict[_Node, list[_Node]]
 
 
 @dataclass(frozen=True)
 class Plan:
     """What is 16-bit in an otherwise 8-bit build."""
 
-    outputs: frozenset[Layer]
-    computing: frozenset[Layer]
-    """The layers with a 16-bit input, output or weights."""
+    outputs: frozenset[Layer] = frozenset()
+    computing: frozenset[Layer] = frozenset()
+    """The layers with a 16-bit input, output or weights. If such a layer has weights, they are 16-bit."""
+    reading: frozenset[Layer] = frozenset()
+    """The layers with 16-bit inputs."""
+    barriers: tuple[Barrier, ...] = ()
 
     def __or__(self, other: "Plan") -> "Plan":
-        return Plan(self.outputs | other.outputs, self.computing | other.computing)
+        return Plan(self.outputs | other.outputs, self.computing | other.computing, self.reading | other.reading)
+
+    @property
+    def weights(self) -> frozenset[Layer]:
+        return frozenset(layer for layer in self.computing if layer.type in types.WITH_WEIGHTS)
+
+    @property
+    def split_gelus(self) -> list[Layer]:
+        return [
+            layer for layer in self.computing if layer.is_gelu and (layer in self.outputs) != (layer in self.reading)
+        ]
 
 
-class Rules:
-    def __init__(self, network: Network) -> None:
-        self.network, layers = network, network.require_layers()
-        self._all_float = network.tensor_bits == 32 or any(
-            layer.type == types.CONVOLUTION and layer.element_type == "float32" for layer in layers
-        )
-
-    def can_widen(self, layer: Layer) -> bool:
-        stays_float = not self._all_float or layer.type in {*_STOPS, types.DATA}
-        return not (layer.is_output or (layer.element_type == "float32" and stays_float))
-
-    def find(self, names: Names) -> list[Layer]:
-        if not self.network.is_linked:
-            raise CannotAnswerError(f"Only the layer table says which layer feeds which. {GET_LAYERS}")
-        listed = split_names(names) if isinstance(names, str) else map(str, names)
-        return [self.network.find(name, as_listed=True) for name in listed]
-
-    def plan(self, outputs: Iterable[Layer] = (), weights: Iterable[Layer] = ()) -> Plan:
-        asked = list(filter(self.can_widen, outputs))
-        wide: set[Layer] = set()
-        waiting = asked.copy()
-        while waiting:
-            if (layer := waiting.pop()) not in wide and self.can_widen(layer):
-                wide.add(layer)
-                waiting += layer.producers if _has_one_width(layer) else ()
-                waiting += (reader for reader in layer.readers if _has_one_width(reader) or reader.is_global_pooling)
-        readers = {reader for layer in wide for reader in layer.readers}
-        weighted = {layer for layer in (*asked, *weights) if layer.type in types.WITH_WEIGHTS}
-        return Plan(frozenset(wide), frozenset(wide | readers | weighted))
+def is_flexible(layer: Layer) -> bool:
+    """Whether its input and output may differ in width. See `is_guessed` for layers that no file describes."""
+    if layer.type == types.POOLING:
+        return "max" not in layer.pooling.lower() if layer.pooling else layer.is_global_pooling
+    if layer.type == types.BATCH_NORM:
+        return (layer.activation or "").removeprefix("TIDL_").lower() not in _RIGID_ACTIVATIONS
+    return layer.type in (types.CONVOLUTION, types.ELTWISE)
 
 
 def is_guessed(layer: Layer) -> bool:
-    """Whether the kind of pooling or activation decides how the layer widens, and no file gives that kind."""
+    """Where no file gives the kind, a pooling is taken for max pooling, unless global, and a BatchNorm for plain."""
     return not layer.is_described and layer.type in (types.POOLING, types.BATCH_NORM)
 
 
-def widen(run: Run, names: Names) -> pd.DataFrame:
-    """The rows of `run.layers` whose output this output list would make 16-bit in an 8-bit build.
+class Rules:
+    """For the network as it would be in 8 bits, and so without the barriers that the run's own lists gave it."""
+
+    def __init__(self, network: Network) -> None:
+        self.network = network
+        self._inputs: dict[Layer, list[Layer]] = {
+            layer: [producer.producers[0] if producer.is_barrier else producer for producer in layer.producers]
+            for layer in network.require_layers()
+            if not layer.is_barrier
+        }
+        self._plain = _links(self._inputs, [])
+        self._all_float = network.tensor_bits == 32 or any(
+            layer.type == types.CONVOLUTION and layer.element_type == "float32" for layer in network.layers
+        )
+
+    def can_widen(self, layer: Layer) -> bool:
+        # What the application feeds in keeps its type, if a DataConvert follows.
+        if layer.is_output or layer.is_barrier or (layer.is_input and any(map(_converts_input, layer.readers))):
+            return False
+        if layer.element_type == "float32" and self._all_float:
+            return layer.type not in _FLOAT_IN_ANY_BUILD or _converts_input(layer)
+        if layer.element_type is None:
+            return layer.type not in _FLOAT_IN_ANY_BUILD - {types.DATA} or _converts_input(layer)
+        return layer.bits in (8, 16)
+
+    def find(self, names: Names) -> list[Layer]:
+        """A network output's name means its DataConvert, and a network input's name the DataConvert behind it."""
+        if not self.network.is_linked:
+            raise CannotAnswerError(f"No file says which layer feeds which. {GET_LAYERS}")
+        layers = []
+        for name in split_names(names) if isinstance(names, str) else map(str, names):
+            layer = self.network.find(name, as_listed=True)
+            layer = next((reader for reader in layer.readers if reader.name == name and not reader.is_output), layer)
+            layers.append(layer.producers[0] if layer.is_barrier else layer)
+        return layers
+
+    def apply(self, outputs: Names = (), weights: Names = (), *, barriers: bool | None = None) -> Plan:
+        """What TIDL makes of the lists. Unless told, it places barriers if the run's release is known to."""
+        if barriers is None:
+            barriers = (self.network.release_number or ()) >= FIRST_WITH_BARRIERS
+        # Only a name that a separator follows is looked at for barriers.
+        names = outputs if isinstance(outputs, str) else list(outputs)
+        followed = re.findall(r"([^\s,]+)(?=[\s,])", names) if isinstance(names, str) else names[:-1]
+        return self.spread(
+            self.find(names), self.find(weights), self._barriers(self.find(followed)) if barriers else []
+        )
+
+    def spread(self, outputs: Iterable[Layer], weights: Iterable[Layer] = (), barriers: Sequence[Barrier] = ()) -> Plan:
+        """Without barriers, the result is the lists' closure."""
+        inputs, readers = _links(self._inputs, barriers) if barriers else self._plain
+        weighted = list(weights)
+        waiting: list[_Node] = [*outputs, *(own for own in weighted if not is_flexible(own) or own.is_global_pooling)]
+        waiting += (node for own in weighted if own.is_global_pooling for node in inputs[own])
+        # A rigid layer that is named widens its inputs, even if its own output stays float.
+        waiting += [node for own in waiting if _is_rigid(own) for node in inputs[own]]
+        wide: set[_Node] = set()
+        reading: set[Layer] = set()
+        while waiting:
+            if (node := waiting.pop()) in wide or (isinstance(node, Layer) and not self.can_widen(node)):
+                continue
+            wide.add(node)
+            waiting += inputs[node] if _is_rigid(node) else ()
+            for reader in readers[node]:
+                if isinstance(reader, Layer) and reader not in reading:
+                    reading.add(reader)
+                    waiting += [*inputs[reader], *[reader] * (not is_flexible(reader) or reader.is_global_pooling)]
+        layers = frozenset(node for node in wide if isinstance(node, Layer))
+        kept = tuple(barrier for barrier in barriers if (barrier in wide) != (barrier.producer in wide))
+        return Plan(layers, layers | reading | set(weighted), frozenset(reading), kept)
+
+    def safe(self, outputs: Iterable[Layer], weights: Sequence[Layer] = ()) -> Plan:
+        """The closure, with each Add whose inputs it widens, and with both tensors of each GELU."""
+        plan = self.spread(outputs, weights)
+        while True:
+            more = {layer for layer in plan.reading if layer.type == types.ELTWISE or layer.is_gelu}
+            more |= {producer for layer in plan.outputs if layer.is_gelu for producer in self._inputs[layer]}
+            if not (more := set(filter(self.can_widen, more - plan.outputs))):
+                return plan
+            plan |= self.spread(more)
+
+    def _barriers(self, named: list[Layer]) -> list[Barrier]:
+        wide: set[Layer] = set()
+        names, barriers = set(named), []
+        for layer, inputs in self._inputs.items():
+            if layer.type in _IGNORED_BY_BARRIERS or layer.is_output:
+                continue
+            if layer in names and is_flexible(layer):
+                wide.add(layer)
+            elif layer in names or not wide.isdisjoint(inputs):
+                for producer in dict.fromkeys(inputs):
+                    if producer in wide or producer.type == types.CONSTANT or not self.can_widen(producer):
+                        continue
+                    if (is_flexible(producer) or _converts_input(producer)) and len(self._plain.readers[producer]) == 1:
+                        wide.add(producer)
+                    else:
+                        barriers.append(Barrier(producer, layer))
+                wide |= set() if is_flexible(layer) else {layer}
+        return barriers
+
+
+def _links(layer_inputs: dict[Layer, list[Layer]], barriers: Sequence[Barrier]) -> _Links:
+    links = _Links({layer: [*producers] for layer, producers in layer_inputs.items()}, defaultdict(list))
+    for barrier in barriers:
+        links.inputs[barrier.reader] = [
+            barrier if own is barrier.producer else own for own in links.inputs[barrier.reader]
+        ]
+        links.inputs[barrier] = [barrier.producer]
+    for node, sources in links.inputs.items():
+        for source in dict.fromkeys(sources):
+            links.readers[source].append(node)
+    return links
+
+
+def _converts_input(layer: Layer) -> bool:
+    return layer.type == types.DATA_CONVERT and any(producer.is_input for producer in layer.producers)
+
+
+def _is_rigid(node: _Node) -> bool:
+    return isinstance(node, Layer) and not is_flexible(node)
+
+
+def widen(run: Run, names: Names, weights: Names = ()) -> pd.DataFrame:
+    """The rows of `run.layers` whose output an output list (`names`) and a weight list make 16-bit in an 8-bit build.
 
     Raises ValueError, with the nearest names, for a name that TIDL would ignore.
     """
-    rules = Rules(build_of(run).network)
-    return rows_for(run, rules.plan(rules.find(names)).outputs)
-
-
-def _has_one_width(layer: Layer) -> bool:
-    """Where no file gives the kind, a pooling is taken for max pooling, unless global, and a BatchNorm for plain."""
-    if layer.type == types.POOLING:
-        return "max" in layer.pooling.lower() if layer.pooling else not layer.is_global_pooling
-    if layer.type == types.BATCH_NORM:
-        return (layer.activation or "").removeprefix("TIDL_").lower() in _RIGID_ACTIVATIONS
-    return layer.type not in {types.CONVOLUTION, types.ELTWISE, types.DATA, *_STOPS}
+    return rows_for(run, Rules(build_of(run).network).apply(names, weights).outputs)

@@ -87,7 +87,9 @@ def cycles(build: Build) -> Iterator[Row]:
 
 
 def options(build: Build) -> Iterator[Row]:
-    for entry in build.compilation.options.entries:
+    own = build.compilation.options
+    known = {entry.record.name for entry in own.entries}
+    for entry in (*own.entries, *(entry for entry in own.of_inference if entry.record.name not in known)):
         yield {"setting": common_name(entry.record.name), **vars(entry.record), **_place(entry)}
 
 

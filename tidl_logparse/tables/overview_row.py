@@ -6,7 +6,6 @@ from tidl_grammars.console.offload import Offload
 from tidl_grammars.console.segments import Segment
 from tidl_grammars.console.setup import NetFile
 from tidl_grammars.files.partition import NodeCount
-from tidl_grammars.files.releases import with_stamp
 from tidl_logparse.compilation.executions import PassKind
 from tidl_logparse.compilation.verdict import Verdict
 from tidl_logparse.knowledge.memory_roles import SEGMENT_ROLES
@@ -30,11 +29,11 @@ def overview(build: Build) -> Overview:
         name=network.name,
         net_file=PurePosixPath(net_files[0]).name if net_files else None,
         soc=network.target.name,
-        release=_release(build),
+        release=network.release,
         subgraphs=network.subgraph_count,
         layers=len(network.layers) if network.is_whole else None,
         macs=network.macs or round(reported.get("perfsim_gmacs", 0) * 1e9) or network.macs,
-        tensor_bits=compilation.options.number("tensor_bits"),
+        tensor_bits=compilation.options.tensor_bits,
         calibration_frames=calibration.frames,
         calibration_frames_estimated=calibration.frames_estimated,
         calibration_iterations=calibration.iterations,
@@ -82,15 +81,6 @@ def _verdict(build: Build) -> Row:
         "verdict_line": deciding and deciding.line,
         "cause": first.kind.code if first and explains else None,
     }
-
-
-def _release(build: Build) -> str | None:
-    options = build.compilation.options
-    compiler = next(filter(None, (subgraph.compiler_release for subgraph in build.network.subgraphs)), None)
-    sdk = options.text("sdk_version")
-    stamped = (release.name for net in build.net_bins if (release := with_stamp(net.stamp)))
-    names = options.text("tools_version"), *stamped, compiler and f"compiler {compiler}", sdk and f"SDK {sdk}"
-    return next(filter(None, names), None)
 
 
 def _offload(build: Build) -> Row:

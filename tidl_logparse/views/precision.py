@@ -1,20 +1,23 @@
 """The pages of `precision`."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 import pandas as pd
 
 from tidl_logparse import wording
-from tidl_logparse.knowledge.layer_types import DATA, short_name
+from tidl_logparse.knowledge.layer_types import DATA, DATA_CONVERT, short_name
 from tidl_logparse.network.build import Build
 from tidl_logparse.network.endpoints import final_endpoints
+from tidl_logparse.network.layer import Layer
+from tidl_logparse.network.network import Network
 from tidl_logparse.precision.benefits import RISK, SEARCH, TRACES
 from tidl_logparse.precision.costs import Cost
+from tidl_logparse.precision.lists import as_typed, list_name, safe_names
 from tidl_logparse.precision.suggestion import Suggestion
 from tidl_logparse.precision.traces import culprits, layers_in
-from tidl_logparse.precision.wide_layers import meant_by, wide_layers
-from tidl_logparse.precision.widening import Names, Rules, is_guessed
+from tidl_logparse.precision.wide_layers import asked_for, meant_by, wide_layers
+from tidl_logparse.precision.widening import Barrier, Names, Plan, Rules, is_guessed
 from tidl_logparse.run import Run, build_of
 from tidl_logparse.tables.frames import rows_of
 from tidl_logparse.tables.schema import REQUESTS
@@ -23,7 +26,7 @@ from tidl_logparse.views.summary import endpoint_grid, precision_mix
 from tidl_logparse.views.verdict import run_name
 from tidl_logparse.wording import counted, listed
 
-_MOST_ROWS = 15
+_MOST_LEFT_OUT = 4
 _ERRORS: tuple[tuple[str, str, Callable[[float], str]], ...] = (
     ("sqnr_db", "SQNR", "{:.1f}".format),
     ("sqnr_lost_db", "lost", "{:.1f}".format),
@@ -62,6 +65,7 @@ def asked_against_got(run: Run) -> Page:
         ("Asked", _requests(build)),
         ("16-bit", [Grid("rnlrw", rows, ("layer", "name", "output", "weights", "why"))]),
         ("Known", [] if known else [endpoints, advice]),
+        ("Danger", _dangers_got(build)),
     )
 
 
@@ -89,37 +93,85 @@ def _requests(build: Build) -> Iterator[Block]:
     yield Grid("nlw", rows)
 
 
-def what_if(run: Run, names: Names, cost: Cost) -> Page:
-    network = build_of(run).network
-    rules = Rules(network)
-    asked = rules.find(names)
-    plan = rules.plan(asked)
-    reasons = dict.fromkeys(plan.computing, "reads a 16-bit tensor")
-    reasons |= dict.fromkeys(plan.outputs, "output widened by a neighbour")
-    reasons |= {
-        own: "output asked for" if own in plan.outputs else "asked for, but its output is float" for own in asked
-    }
-    layers = [layer for layer in network.layers if layer in reasons and not layer.is_output]
-    rows = [(network.label(own), own.name or "", short_name(own.type or ""), reasons[own]) for own in layers]
-    guessed = listed(network.label(layer) for layer in layers if is_guessed(layer))
-    doubt = f"An estimate: no file gives the kind of pooling or activation of layer {guessed}."
+def _dangers_got(build: Build) -> Iterator[Block]:
+    layers = build.network.layers
+    barriers = [
+        Barrier(own.producers[0], reader)
+        for own in layers
+        if own.is_barrier and own.changes_width
+        for reader in own.readers
+    ]
+    gelus = [layer for layer in layers if layer.is_gelu and layer.changes_width]
+    if barriers or gelus:
+        seeds = asked_for(build, "output") or [layer for layer in layers if layer.bits == 16]
+        yield from _dangers(
+            build.network, barriers, gelus, Rules(build.network).safe(seeds, asked_for(build, "weights"))
+        )
+
+
+def _dangers(network: Network, barriers: Sequence[Barrier], gelus: list[Layer], safe: Plan) -> Iterator[Block]:
+    for producer, reader in barriers:
+        yield Line(f"TIDL puts a barrier between {producer.name} and {reader.name}. It can ruin the output.", "warning")
+    for layer in gelus:
+        yield Line(
+            f"The GELU {layer.name} has an input and an output of different widths. It gives garbage.", "warning"
+        )
+    yield Line("This harm was seen in a PC build of TIDL 11.2, not on a board. The safe form of the output list is:")
+    yield Verbatim(as_typed(safe_names(network, safe)))
+
+
+def what_if(run: Run, names: Names, weights: Names, cost: Cost) -> Page:
+    build = build_of(run)
+    network, rules = build.network, Rules(build.network)
+    plan, asked = rules.apply(names, weights), {*rules.find(names), *rules.find(weights)}
+    named = asked | {producer for layer in asked if layer.type == DATA_CONVERT for producer in layer.producers}
+    layers = [layer for layer in network.layers if layer in plan.computing | asked and not layer.is_output]
+    rows = [
+        (
+            network.label(layer),
+            layer.name or "",
+            short_name(layer.type or ""),
+            listed(part for part, wide in (("output", plan.outputs), ("weights", plan.weights)) if layer in wide)
+            or ("input" if layer in plan.reading else "nothing"),
+            "named" * (layer in named),
+        )
+        for layer in layers
+    ]
+    notes = []
+    if guessed := listed(network.label(layer) for layer in layers if is_guessed(layer)):
+        notes.append(f"An estimate: no file gives the kind of pooling or activation of layer {guessed}.")
+    if not plan.barriers and rules.apply(names, weights, barriers=True).barriers:
+        notes.append(
+            "Release 11.2 would put in barriers, which widen less and can ruin the output. This release may too."
+        )
+    is_unsafe = plan.split_gelus or rules.apply(names, weights, barriers=True).barriers
+    safe = rules.safe(rules.find(names), rules.find(weights))
     return page(
         Line(f"{run_name(run)}: in an 8-bit build, this list widens {counted(len(plan.outputs), 'output')}"),
-        ("Layers", [Grid("rnlw", rows), *[Line(doubt, "warning")] * bool(guessed)]),
-        ("Cost", _cost(cost)),
+        (
+            "Layers",
+            [Grid("rnlll", rows, ("layer", "name", "type", "16-bit", "")), *(Line(note, "warning") for note in notes)],
+        ),
+        ("Danger", _dangers(network, plan.barriers, plan.split_gelus, safe) if is_unsafe else ()),
+        ("Cost", _cost(cost, build)),
     )
 
 
-def _cost(cost: Cost) -> Iterator[Block]:
+def _cost(cost: Cost, build: Build) -> Iterator[Block]:
     sizes = (("activations", cost.extra_activation_bytes), ("weights", cost.extra_weight_bytes))
     rows = [("MACs", "not known" if cost.mac_share is None else f"{wording.share(cost.mac_share)} in 16 bits")]
     rows += [(name, "not known" if extra is None else f"+{wording.size(extra)}") for name, extra in sizes]
-    if cost.extra_time_us is None:
-        rows.append(("time", "not known: no file names the SoC"))
+    base, extra_us = cost.base_time_us, cost.extra_time_us or 0
+    if base:
+        times = f"{wording.duration(base)} in 8 bits → {wording.duration(base + extra_us)}"
+        rows.append(("time", f"{times} ({wording.growth(base, base + extra_us)})"))
+        method = f"The time is estimated from {cost.time_method}. ×4 is a ceiling: real networks slow down less."
     else:
-        rows.append(("time", f"+{wording.duration(cost.extra_time_us)}, from {cost.time_method}"))
-    yield Line("Estimated, against a build that is 8-bit throughout:", "quiet")
-    yield Grid("lw", rows)
+        rows.append(
+            ("time", f"+{wording.duration(extra_us)}, from {cost.time_method}" if cost.time_method else "not known")
+        )
+        method = f"The growth in time needs the time of each layer. {build.time_advice}"
+    yield from (Grid("lw", rows), Line(method, "quiet"))
 
 
 def measured_error(run: Run, errors: pd.DataFrame) -> Page:
@@ -149,33 +201,39 @@ def measured_error(run: Run, errors: pd.DataFrame) -> Page:
     )
 
 
-def advice(run: Run, suggestion: Suggestion, budget: float) -> Page:
+def advice(run: Run, suggestion: Suggestion, budget: float, time_budget: float | None) -> Page:
     build, ranking = build_of(run), rows_of(suggestion.ranking)
-    rows = [
-        (
-            "✓" * row["chosen"],
-            build.network.label(layer),
-            layer.name or "",
-            wording.share(row["mac_share"]),
-            row["reason"] + f"; left out: {row['obstacle']}" * bool(row["obstacle"]),
-        )
-        for layer, row in zip(layers_in(suggestion.ranking, build.network), ranking, strict=True)
-    ]
+    chosen, left_out = [], []
+    for layer, row in zip(layers_in(suggestion.ranking, build.network), ranking, strict=True):
+        cells = build.network.label(layer), layer.name or "", wording.share(row["mac_share"])
+        if row["obstacle"]:
+            left_out.append((*cells, row["obstacle"]))
+        elif list_name(build.network, layer) not in suggestion.followers or row["widens"] == "weights":
+            chosen.append((*cells, row["reason"] + " (for the weight list)" * (row["widens"] == "weights")))
     notes = [Line(_EVIDENCE[ranking[0]["evidence"]] if ranking else "Nothing points to a layer.")]
-    if build.network.is_16_bit_throughout:
-        notes.append(Line("This build is 16-bit throughout. The lists are for one with tensor_bits 8.", "warning"))
+    if ranking and all(row["reason"] in ("first convolution", "last convolution") for row in ranking):
+        notes.append(
+            Line("Only TI's rule of thumb speaks for these layers. In real builds it gained at most 0.2 dB.", "warning")
+        )
+    if suggestion.needs_8_bits:
+        notes.append(Line("The lists mean something only in an 8-bit build, so the text below sets 8 bits.", "warning"))
     if suggestion.outputs and build.compilation.options.is_on("high_resolution_optimization"):
         notes.append(Line("Release 11 rejects an output list unless high_resolution_optimization is off.", "warning"))
-    if (suggestion.cost.mac_share or 0) > budget:
+    cost, limits = suggestion.cost, f"{wording.share(budget)} of the MACs"
+    limits += "" if time_budget is None else f" and {wording.share(time_budget)} more time"
+    if (cost.mac_share or 0) > budget or (
+        time_budget is not None and (cost.extra_time_us or 0) > time_budget * (cost.base_time_us or 0) + 0.01
+    ):
         notes.append(Line("The run's own lists are over the budget already.", "warning"))
-    has_lists, chosen = bool(suggestion.outputs or suggestion.weights), sum(row["chosen"] for row in ranking)
+    has_lists = bool(suggestion.options)
+    followers = "These tensors are tied to the chosen ones. Naming them too keeps the list safe:"
     return page(
-        Line(
-            f"{run_name(run)}: {counted(chosen, 'layer')} to add, with a budget of {wording.share(budget)} of the MACs"
-        ),
+        Line(f"{run_name(run)}: {counted(len(chosen), 'layer')} chosen, within {limits}"),
         ("Evidence", notes),
-        ("Ranking", [Grid("lrnrw", rows, ("", "layer", "name", "MACs", "why"), _MOST_ROWS, "--json has them all")]),
-        ("Cost", _cost(suggestion.cost) if has_lists else ()),
+        ("Chosen", [Grid("rnrw", chosen, ("layer", "name", "MACs", "why"))]),
+        ("Followers", [Line(followers, "quiet"), Line(listed(suggestion.followers))] * bool(suggestion.followers)),
+        ("Left out", [Grid("rnrw", left_out, (), _MOST_LEFT_OUT, "--json has them all")]),
+        ("Cost", _cost(cost, build) if has_lists or time_budget is not None else ()),
         ("Python", [Line("Add to the compile options:", "quiet"), Verbatim(suggestion.python_options)] * has_lists),
         ("Importer", [Line("Or add to the import config:", "quiet"), Verbatim(suggestion.import_config)] * has_lists),
     )

@@ -111,6 +111,8 @@ def precision_mix(build: Build) -> Iterator[Line]:
         yield Line(text + f" (tensor_bits {asked})" * bool(asked))
     elif asked:
         yield Line(f"tensor_bits {asked}")
+    if build.search_ran:
+        yield Line("TIDL's automatic mixed-precision search ran, and may have made layers 16-bit.")
 
 
 def _ddr(network: Network, overview: Overview) -> Iterator[Block]:

@@ -28,6 +28,7 @@ FORMATS: tuple[Format | BinaryFormat, ...] = (
     net_bin.FORMAT,
     io_bin.FORMAT,
     configs.CALIBRATION_CONFIG,
+    configs.INFERENCE_CONFIG,
     bufinfo.FORMAT,
     param_debug.FORMAT,
     graph_file.FORMAT,

@@ -33,5 +33,8 @@ def _config(name: str, keys: str, usual_name: str) -> Format:
 
 
 IMPORT_CONFIG = _config("import config", "inputNetFile", "^$")
-CALIBRATION_CONFIG = _config("calibration config", "netBinFile", r"\.qunat_stats_config\.txt$")
+CALIBRATION_CONFIG = Format(
+    "calibration config", r"(?m)^outData *=.*_stats_tool_out", r"\.qunat_stats_config\.txt$", _parse, distinctive=False
+)
+INFERENCE_CONFIG = _config("inference config", "netBinFile", "^$")
 PERFSIM_CONFIG = _config("perf-sim config", "L2MEMSIZE_KB|MSMCSIZE_KB", r"\.perf_sim_config\.txt$")

@@ -1,0 +1,42 @@
+"""The two 16-bit lists in their safe form, and as the text that tells TIDL."""
+
+import re
+from collections.abc import Iterable
+
+from tidl_logparse.knowledge.layer_types import CONSTANT, CONVERTED_SUFFIX
+from tidl_logparse.network.layer import Layer
+from tidl_logparse.network.network import Network
+from tidl_logparse.precision.widening import FIRST_WITH_BARRIERS, Plan
+
+_UNLISTABLE = re.compile(r'[\s,"\x00-\x1f\x7f-\x9f\ufffd]')
+
+
+def flaw_in_name(network: Network, layer: Layer) -> str | None:
+    if not layer.name:
+        return "no file gives its name; add layer_info.txt"
+    if layer.name_may_be_cut:
+        return "its name may be cut; add layer_info.txt"
+    if _UNLISTABLE.search(layer.name):
+        return "a list cannot hold its name"
+    return "its name means another layer too" if network.named(layer.name) != [layer] else None
+
+
+def list_name(network: Network, layer: Layer) -> str:
+    """Before barriers, the model's name for an input or output is the documented one. With them, it can cause one."""
+    release = network.release_number
+    return (layer.name or "").removesuffix(CONVERTED_SUFFIX if release and release < FIRST_WITH_BARRIERS else "")
+
+
+def members(network: Network, plan: Plan) -> list[Layer]:
+    """What a safe output list names: the whole closure without its constants."""
+    return [layer for layer in network.layers if layer in plan.outputs and layer.type != CONSTANT]
+
+
+def safe_names(network: Network, plan: Plan, first: Iterable[str] = ()) -> tuple[str, ...]:
+    names = (list_name(network, layer) for layer in members(network, plan) if not flaw_in_name(network, layer))
+    return tuple(dict.fromkeys([*first, *names]))
+
+
+def as_typed(names: Iterable[str]) -> str:
+    """The last comma matters: without it, TIDL overlooks the last name when it places barriers."""
+    return " ".join(f"{name}," for name in names)
