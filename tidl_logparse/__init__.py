@@ -14,10 +14,11 @@ if TYPE_CHECKING:
     from tidl_logparse.precision.traces import compare_traces
     from tidl_logparse.precision.widening import widen
     from tidl_logparse.run import Run, read
+    from tidl_logparse.speed.advice import advise
 
 __all__ = [
     "Cost", "Diff", "ReadError", "Run", "Structure", "Suggestion", "Verdict",
-    "compare_traces", "diff", "plot", "read", "structure", "suggest", "widen", "widening_cost",
+    "advise", "compare_traces", "diff", "plot", "read", "structure", "suggest", "widen", "widening_cost",
 ]  # fmt: skip
 
 # Imported on first use, so that `--help` does not wait for pandas, nor `summary` for matplotlib.
@@ -30,6 +31,7 @@ _HOMES = {
     "precision.suggestion": ("Suggestion", "suggest"),
     "precision.traces": ("compare_traces",),
     "precision.widening": ("widen",),
+    "speed.advice": ("advise",),
     "run": ("Run", "read"),
 }
 

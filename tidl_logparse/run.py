@@ -102,12 +102,18 @@ def rows_for(run: Run, layers: Iterable[Layer]) -> pd.DataFrame:
     )
 
 
-def read(*paths: Input, encoding: str = "utf-8", bits: int | None = None, clock_mhz: float | None = None) -> Run:
+def read(
+    *paths: Input,
+    encoding: str = "utf-8",
+    bits: int | None = None,
+    clock_mhz: float | None = None,
+    soc: str | None = None,
+) -> Run:
     """Read the parts of one compile: logs, folders, archives, a source model, or open files.
 
     `encoding` is that of text without a byte-order mark. `bits` is the width to assume for the
     sizes of tensors whose type is unknown. `clock_mhz` is the board's clock, for measured cycles.
-    Raises ReadError if an input cannot be opened or is not TIDL's.
+    `soc` is for input that names no SoC. Raises ReadError if an input cannot be opened or is not TIDL's.
     """
-    assumptions = Assumptions(bits, clock_mhz)
+    assumptions = Assumptions(bits, clock_mhz, soc)
     return Run(follow_compile(read_inputs(paths, encoding)), assumptions)

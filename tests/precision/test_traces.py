@@ -133,10 +133,9 @@ def test_shifted_ids_are_paired_by_name_or_not_at_all(run, dumps, tmp_path, wher
     shifted = with_barrier(BUILD, after=3)
     names = f"{NET}.bin.layer_info.txt"
     float_run = write_files(tmp_path / where, {names.rpartition("/")[2]: artifact_files(BUILD)[names]})
-    errors = tl.compare_traces(
-        tl.read(write_artifacts(tmp_path / "mixed", shifted)), dumps[0], SIMULATION.write_dumps(tmp_path / "m", shifted),
-        float_run if where == "given" else None,
-    ).set_index("name")  # fmt: skip
+    mixed, mixed_dumps = write_artifacts(tmp_path / "mixed", shifted), SIMULATION.write_dumps(tmp_path / "m", shifted)
+    errors = tl.compare_traces(tl.read(mixed), dumps[0], mixed_dumps, float_run if where == "given" else None)
+    errors = errors.set_index("name")
     if where == "absent":
         assert errors["problem"].str.contains("--float-run").all()
     else:

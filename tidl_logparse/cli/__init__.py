@@ -24,6 +24,7 @@ app = typer.Typer(
 for command, example in (
     (status.summary, "summary import.log artifacts/"),
     (status.diagnose, "diagnose run.log"),
+    (status.advise, "advise artifacts/ --target-ms 33"),
     (show.show, "show layers import.log --sort macs --top 10"),
     (compare.diff, "diff run_a.log run_b.log"),
     (pictures.plot, "plot macs import.log -o macs.png"),

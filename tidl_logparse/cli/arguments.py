@@ -31,6 +31,9 @@ ClockMhz = Annotated[
     float | None,
     Option(metavar="MHZ", help="The board's clock, which turns measured cycles into time.", rich_help_panel=_READING),
 ]
+Soc = Annotated[
+    str | None, Option(metavar="NAME", help="The SoC, such as AM62A, if no file names it.", rich_help_panel=_READING)
+]
 Traces = Annotated[
     tuple[Path, Path] | None,
     Option(metavar="FLOAT_DIR FIXED_DIR", help="The trace dumps of a float and of a fixed-point inference."),
@@ -43,8 +46,14 @@ FloatRun = Annotated[
 ]
 
 
-def read_run(paths: Sequence[Path], encoding: str, bits: int | None = None, clock_mhz: float | None = None) -> "Run":
+def read_run(
+    paths: Sequence[Path],
+    encoding: str,
+    bits: int | None = None,
+    clock_mhz: float | None = None,
+    soc: str | None = None,
+) -> "Run":
     from tidl_logparse.run import read
 
     inputs = [sys.stdin.buffer if str(path) == "-" else path for path in paths]
-    return read(*inputs, encoding=encoding, bits=bits, clock_mhz=clock_mhz)
+    return read(*inputs, encoding=encoding, bits=bits, clock_mhz=clock_mhz, soc=soc)

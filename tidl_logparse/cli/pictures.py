@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from tidl_logparse.cli.arguments import Baseline, Bits, ClockMhz, Encoding, FloatRun, Paths, Traces, read_run
+from tidl_logparse.cli.arguments import Baseline, Bits, ClockMhz, Encoding, FloatRun, Paths, Soc, Traces, read_run
 from tidl_logparse.cli.terminal import note
 from tidl_logparse.errors import CannotAnswerError
 
@@ -37,6 +37,7 @@ def plot(
     encoding: Encoding = "utf-8",
     bits: Bits = None,
     clock_mhz: ClockMhz = None,
+    soc: Soc = None,
 ) -> None:
     """Plot MACs, memory, time or precision per layer."""
     from tidl_logparse import plot as plots
@@ -51,8 +52,8 @@ def plot(
         raise CannotAnswerError("`plot error` needs --traces FLOAT_DIR FIXED_DIR, and no other plot takes that option.")
     if baseline and kind in (Kind.LIFETIMES, Kind.ERROR):
         raise CannotAnswerError(f"`plot {kind.value}` draws one run, and takes no --baseline.")
-    run = read_run(paths, encoding, bits, clock_mhz)
-    extras: dict[str, object] = {"baseline": read_run([baseline], encoding, bits, clock_mhz)} if baseline else {}
+    run = read_run(paths, encoding, bits, clock_mhz, soc)
+    extras: dict[str, object] = {"baseline": read_run([baseline], encoding, bits, clock_mhz, soc)} if baseline else {}
     extras |= {"errors": compare_traces(run, *traces, float_run)} if traces else {}
     content = render(lambda ax: getattr(plots, kind.value)(run, ax=ax, **extras), output.suffix[1:].lower())
     with replacing(output) as draft:
@@ -70,6 +71,7 @@ def report(
     encoding: Encoding = "utf-8",
     bits: Bits = None,
     clock_mhz: ClockMhz = None,
+    soc: Soc = None,
 ) -> None:
     """Write one HTML page with the verdict, the plots and every layer. The page works offline."""
     from tidl_logparse.report.document import report_html
@@ -77,8 +79,8 @@ def report(
 
     if output.suffix.lower() not in (".html", ".htm"):
         raise CannotAnswerError(f"{output}: a report is saved as .html.")
-    run = read_run(paths, encoding, bits, clock_mhz)
-    html = report_html(run, read_run([baseline], encoding, bits, clock_mhz) if baseline else None)
+    run = read_run(paths, encoding, bits, clock_mhz, soc)
+    html = report_html(run, read_run([baseline], encoding, bits, clock_mhz, soc) if baseline else None)
     with replacing(output) as draft:
         draft.write_text(html, encoding="utf-8")
     note(f"wrote {output}")

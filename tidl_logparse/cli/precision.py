@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from tidl_logparse.cli.arguments import AsJson, Bits, Encoding, FloatRun, Paths, Traces, read_run
+from tidl_logparse.cli.arguments import AsJson, Bits, Encoding, FloatRun, Paths, Soc, Traces, read_run
 from tidl_logparse.cli.terminal import print_json, print_page
 from tidl_logparse.errors import CannotAnswerError
 from tidl_logparse.knowledge.option_names import DEFAULT_BUDGET
@@ -38,6 +38,7 @@ def precision(
     as_json: AsJson = False,
     encoding: Encoding = "utf-8",
     bits: Bits = None,
+    soc: Soc = None,
 ) -> None:
     """Show which layers are 16-bit, which should be, and what that costs."""
     from tidl_logparse.precision.traces import compare_traces
@@ -46,7 +47,7 @@ def precision(
         raise CannotAnswerError("--budget and --time-budget need --suggest.")
     if float_run and not traces:
         raise CannotAnswerError("--float-run needs --traces.")
-    run = read_run(paths, encoding, bits)
+    run = read_run(paths, encoding, bits, soc=soc)
     errors = compare_traces(run, *traces, float_run) if traces else None
     answers = [] if errors is None else [_measured(run, errors)]
     answers += [] if names is try_weights is None else [_what_if(run, names or "", try_weights or "")]

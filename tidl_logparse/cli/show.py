@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from tidl_logparse.cli.arguments import AsJson, Bits, ClockMhz, Encoding, Paths, read_run
+from tidl_logparse.cli.arguments import AsJson, Bits, ClockMhz, Encoding, Paths, Soc, read_run
 from tidl_logparse.cli.terminal import console, least_width, note, print_grid, print_json
 from tidl_logparse.errors import CannotAnswerError
 from tidl_logparse.tables.schema import TABLES, Table
@@ -40,6 +40,7 @@ def show(
     encoding: Encoding = "utf-8",
     bits: Bits = None,
     clock_mhz: ClockMhz = None,
+    soc: Soc = None,
 ) -> None:
     """Print or save one table, sorted and filtered."""
     from tidl_logparse.run import build_of
@@ -49,7 +50,7 @@ def show(
 
     if (schema := TABLES.get(table.lower().replace("-", "_"))) is None:
         raise CannotAnswerError(f"{not_found('table', table, TABLES)} The tables are {', '.join(TABLES)}.")
-    run = read_run(paths, encoding, bits, clock_mhz)
+    run = read_run(paths, encoding, bits, clock_mhz, soc)
     whole = getattr(run, schema.name)
     frame = selection.around(build_of(run).network, whole, upstream_of or (), downstream_of or ())
     order = selection.sort_order(frame, sort or "")

@@ -1,16 +1,21 @@
-"""`summary` and `diagnose`."""
+"""`summary`, `diagnose` and `advise`."""
 
 from dataclasses import asdict
 from typing import Annotated
 
 from typer import Option
 
-from tidl_logparse.cli.arguments import AsJson, Bits, ClockMhz, Encoding, Paths, read_run
+from tidl_logparse.cli.arguments import AsJson, Bits, ClockMhz, Encoding, Paths, Soc, read_run
 from tidl_logparse.cli.terminal import print_json, print_page
 
 
 def summary(
-    paths: Paths, as_json: AsJson = False, encoding: Encoding = "utf-8", bits: Bits = None, clock_mhz: ClockMhz = None
+    paths: Paths,
+    as_json: AsJson = False,
+    encoding: Encoding = "utf-8",
+    bits: Bits = None,
+    clock_mhz: ClockMhz = None,
+    soc: Soc = None,
 ) -> None:
     """Show the verdict, the network, its time and its memory on one screen."""
     from tidl_logparse.network.endpoints import final_endpoints
@@ -18,7 +23,7 @@ def summary(
     from tidl_logparse.tables.frames import rows_of
     from tidl_logparse.views import summary as view
 
-    run = read_run(paths, encoding, bits, clock_mhz)
+    run = read_run(paths, encoding, bits, clock_mhz, soc)
     if not as_json:
         print_page(view.summary(run))
         return
@@ -44,3 +49,32 @@ def diagnose(
     verdict = {key: value for key, value in asdict(run.overview).items() if key.startswith(("verdict", "cause"))}
     rejected = run.nodes[run.nodes["offloaded"].eq(False).fillna(False)][["node", "name", "op", "reason"]]
     print_json({**verdict, "findings": rows_of(run.findings), "rejected_nodes": rows_of(rejected)})
+
+
+def advise(
+    paths: Paths,
+    target_ms: Annotated[
+        float | None, Option(metavar="MS", help="Say whether this time can be reached at all.")
+    ] = None,
+    as_json: AsJson = False,
+    encoding: Encoding = "utf-8",
+    bits: Bits = None,
+    clock_mhz: ClockMhz = None,
+    soc: Soc = None,
+) -> None:
+    """Say what to change to make the network faster, the largest saving first."""
+    from tidl_logparse.run import build_of
+    from tidl_logparse.speed import advice, target
+    from tidl_logparse.speed.times import best_times
+    from tidl_logparse.tables.frames import rows_of
+    from tidl_logparse.views.advice import speed_advice
+
+    run = read_run(paths, encoding, bits, clock_mhz, soc)
+    times = best_times(build_of(run), run.overview.est_time_us)
+    reach = None if target_ms is None else target.reach(build_of(run), times, target_ms)
+    if as_json:
+        print_json(
+            {"advice": rows_of(advice.advise(run)), "time_basis": times.basis, "target": reach and reach._asdict()}
+        )
+    else:
+        print_page(speed_advice(run, reach))

@@ -1,6 +1,6 @@
 """The SoC that a build is for, and the figures that the network compiler assumed for it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import prod
 
 from tidl_grammars.files.io_bin import IoBin
@@ -30,6 +30,17 @@ class Target:
     def board_clock_mhz(self) -> int:
         clocks = {soc.board_clock_mhz for soc in self.socs}
         return clocks.pop() if len(clocks) == 1 else FULL_CLOCK_MHZ
+
+    def given(self, name: str | None) -> "Target":
+        """With the SoC that the user names, unless the files name another."""
+        if name is None:
+            return self
+        soc = socs.named_by_user(name)
+        if self.socs and soc not in self.socs:
+            unused = Finding.of("soc-not-used", f"The files are for {self.name}, so {name.upper()} is not assumed")
+            return replace(self, findings=(*self.findings, unused))
+        peak = self.peak_macs_per_cycle or (soc.matrix_width and soc.matrix_width**2)
+        return replace(self, socs=[soc], name=name.strip().upper(), peak_macs_per_cycle=peak)
 
 
 def find_target(options: Options, folders: list[str], files: RunFiles) -> Target:

@@ -13,7 +13,7 @@ else:
     import tomli as tomllib
 
 Severity = Literal["error", "warning", "info", "noise"]
-Effect = Literal["none", "fatal", "aborts", "stops", "suspect", "pc_only", "arm_only"]
+Effect = Literal["arm", "none", "fatal", "aborts", "stops", "suspect", "pc_only", "arm_only"]
 
 
 @dataclass(frozen=True)

@@ -21,20 +21,19 @@ class Soc(NamedTuple):
     """In 8 bits. A core does the square of this many MACs per cycle."""
     on_chip_kb: int | None
     """TIDL's usual budget of MSMC."""
-    ddr_ports: int
     ddr_mts: int | None
     board_clock_mhz: int = FULL_CLOCK_MHZ
 
 
 # fmt: off
 SOCS = (
-    Soc(("TDA4VM", "J721E", "AM68PA"),           0,    1, 1, 64,   7968, 1, 4266),
-    Soc(("AM68A", "J721S2", "TDA4AL", "TDA4VL"), 1,    1, 1, 64,   3872, 2, 4266),
-    Soc(("AM69A", "J784S4", "TDA4VH", "TDA4AH"), 1,    4, 4, 64,   2944, 4, 4266),
-    Soc(("J742S2", "TDA4VP", "TDA4AP"),          1,    4, 2, 64,   2944, 2, 4266),
-    Soc(("AM62A", "AM62AX"),                     4,    1, 1, 32,   968,  1, 3200, board_clock_mhz=850),
-    Soc(("AM67A", "J722S", "TDA4AEN"),           4,    2, 2, 32,   2048, 1, 3200),
-    Soc(("TDA54",),                              None, 4, 1, None, None, 1, None, board_clock_mhz=1500),
+    Soc(("TDA4VM", "J721E", "AM68PA"),           0,    1, 1, 64,   7968, 4266),
+    Soc(("AM68A", "J721S2", "TDA4AL", "TDA4VL"), 1,    1, 1, 64,   3872, 4266),
+    Soc(("AM69A", "J784S4", "TDA4VH", "TDA4AH"), 1,    4, 4, 64,   2944, 4266),
+    Soc(("J742S2", "TDA4VP", "TDA4AP"),          1,    4, 2, 64,   2944, 4266),
+    Soc(("AM62A", "AM62AX"),                     4,    1, 1, 32,   968,  3200, board_clock_mhz=850),
+    Soc(("AM67A", "J722S", "TDA4AEN"),           4,    2, 2, 32,   2048, 3200),
+    Soc(("TDA54",),                              None, 4, 1, None, None, None, board_clock_mhz=1500),
 )
 # fmt: on
 

@@ -30,6 +30,7 @@ from tidl_logparse.network.model_join import join_model
 from tidl_logparse.network.network import Network
 from tidl_logparse.network.nodes import Node, check_nodes, runtime_nodes
 from tidl_logparse.network.requests import Request, check_requests, follow_requests
+from tidl_logparse.network.rough_time import add_rough_times
 from tidl_logparse.network.subgraph import Subgraph
 from tidl_logparse.network.subgraph_files import SubgraphFiles, sort_into_subgraphs
 from tidl_logparse.wording import counted, duration
@@ -46,6 +47,7 @@ class Assumptions:
 
     bits: int | None = None
     clock_mhz: float | None = None
+    soc: str | None = None
 
     def __post_init__(self) -> None:
         if self.bits not in (None, 8, 16, 32):
@@ -74,6 +76,11 @@ class Build:
     @property
     def net_bins(self) -> list[NetBin]:
         return [own.net_bin.record for own in self.subgraph_files.values() if own.net_bin]
+
+    @property
+    def nodes_with_offload(self) -> list[Node]:
+        """The model's nodes, unless they could not be joined to the runtime's."""
+        return self.nodes if any(node.offloaded is False for node in self.nodes) else self.runtime_nodes
 
     @property
     def search_ran(self) -> bool:
@@ -142,14 +149,16 @@ def assemble_build(compilation: Compilation, assumptions: Assumptions) -> Build:
     # The perf-sim files name a 16-bit build in their own way.
     bits = 16 if options.number("DATATYPE") == 1 else options.tensor_bits
     subgraphs = subgraphs or cycles.subgraphs_without_a_network(measurements.tables)
-    network = Network(files.name, subgraphs, count, compilation.target, bits, _release(compilation, subgraphs))
+    target = compilation.target.given(assumptions.soc)
+    network = Network(files.name, subgraphs, count, target, bits, _release(compilation, subgraphs))
     for subgraph in subgraphs:
         _add_types_from_log(subgraph, network, compilation)
         add_steps_and_sizes(subgraph, assumptions.bits)
-    clock_mhz = assumptions.clock_mhz or compilation.target.board_clock_mhz
+    add_rough_times(network)
+    clock_mhz = assumptions.clock_mhz or target.board_clock_mhz
     cycles.add_cycles(network.layers, measurements.tables, clock_mhz)
 
-    seen = runtime_nodes(compilation)
+    seen = runtime_nodes(compilation, network)
     nodes, of_model = join_model(files.model, seen, network, files.all(SubgraphField)) if files.model else (seen, [])
     requests = follow_requests(compilation, network)
     outcome = judge_binaries(compilation, subgraph_files, count or 1)
@@ -157,7 +166,7 @@ def assemble_build(compilation: Compilation, assumptions: Assumptions) -> Build:
         *where_the_log_stops(compilation),
         *check_nodes(nodes if any(node.offloaded is False for node in nodes) else seen),
         *outcome.findings,
-        *compilation.target.findings,
+        *target.findings,
         *check_requests(requests, network),
         *compilation.check_accuracy(),
         *_check_totals(compilation, network),

@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from tidl_grammars.console.io_tensors import IoTensor
 from tidl_grammars.console.layer_trace import TensorTrace
-from tidl_grammars.files.bufinfo import OUTPUT_ROLE, LayerBuffers
+from tidl_grammars.files.bufinfo import LayerBuffers
 from tidl_grammars.files.graph_file import GraphNode
 from tidl_grammars.files.io_bin import IoBin
 from tidl_grammars.files.layer_info import LayerName
@@ -162,6 +162,7 @@ class Join:
             layer.cost, layer.step, layer.est_time_us, layer.est_cycles = cost, step, cost.est_time_us, cost.est_cycles
             layer.ddr_read_bytes, layer.ddr_write_bytes = cost.ddr_read_bytes, cost.ddr_write_bytes
             _place(layer, cost.output_space)
+            layer.weights_in_ddr = layer.type == layer_types.CONVOLUTION and cost.weight_space == "DDR"
             if not layer.is_described:
                 _add_window(layer, cost)
         if pairs:
@@ -178,7 +179,9 @@ class Join:
         pairs = self._matched("bufinfolog", entries, self._by_number, lambda row: row.layer, _has_same_output)
         for step, (layer, row) in enumerate(pairs):
             layer.step = step
-            _place(layer, next((buffer.memory_space for buffer in row.buffers if buffer.role == OUTPUT_ROLE), None))
+            _place(layer, row.space_of("out_write"))
+            never_copied = layer.type == layer_types.CONVOLUTION and row.space_of("wt_write") == "NONE"
+            layer.weights_in_ddr = layer.weights_in_ddr or never_copied
 
     def _param_errors(self, entries: list[Entry[ParamError]]) -> None:
         # A layer's last array is its weights.

@@ -80,6 +80,9 @@ class Layer:
     out_bytes: int | None = None
     live_bytes: int | None = None
     memory_space: str | None = None
+    weights_in_ddr: bool | None = None
+    """Whether the plan never copies its weights onto the chip."""
+    rough_time_us: float | None = None
     cost: LayerCost | None = None
     est_time_us: float | None = None
     est_cycles: float | None = None
@@ -123,6 +126,21 @@ class Layer:
         return self.type == layer_types.POOLING and to_one_value
 
     @property
+    def macs_per_output(self) -> int | None:
+        elements = self.out_shape.elements
+        return self.macs // elements if self.macs and elements else None
+
+    @property
+    def is_depthwise(self) -> bool:
+        """Without its groups, a convolution shows it by too few MACs for its input channels."""
+        channels, per_output = self.in_shape.c or 0, self.macs_per_output
+        if self.type != layer_types.CONVOLUTION or channels < 2:
+            return False
+        if self.groups:
+            return self.groups == channels
+        return channels == self.out_shape.c and per_output in (1, 3, 9, 25, 49) and per_output % channels != 0
+
+    @property
     def is_gelu(self) -> bool:
         return self.type == layer_types.BATCH_NORM and self.activation == "TIDL_GELU"
 
@@ -157,7 +175,9 @@ class Layer:
 
     @property
     def bound(self) -> str | None:
-        """What TI's estimate makes the longer."""
+        """What TI's estimate makes the longer. It books the wait for weights in DDR as computing."""
+        if self.weights_in_ddr:
+            return "weights"
         compute, transfer = (self.cost.compute_cycles, self.cost.transfer_cycles) if self.cost else (None, None)
         if compute is None or transfer is None or compute + transfer <= 0:
             return None

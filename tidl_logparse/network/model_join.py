@@ -1,7 +1,7 @@
 """Joins a source model's nodes to what the runtime and TIDL made of them."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from tidl_grammars.files.partition import SubgraphField
 from tidl_grammars.records import Entry
@@ -9,7 +9,7 @@ from tidl_logparse.inputs.source_model import Model, ModelNode
 from tidl_logparse.knowledge.catalogue import Finding
 from tidl_logparse.knowledge.element_types import count_elements
 from tidl_logparse.network.network import Network, spellings
-from tidl_logparse.network.nodes import Node
+from tidl_logparse.network.nodes import Node, find_layers
 from tidl_logparse.wording import listed
 
 
@@ -37,7 +37,13 @@ def join_model(
         node = main[original]
         node.offloaded, node.subgraph = other.offloaded, other.subgraph
         node.reason, node.place = other.reason, other.place
-    _find_layers(main, _folded(model), network)
+    readers, folded = defaultdict(list), _folded(model)
+    for original, node in main.items():
+        for name in original.inputs:
+            readers[name].append(node)
+    for original, node in main.items():
+        node.tensors, node.readers = original.outputs, [reader for name in original.outputs for reader in readers[name]]
+    find_layers([node for original, node in main.items() if original not in folded], network)
     return nodes, findings
 
 
@@ -103,23 +109,3 @@ def _pair(model: Model, main: list[ModelNode], seen: list[Node]) -> tuple[list[t
     if len(pairs) * 2 < len(named):
         raise _MismatchError(f"only {len(pairs)} of the runtime's {len(named)} nodes are in it")
     return pairs, False
-
-
-def _find_layers(nodes: dict[ModelNode, Node], folded: set[ModelNode], network: Network) -> None:
-    """A layer is named after the last node merged into it; the nodes before reach it through their readers."""
-    readers = defaultdict(list)
-    for original, node in nodes.items():
-        for name in original.inputs:
-            readers[name].append(node)
-    for original, node in reversed(nodes.items()):
-        if node.offloaded is False or original in folded:
-            continue
-        own = [
-            layer for name in original.outputs for layer in network.named(name, as_listed=True) if not layer.is_input
-        ]
-        places: Sequence[tuple[int | None, int | None]]
-        places = [layer.key for layer in own if node.subgraph in (None, layer.subgraph)][:1]
-        places = places or [*{(reader.subgraph, reader.layer) for name in original.outputs for reader in readers[name]}]
-        if len(places) == 1 and places[0][1] is not None and node.subgraph in (None, places[0][0]):
-            node.subgraph, node.layer = places[0]
-            node.offloaded = True if own else node.offloaded

@@ -14,7 +14,7 @@ from tidl_logparse.knowledge import layer_types
 from tidl_logparse.knowledge.socs import SLOWDOWN_AT_16_BITS
 from tidl_logparse.network.layer import Layer
 from tidl_logparse.network.subgraph import Subgraph
-from tidl_logparse.wording import not_found
+from tidl_logparse.wording import dims, listed, not_found
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -88,6 +88,10 @@ class Network:
         return self._over_subgraphs(subgraph.est_time_us for subgraph in self.subgraphs)
 
     @property
+    def rough_time_us(self) -> float | None:
+        return total(layer.rough_time_us for layer in self.layers) if self.is_whole else None
+
+    @property
     def ddr_traffic_mb(self) -> float | None:
         return self._over_subgraphs(subgraph.ddr_traffic_mb for subgraph in self.subgraphs)
 
@@ -102,6 +106,19 @@ class Network:
     def label(self, layer: Layer) -> str:
         """The layer's number, as users are shown it."""
         return f"{layer.subgraph}:{layer.number}" if len(self.subgraphs) > 1 or layer.subgraph else str(layer.number)
+
+    def describe(self, layer: Layer) -> str:
+        """Such as "3×3 stride 2, 256→512, 16-bit", since a layer's name is often a bare number."""
+        kind = layer_types.short_name(layer.type or "")
+        if layer.type == layer_types.CONVOLUTION:
+            window = (
+                dims(layer.kernel) + f" stride {max(layer.stride)}" * (max(layer.stride) > 1) if layer.kernel else ""
+            )
+            kind = " ".join(filter(None, ("depthwise" * layer.is_depthwise, window))) or kind
+            size = f"{layer.in_shape.c or '?'}→{layer.out_shape.c or '?'}"
+        else:
+            size = dims(layer.out_shape.dims[1:]) if layer.out_shape.dims else ""
+        return listed(filter(None, (kind, size, "16-bit" * (self.computing_bits(layer) == 16))))
 
     @cached_property
     def is_16_bit_throughout(self) -> bool:

@@ -2,8 +2,8 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 
 from tidl_grammars.console.offload import RejectedNode
 from tidl_grammars.files.partition import AllowedNodes, NodeCount, RuntimeNode
@@ -11,7 +11,9 @@ from tidl_grammars.records import Entry
 from tidl_logparse.compilation import Compilation
 from tidl_logparse.inputs.source_model import ModelNode
 from tidl_logparse.knowledge import catalogue
-from tidl_logparse.knowledge.catalogue import Finding
+from tidl_logparse.knowledge.catalogue import Finding, Kind
+from tidl_logparse.knowledge.layer_types import DATA_CONVERT
+from tidl_logparse.network.network import Network
 from tidl_logparse.wording import counted, listed
 
 _MOST_UNLISTED_NODES = 1_000_000
@@ -31,12 +33,15 @@ class Node:
     place: Entry[object] | None = None
     in_model: ModelNode | None = None
     layer: int | None = None
+    readers: "list[Node]" = field(default_factory=list, repr=False)
+    tensors: tuple[str, ...] = ()
+    """The names that its outputs have; without the source model, those that they are likely to have."""
 
     def __str__(self) -> str:
         return " ".join(filter(None, (self.op, self.name))) or f"node {self.node}"
 
 
-def runtime_nodes(compilation: Compilation) -> list[Node]:
+def runtime_nodes(compilation: Compilation, network: Network) -> list[Node]:
     """The nodes that the runtime's files list, and those that the log rejects."""
     files = compilation.files
     allowed = next(iter(files.all(AllowedNodes)), None)
@@ -46,10 +51,34 @@ def runtime_nodes(compilation: Compilation) -> list[Node]:
     for entry in files.all(RuntimeNode):
         seen = entry.record
         nodes[seen.node] = Node(seen.node, seen.name, seen.op, reason=seen.remark, place=entry)
+        # The runtime calls a nameless node after its output, and PyTorch calls an output after its node.
+        nodes[seen.node].tensors = (seen.name, f"{seen.name}_output_0") if seen.name else ()
+    for entry in files.all(RuntimeNode):
+        nodes[entry.record.node].readers = [nodes[number] for number in entry.record.readers if number in nodes]
     for number, node in nodes.items():
         node.offloaded, node.subgraph = number in subgraphs if allowed else None, subgraphs.get(number)
         node.reason = node.reason if node.offloaded is False else None
+    find_layers(list(nodes.values()), network)
     return _with_rejections(list(nodes.values()), _rejections(compilation.printed(RejectedNode)))
+
+
+def find_layers(nodes: list[Node], network: Network) -> None:
+    """A layer is named after the last node merged into it; the nodes before that one reach it through their readers."""
+    on_tidl = [node for node in nodes if node.offloaded is not False]
+    own = {
+        node: [layer for name in node.tensors for layer in network.named(name, as_listed=True) if not layer.is_input]
+        for node in on_tidl
+    }
+    # Where few names match, a node would be taken into whichever layer far behind it happens to match.
+    working = [layer for layer in network.layers if layer.computes and layer.type != DATA_CONVERT]
+    most_match = 2 * len({layer for layers in own.values() for layer in layers}) > len(working)
+    for node in reversed(on_tidl):
+        places: Sequence[tuple[int | None, int | None]]
+        places = [layer.key for layer in own[node] if node.subgraph in (None, layer.subgraph)][:1]
+        places = places or [*{(reader.subgraph, reader.layer) for reader in node.readers if most_match}]
+        if len(places) == 1 and places[0][1] is not None and node.subgraph in (None, places[0][0]):
+            node.subgraph, node.layer = places[0]
+            node.offloaded = True if own[node] else node.offloaded
 
 
 def _rejections(printed: list[Entry[RejectedNode]]) -> list[Entry[RejectedNode]]:
@@ -85,10 +114,22 @@ def on_arm_by_reason(nodes: list[Node]) -> dict[str, list[Node]]:
     return dict(sorted(by_reason.items(), key=lambda item: -len(item[1])))
 
 
-def check_nodes(nodes: list[Node]) -> Iterator[Finding]:
-    """One finding for each reason to stay on the Arm."""
+def recipe(node: Node, reason: str) -> Kind:
+    """The catalogue's entry for this operator and reason."""
+    known = catalogue.classify(f"{node.op}: {reason}")
+    return known if known and known.effect == "arm" else catalogue.kinds()["nodes-on-arm"]
+
+
+def by_recipe(nodes: list[Node]) -> dict[tuple[Kind, str], list[Node]]:
+    """The nodes on the Arm, by their recipe and their reason."""
+    groups = defaultdict(list)
     for reason, group in on_arm_by_reason(nodes).items():
-        known = catalogue.classify(reason)
-        code = known.code if known and known.severity == "warning" and not known.generic else "nodes-on-arm"
+        for node in group:
+            groups[recipe(node, reason), reason].append(node)
+    return groups
+
+
+def check_nodes(nodes: list[Node]) -> Iterator[Finding]:
+    for (kind, reason), group in by_recipe(nodes).items():
         message = f"{counted(len(group), 'node')} on the Arm: {reason or 'no file gives the reason'} ({listed(group)})"
-        yield Finding.of(code, message, group[0].place, len(group))
+        yield Finding.of(kind.code, message, group[0].place, len(group))

@@ -7,7 +7,8 @@ from tidl_logparse.knowledge import layer_types
 from tidl_logparse.knowledge.socs import FULL_CLOCK_MHZ, SLOWDOWN_AT_16_BITS
 from tidl_logparse.network.build import Build
 from tidl_logparse.network.layer import Layer
-from tidl_logparse.network.network import total
+from tidl_logparse.network.network import Network, total
+from tidl_logparse.network.rough_time import rough_time_us
 from tidl_logparse.precision.wide_layers import own_plan
 from tidl_logparse.precision.widening import Names, Plan, Rules
 from tidl_logparse.run import Run, build_of
@@ -84,6 +85,13 @@ def estimated_times(build: Build) -> Times | None:
         both = own, own * _change(layer, power)
         times.narrow[layer], times.wide[layer] = both[::power]
     return times
+
+
+def rough_times(network: Network) -> Times | None:
+    if network.rough_time_us is None:
+        return None
+    narrow, wide = ({layer: rough_time_us(layer, network, bits) or 0 for layer in network.layers} for bits in (8, 16))
+    return Times(narrow, wide, "our own rough model, since no file gives TI's time for each layer")
 
 
 def _change(layer: Layer, power: int) -> float:

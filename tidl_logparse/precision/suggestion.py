@@ -12,7 +12,7 @@ from tidl_logparse.knowledge.option_names import DEFAULT_BUDGET, OUTPUT_LIST, WE
 from tidl_logparse.network.build import Build
 from tidl_logparse.precision import lists
 from tidl_logparse.precision.benefits import SEARCH, Benefit, benefits
-from tidl_logparse.precision.costs import Cost, cost_of, estimated_times, macs_of
+from tidl_logparse.precision.costs import Cost, cost_of, estimated_times, macs_of, rough_times
 from tidl_logparse.precision.wide_layers import asked_for
 from tidl_logparse.precision.widening import FIRST_WITH_BARRIERS, Plan, Rules
 from tidl_logparse.run import Run, build_of
@@ -96,8 +96,11 @@ def suggest(
     if time_budget is not None:
         if not time_budget >= 0:
             raise CannotAnswerError(f"The time budget is a growth such as 0.1 or 10%, not {time_budget:g}.")
-        if (priced := times) is None:
-            raise CannotAnswerError(f"A time budget needs the time of each layer. {build.time_advice}")
+        times = priced = times or rough_times(network)
+        if priced is None:
+            raise CannotAnswerError(
+                f"A time budget needs each layer's time. {build.time_advice} Or give --soc for a rough time."
+            )
         base_us = sum(priced.narrow.values())
         budgets.append(_Budget("time", time_budget, lambda plan: priced.extra_us(plan) / base_us))
     plan = given = rules.safe(asked_for(build, "output"), asked_for(build, "weights"))

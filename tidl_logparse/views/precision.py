@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 import pandas as pd
 
 from tidl_logparse import wording
-from tidl_logparse.knowledge.layer_types import DATA, DATA_CONVERT, short_name
+from tidl_logparse.knowledge.layer_types import DATA, DATA_CONVERT
 from tidl_logparse.network.build import Build
 from tidl_logparse.network.endpoints import final_endpoints
 from tidl_logparse.network.layer import Layer
@@ -130,7 +130,7 @@ def what_if(run: Run, names: Names, weights: Names, cost: Cost) -> Page:
         (
             network.label(layer),
             layer.name or "",
-            short_name(layer.type or ""),
+            network.describe(layer).removesuffix(", 16-bit"),
             listed(part for part, wide in (("output", plan.outputs), ("weights", plan.weights)) if layer in wide)
             or ("input" if layer in plan.reading else "nothing"),
             "named" * (layer in named),
@@ -150,7 +150,7 @@ def what_if(run: Run, names: Names, weights: Names, cost: Cost) -> Page:
         Line(f"{run_name(run)}: in an 8-bit build, this list widens {counted(len(plan.outputs), 'output')}"),
         (
             "Layers",
-            [Grid("rnlll", rows, ("layer", "name", "type", "16-bit", "")), *(Line(note, "warning") for note in notes)],
+            [Grid("rnwll", rows, ("layer", "name", "what", "16-bit", "")), *(Line(note, "warning") for note in notes)],
         ),
         ("Danger", _dangers(network, plan.barriers, plan.split_gelus, safe) if is_unsafe else ()),
         ("Cost", _cost(cost, build)),
@@ -205,7 +205,12 @@ def advice(run: Run, suggestion: Suggestion, budget: float, time_budget: float |
     build, ranking = build_of(run), rows_of(suggestion.ranking)
     chosen, left_out = [], []
     for layer, row in zip(layers_in(suggestion.ranking, build.network), ranking, strict=True):
-        cells = build.network.label(layer), layer.name or "", wording.share(row["mac_share"])
+        cells = (
+            build.network.label(layer),
+            layer.name or "",
+            build.network.describe(layer).removesuffix(", 16-bit"),
+            wording.share(row["mac_share"]),
+        )
         if row["obstacle"]:
             left_out.append((*cells, row["obstacle"]))
         elif list_name(build.network, layer) not in suggestion.followers or row["widens"] == "weights":
@@ -230,9 +235,9 @@ def advice(run: Run, suggestion: Suggestion, budget: float, time_budget: float |
     return page(
         Line(f"{run_name(run)}: {counted(len(chosen), 'layer')} chosen, within {limits}"),
         ("Evidence", notes),
-        ("Chosen", [Grid("rnrw", chosen, ("layer", "name", "MACs", "why"))]),
+        ("Chosen", [Grid("rnwrw", chosen, ("layer", "name", "what", "MACs", "why"))]),
         ("Followers", [Line(followers, "quiet"), Line(listed(suggestion.followers))] * bool(suggestion.followers)),
-        ("Left out", [Grid("rnrw", left_out, (), _MOST_LEFT_OUT, "--json has them all")]),
+        ("Left out", [Grid("rnwrw", left_out, (), _MOST_LEFT_OUT, "--json has them all")]),
         ("Cost", _cost(cost, build) if has_lists or time_budget is not None else ()),
         ("Python", [Line("Add to the compile options:", "quiet"), Verbatim(suggestion.python_options)] * has_lists),
         ("Importer", [Line("Or add to the import config:", "quiet"), Verbatim(suggestion.import_config)] * has_lists),

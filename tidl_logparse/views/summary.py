@@ -37,11 +37,13 @@ def summary(run: Run) -> Page:
         ("Precision", precision_mix(build)),
         ("Time", timing.totals(run)),
         timing.ranking(run),
+        ("Stages", timing.stages(run)),
         ("DDR", _ddr(network, overview)),
         ("Memory", _memory(network, overview)),
         ("net.bin", _net_bin(build, overview)),
         ("Release", _release(build)),
         ("Accuracy", _accuracy(overview)),
+        ("Advice", timing.top_advice(run)),
     )
 
 

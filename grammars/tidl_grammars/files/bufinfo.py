@@ -14,9 +14,6 @@ from tidl_grammars.files.format import Format
 from tidl_grammars.files.sheet import Row, header_signature, read_sheet
 from tidl_grammars.records import Below
 
-OUTPUT_ROLE = "out_write"
-"""The buffer in which a layer's result finally lies."""
-
 _SIGNATURE = header_signature("Layer", "Type") + r'"? *[,;\t|]\s*"? *(?i:Ni)\b'
 _GROUPS = ("in-read", "in-write", "out-read", "out-write", "wt-read", "wt-write", "wt-oneshot")
 _NO_ADDRESS = "ffffffff"
@@ -39,6 +36,9 @@ class LayerBuffers:
     out_h: int
     out_w: int
     buffers: tuple[Buffer, ...]
+
+    def space_of(self, role: str) -> str | None:
+        return next((buffer.memory_space for buffer in self.buffers if buffer.role == role), None)
 
 
 def _buffer(row: Row, group: str) -> Buffer:

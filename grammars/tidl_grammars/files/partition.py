@@ -31,6 +31,7 @@ class RuntimeNode:
     op: str
     remark: str | None
     """Why the node was rejected, if it was; accepted nodes can have a remark too."""
+    readers: tuple[int, ...]
 
 
 @dataclass(frozen=True)
@@ -65,13 +66,15 @@ _REMARK_TRIMMINGS = re.compile(r"^(?:\[\w+\] )?[A-Z]{5,}: |-- +(?:\[|file info).
 
 
 def _runtime_node(found: pp.ParseResults) -> RuntimeNode:
-    node, name_and_op, remark = found
+    node, name_and_op, readers, remark = found
     name, _, op = name_and_op.strip().rpartition(" ")
-    return RuntimeNode(node, name.strip() or None, op, " ".join(_REMARK_TRIMMINGS.sub("", remark).split()) or None)
+    remark = " ".join(_REMARK_TRIMMINGS.sub("", remark).split())
+    return RuntimeNode(node, name.strip() or None, op, remark or None, tuple(map(whole, readers.split()[1:])))
 
 
 node_count = integer.copy().add_parse_action(lambda found: NodeCount(found[0]))
-neighbours = pp.Regex(r"outputAdjNodes .*? diagInfo").suppress()
+count_and_readers = pp.Regex(r"[\d ]+")
+neighbours = words("outputAdjNodes") + count_and_readers + pp.Regex(r".*?diagInfo").suppress()
 runtime_node = (integer + pp.Regex(r".*?(?= outputAdjNodes )") + neighbours + rest_of_line).set_parse_action(
     _runtime_node
 )

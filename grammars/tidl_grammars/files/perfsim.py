@@ -41,6 +41,7 @@ class LayerCost:
     ddr_write_bytes: int | None
     input_space: str | None
     output_space: str | None
+    weight_space: str | None
 
 
 @dataclass(frozen=True)
@@ -83,6 +84,7 @@ def _cost(row: Row) -> LayerCost:
         ddr_write_bytes=in_bytes("ddrbw-w(m)", TI_MEGABYTE),
         input_space=space("srcmem-in"),
         output_space=space("dstmem-out"),
+        weight_space=space("dstmem-wt") if "dstmem-wt" in row.cells else None,
     )
 
 

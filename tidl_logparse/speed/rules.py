@@ -1,0 +1,184 @@
+"""The rules that find what makes a network slow. knowledge/advice.toml has the text of each."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from math import log2
+
+from tidl_logparse import wording
+from tidl_logparse.knowledge import layer_types as types
+from tidl_logparse.knowledge.option_names import OUTPUT_LIST
+from tidl_logparse.network.build import Build
+from tidl_logparse.network.layer import Layer
+from tidl_logparse.network.rough_time import DDR_BYTES_PER_TRANSFER
+from tidl_logparse.precision.costs import estimated_times, rough_times
+from tidl_logparse.speed.times import LayerTimes, has_weights_in_ddr, normal_time_us
+
+_SET_UP_US = 6
+_LEAST_TINY_SHARE = 0.25
+"""Every network has some tiny layers."""
+_MOVERS = {
+    f"TIDL_{name}Layer"
+    for name in ("Concat", "Transpose", "Pad", "Reshape", "Slice", "Crop", "Flatten", "ShuffleChannel")
+}
+
+
+@dataclass(frozen=True)
+class Hit:
+    layers: list[Layer]
+    """Empty for a cost that lies outside the layers."""
+    saving_us: float | None = None
+    words: Mapping[str, object] = field(default_factory=dict)
+    """For the braces in the rule's text."""
+
+
+Rule = Callable[[Build, LayerTimes], Hit | None]
+
+
+def _hit(layers: Iterable[Layer], **words: object) -> Hit | None:
+    return Hit(found, None, words) if (found := list(layers)) else None
+
+
+def weights_in_ddr(build: Build, times: LayerTimes) -> Hit | None:
+    network = build.network
+    if not (layers := [layer for layer in network.layers if has_weights_in_ddr(layer, build)]):
+        return None
+    savings = [
+        max(times.us[layer] - normal_time_us(layer, build), 0) for layer in layers if layer.rough_time_us and times.us
+    ]
+    room = network.target.on_chip_bytes or next(((soc.on_chip_kb or 0) * 1024 for soc in network.target.socs), 0)
+    first = "Compile in 8 bits, which halves the weights. " * any(
+        network.computing_bits(layer) == 16 for layer in layers
+    )
+    return Hit(layers, sum(savings) or None, {"room": f"{room // 1024:,} KB" if room else "share", "first": first})
+
+
+def all_16_bit(build: Build, times: LayerTimes) -> Hit | None:
+    if not (build.network.is_16_bit_throughout and build.network.layers):
+        return None
+    layers = [layer for layer in build.network.layers if layer.computes]
+    if not ((both := estimated_times(build) or rough_times(build.network)) and times.us):
+        return Hit(layers, None, {"narrow": "a quarter of the time"})
+    narrow_us = sum(times.us[layer] * both.narrow[layer] / both.wide[layer] for layer in times.us if both.wide[layer])
+    return Hit(layers, times.total_us - narrow_us, {"narrow": wording.duration(narrow_us)})
+
+
+def feature_maps_in_ddr(build: Build, times: LayerTimes) -> Hit | None:
+    network, options = build.network, build.compilation.options
+    # A network's inputs and outputs always lie in DDR.
+    spilled = {
+        layer
+        for layer in network.layers
+        if layer.computes and layer.memory_space == "DDR" and not any(reader.is_output for reader in layer.readers)
+    }
+    moved = {
+        layer: sum(own.out_bytes or own.out_shape.elements or 0 for own in (layer, *layer.producers) if own in spilled)
+        for layer in network.layers
+    }
+    waiting = [layer for layer in network.layers if moved[layer] and layer.bound in (None, "transfer")]
+    if not waiting:
+        return None
+    bytes_per_us = next(((soc.ddr_mts or 0) * DDR_BYTES_PER_TRANSFER for soc in network.target.socs), 0)
+    savings = (
+        _wait_us(layer, times.us[layer], moved[layer] / bytes_per_us) for layer in waiting if bytes_per_us and times.us
+    )
+    # TIDL can work in stripes through a run of layers without a branch.
+    has_a_run = any(
+        len(layer.readers) == 1
+        and layer.readers[0] in spilled
+        and _MOVERS.isdisjoint((layer.type, layer.readers[0].type))
+        for layer in spilled
+    )
+    is_excluded = options.is_on("high_resolution_optimization") or (
+        options.text(OUTPUT_LIST).strip() and not network.is_16_bit_throughout
+    )
+    first = "Try 'advanced_options:high_resolution_optimization': 1, which works through them in stripes. "
+    return Hit(waiting, sum(savings) or None, {"first": first if has_a_run and not is_excluded else ""})
+
+
+def _wait_us(layer: Layer, time_us: float, transfer_us: float) -> float:
+    if layer.cost and layer.cost.transfer_cycles:
+        return time_us * (1 - (layer.cost.compute_cycles or 0) / layer.cost.transfer_cycles)
+    # Without the perf-sim CSV the computing is not known, and is taken to need half of the time at least.
+    return min(transfer_us, time_us / 2)
+
+
+def narrow_convolutions(build: Build, _: LayerTimes) -> Hit | None:
+    network = build.network
+    width = round((network.target.peak_macs_per_cycle or 0) ** 0.5) // (2 if network.is_16_bit_throughout else 1)
+    dense = (layer for layer in network.layers if layer.type == types.CONVOLUTION and not layer.is_depthwise)
+    return _hit(
+        (layer for layer in dense if 0 < 4 * (layer.out_shape.c or 0) // (layer.groups or 1) < width), width=width
+    )
+
+
+def depthwise(build: Build, _: LayerTimes) -> Hit | None:
+    return _hit(layer for layer in build.network.layers if layer.is_depthwise and not layer.weights_in_ddr)
+
+
+def many_tiny_layers(_: Build, times: LayerTimes) -> Hit | None:
+    tiny = {layer: time for layer, time in times.us.items() if layer.computes and 0 < time < 2 * _SET_UP_US}
+    return _hit(tiny) if sum(tiny.values()) > _LEAST_TINY_SHARE * times.total_us else None
+
+
+def data_movement(build: Build, _: LayerTimes) -> Hit | None:
+    layers = [layer for layer in build.network.layers if layer.type in _MOVERS]
+    counts = Counter(types.short_name(layer.type or "") for layer in layers).most_common()
+    return _hit(layers, types=wording.listed(f"{count} {name}" for name, count in counts))
+
+
+def slow_resize(build: Build, _: LayerTimes) -> Hit | None:
+    def is_slow(layer: Layer) -> bool:
+        before, after = layer.in_shape, layer.out_shape
+        if not (before.h and before.w and after.h and after.w):
+            return False
+        ratio = after.h / before.h
+        return ratio != after.w / before.w or ratio > 4 or not log2(ratio).is_integer()
+
+    return _hit(layer for layer in build.network.layers if layer.type == types.RESIZE and is_slow(layer))
+
+
+def transposed_convolution(build: Build, _: LayerTimes) -> Hit | None:
+    return _hit(layer for layer in build.network.layers if layer.type == types.DECONVOLUTION)
+
+
+def float_input(build: Build, times: LayerTimes) -> Hit | None:
+    # Later subgraphs get floats from the Arm's nodes, whatever the application feeds in.
+    inputs = (layer for layer in build.network.layers if layer.is_input and not layer.subgraph)
+    layers = [reader for layer in inputs if layer.element_type == "float32" for reader in layer.readers]
+    if not layers or build.network.tensor_bits == 32:
+        return None
+    return Hit(layers, 0.75 * sum(times.us.get(layer, 0) for layer in layers) or None)
+
+
+def conversion_on_arm(build: Build, _: LayerTimes) -> Hit | None:
+    """Only a runtime converts; with the stand-alone importer, the application's own code does."""
+    asked = build.compilation.options.number("add_data_convert_ops")
+    inputs = [layer for layer in build.network.layers if layer.is_input]
+    unconverted = any(reader.type != types.DATA_CONVERT for layer in inputs for reader in layer.readers)
+    ends = ["inputs"] * (asked in (0, 2) or (asked is None and unconverted and bool(build.runtime_nodes))) + [
+        "outputs"
+    ] * (asked in (0, 1))
+    return Hit([], None, {"ends": " and ".join(ends)}) if ends else None
+
+
+def idle_cores(build: Build, _: LayerTimes) -> Hit | None:
+    cores = min((soc.cores for soc in build.network.target.socs), default=1)
+    used = [build.compilation.options.number(name) or 1 for name in ("num_cores", "numCores", "NUMCORES")]
+    if cores == 1 or max(*used, *(net.cores_used for net in build.net_bins)) > 1:
+        return None
+    return _hit((layer for layer in build.network.layers if layer.computes), cores=cores)
+
+
+def extra_subgraphs(build: Build, _: LayerTimes) -> Hit | None:
+    count = build.network.subgraph_count or 0
+    return Hit([], None, {"count": count}) if count > 1 else None
+
+
+RULES: dict[str, Rule] = {
+    rule.__name__.replace("_", "-"): rule
+    for rule in (
+        weights_in_ddr, all_16_bit, feature_maps_in_ddr, narrow_convolutions, depthwise, many_tiny_layers,
+        data_movement, slow_resize, transposed_convolution, float_input, conversion_on_arm, idle_cores, extra_subgraphs,
+    )
+}  # fmt: skip

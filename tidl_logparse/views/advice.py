@@ -1,0 +1,80 @@
+"""The page of `advise`."""
+
+from collections.abc import Iterator
+
+from tidl_logparse import wording
+from tidl_logparse.network.network import GET_LAYERS
+from tidl_logparse.run import Run, build_of
+from tidl_logparse.speed.advice import Advice, find_advice
+from tidl_logparse.speed.target import Reach
+from tidl_logparse.speed.times import MEASURED, LayerTimes, best_times
+from tidl_logparse.views import timing
+from tidl_logparse.views.page import Block, Grid, Line, Page, page
+from tidl_logparse.views.verdict import run_name
+
+_WORST = 3
+
+
+def speed_advice(run: Run, reach: Reach | None = None) -> Page:
+    build, found = build_of(run), find_advice(run)
+    times = best_times(build, run.overview.est_time_us)
+    notes = []
+    if not build.network.layers:
+        notes.append(f"The layers are not in this input. {GET_LAYERS}")
+    elif not times.us:
+        notes.append("No time is known, so most advice is missing. Add net.bin, or name the SoC with --soc.")
+    elif not found:
+        notes.append(
+            "Nothing stands out. The time goes into ordinary layers, so only a smaller input or model would help."
+        )
+    if any(own.time_us for own in found):
+        basis = "Times are measured" if times.basis == MEASURED else f"Times are {times.basis}"
+        notes.append(f"{basis}. Savings are our own estimates of the best case; they overlap, so do not add them up.")
+    return page(
+        Line(" · ".join(filter(None, (run_name(run), run.overview.soc)))),
+        ("Time", timing.totals(run)),
+        ("Target", _target(reach, build.network.is_16_bit_throughout) if reach else ()),
+        *((f"Advice {number}", _explained(run, own, times)) for number, own in enumerate(found, 1)),
+        ("", [Line(note, "quiet") for note in notes]),
+    )
+
+
+def _explained(run: Run, advice: Advice, times: LayerTimes) -> Iterator[Block]:
+    network = build_of(run).network
+    now = f": {wording.duration(advice.time_us)} now" if advice.time_us else ""
+    yield Line(
+        advice.title + now + (f", up to {wording.duration(advice.saving_us)} to save" if advice.saving_us else ""),
+        "warning",
+    )
+    yield Line(advice.cause, longest=400)
+    if len(advice.layers) < sum(layer.computes for layer in network.layers):
+        worst = sorted(advice.layers, key=lambda layer: -times.us.get(layer, 0))
+        rows = [
+            (
+                network.label(layer),
+                layer.name or "",
+                network.describe(layer),
+                wording.duration(times.us[layer]) if times.us else "",
+            )
+            for layer in worst
+        ]
+        yield Grid("rnwr", rows, most=_WORST, hint="--json has them all")
+    yield Line(f"Try: {advice.fix}", "good")
+
+
+def _target(reach: Reach, is_16_bit: bool) -> Iterator[Block]:
+    target = wording.duration(reach.target_us)
+    if reach.time_us <= reach.target_us:
+        yield Line(f"At {wording.duration(reach.time_us)}, the network meets the target of {target}.", "good")
+        return
+    for bits, floor_us in ((16, reach.floor_16_bit_us), (8, reach.floor_8_bit_us)):
+        floor = f"at one core's peak rate it takes {wording.duration(floor_us)}"
+        if floor_us > reach.target_us:
+            yield Line(f"In {bits} bits this network cannot reach {target}: even {floor}.", "warning")
+        else:
+            yield Line(f"In {bits} bits {target} is not ruled out: {floor}. Real networks take several times that.")
+    if reach.input_size:
+        width = " in 16 bits" * is_16_bit
+        yield Line(
+            f"If time goes with the input's area, an input of {wording.dims(reach.input_size)} would meet the target{width}, with no other change."
+        )
