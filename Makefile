@@ -32,6 +32,7 @@ bench: $(READY)
 
 accuracy: $(READY)
 	$(BIN)/python -m benchmarks.accuracy
+	$(BIN)/python -m benchmarks.rough_time
 
 docs: $(READY)
 	$(BIN)/python -m tests.support.samples

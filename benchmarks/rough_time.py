@@ -3,7 +3,7 @@
 import numpy as np
 
 import tidl_logparse as tl
-from tests.support.corpus import CORPUS
+from tests.support.corpus import ABSENT, CORPUS
 from tidl_logparse.knowledge.layer_types import POST_PROCESSING
 from tidl_logparse.network import rough_time
 from tidl_logparse.run import build_of
@@ -79,4 +79,4 @@ def main():
 
 
 if __name__ == "__main__":
-    main()
+    main() if CORPUS.is_dir() else print(f"No fit: {ABSENT}.")

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from tests.support.console import SUCCESS, import_log, runtime_log, subgraphs_log
 from tests.support.network import detector
 from tests.support.reading import codes, read_text
-from tidl_logparse.knowledge.catalogue import classify, kinds
+from tidl_logparse.knowledge.catalogue import classify, kinds, recipe
 
 GOOD = runtime_log(12)
 MESSAGES = [kind for kind in kinds().values() if kind.pattern]
@@ -18,7 +18,7 @@ MESSAGES = [kind for kind in kinds().values() if kind.pattern]
 
 @pytest.mark.parametrize("kind", MESSAGES, ids=lambda kind: kind.code)
 def test_each_message_is_known_by_its_example(kind):
-    assert classify(kind.example) == kind
+    assert (recipe(kind.operators[0], kind.example) if kind.operators else classify(kind.example)) == kind
     assert kind.cause
     assert kind.severity == "noise" or (kind.source and kind.sure)
     if kind.effect in ("fatal", "aborts"):

@@ -99,8 +99,8 @@ def test_several_compiles_in_one_log_give_the_last():
 def test_skipping_repeated_text_changes_nothing(chance):
     text = fuzzing.mutate(import_log(detector(32, widths=(8, 8)), 3, 2).encode(), chance).decode(errors="replace")
     with mock.patch.object(router, "_NEXT_LINE", re.compile("(?!)")):
-        matched_anew = list(log_parser(["never"]).parse("log", text))
-    assert list(log_parser(["never"]).parse("log", text)) == matched_anew
+        matched_anew = list(log_parser(lambda _: None).parse("log", text))
+    assert list(log_parser(lambda _: None).parse("log", text)) == matched_anew
 
 
 def test_mutants_give_a_run_or_a_read_error():

@@ -26,7 +26,7 @@ def onnx_model(batch=1):
     return helper.make_model(graph, opset_imports=[helper.make_opsetid("", 11)])
 
 
-def tflite_model():
+def tflite_model(offset=None):
     builder = flatbuffers.Builder(0)
 
     def table(kind, **fields):
@@ -50,7 +50,8 @@ def tflite_model():
     ]
     operator = table("Operator", Inputs=ints(0, 1, -1), Outputs=ints(2))
     graph = table("SubGraph", Tensors=tables(*tensors), Operators=tables(operator), Inputs=ints(0), Outputs=ints(2))
-    buffers = tables(table("Buffer"), table("Buffer", Data=builder.CreateByteVector(WEIGHTS.tobytes())))
+    stored = {"Offset": offset, "Size": 16} if offset else {"Data": builder.CreateByteVector(WEIGHTS.tobytes())}
+    buffers = tables(table("Buffer"), table("Buffer", **stored))
     code = table("OperatorCode", DeprecatedBuiltinCode=3, BuiltinCode=3, Version=2)
     builder.Finish(
         table("Model", Version=3, OperatorCodes=tables(code), Subgraphs=tables(graph), Buffers=buffers), b"TFL3"
@@ -119,3 +120,45 @@ def test_a_missing_extra_gives_the_install_command(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "onnx", None)
     with pytest.raises(tl.ReadError, match=r"pip install .*\[onnx\]"):
         tl.read(tmp_path / "a.onnx")
+
+
+def figures_of(path):
+    return list(tl.read(path).weights.loc[0, ["constant", "dims", "range_min", "range_max", "channel_spread"]])
+
+
+def test_weights_behind_q_and_dq_nodes_are_rounded_and_cut_off(tmp_path):
+    model = onnx_model()
+    model.graph.initializer[0].name = "float"
+    model.graph.initializer.extend(
+        [numpy_helper.from_array(np.array(1 / 64, np.float32), "s"), numpy_helper.from_array(np.array(0, np.int8), "z")]
+    )
+    model.graph.node.insert(0, helper.make_node("DequantizeLinear", ["q", "s", "z"], ["w"]))
+    model.graph.node.insert(0, helper.make_node("QuantizeLinear", ["float", "s", "z"], ["q"]))
+    onnx.save(model, tmp_path / "a.onnx")
+    assert figures_of(tmp_path / "a.onnx") == [True, (2, 2, 1, 1), -2, 127 / 64, 4]
+
+
+@pytest.mark.parametrize("indices", [[0, 3], [[0, 0, 0, 0], [1, 1, 0, 0]]])
+def test_sparse_weights(tmp_path, indices):
+    model = onnx_model()
+    model.graph.ClearField("initializer")
+    parts = numpy_helper.from_array(np.array([6, 2], np.float32), "w"), numpy_helper.from_array(np.array(indices))
+    model.graph.sparse_initializer.append(helper.make_sparse_tensor(*parts, WEIGHTS.shape))
+    onnx.save(model, tmp_path / "a.onnx")
+    assert figures_of(tmp_path / "a.onnx") == [True, (2, 2, 1, 1), 0, 6, 3]
+
+
+@pytest.mark.parametrize(("groups", "shape", "spread"), [(4, (4, 1), 100), (2, (4, 1), 50), (1, (2, 2), 50)])
+def test_each_group_of_a_transposed_convolution_has_its_own_channels(tmp_path, groups, shape, spread):
+    model = onnx_model()
+    model.graph.node[0].CopyFrom(helper.make_node("ConvTranspose", ["x", "w"], ["c"], group=groups))
+    weights = np.array([1, 2, 2, 100], np.float32).reshape(*shape, 1, 1)
+    model.graph.initializer[0].CopyFrom(numpy_helper.from_array(weights, "w"))
+    onnx.save(model, tmp_path / "a.onnx")
+    assert figures_of(tmp_path / "a.onnx")[-1] == spread
+
+
+@pytest.mark.skipif(not hasattr(tflite, "BufferAddOffset"), reason="this release of tflite knows no offsets")
+def test_tflite_weights_behind_the_flatbuffer(tmp_path):
+    (tmp_path / "a.tflite").write_bytes(tflite_model(offset=1024).ljust(1024, b"\0") + WEIGHTS.tobytes())
+    assert figures_of(tmp_path / "a.tflite") == [True, (2, 1, 1, 2), -4, 2, 8]

@@ -36,3 +36,18 @@ def test_perf_csv_files_are_named_after_their_subgraphs(tmp_path, stems):
     run = tl.read(write_files(tmp_path, files))
     assert sorted(values(run.cycles, "subgraph", "inference", "device_cycles")) == [[0, 0, 100], [1, 0, 900]]
     assert run.overview.device_cycles == 1000
+
+
+@pytest.mark.parametrize("separator", [",", ";"])
+@pytest.mark.parametrize(("read", "expected"), [(4096, [4096, 0]), (0, [None, None])])
+def test_ddr_bytes_of_zero_throughout_are_no_measurement(separator, read, expected):
+    text = f"Layer, Layer Cycles, a, b, DDRBWReadInBytes, DDRBWWriteInBytes,\n1, 800, 1, 1, {read}, 0,\n"
+    cycles = tl.read(io.StringIO(text.replace(",", separator))).cycles
+    assert values(cycles, "device_ddr_read_bytes", "device_ddr_write_bytes") == [expected]
+
+
+@pytest.mark.parametrize(("clock_mhz", "time_us"), [(None, 2100), (750, 4200)])
+def test_tda54_prints_its_time_and_its_clock(clock_mhz, time_us):
+    text = cycle_table({1: 3_000_000}) + "# NETWORK_EXECUTION_TIME =     2.10 (in ms, c7x @1.5GHz)\n"
+    run = tl.read(io.StringIO(text), clock_mhz=clock_mhz)
+    assert (run.overview.device_time_us, run.layers["device_time_us"][0]) == (time_us, time_us / 1.05)

@@ -45,8 +45,8 @@ def test_the_peak_rate_of_a_16_bit_layer_is_a_quarter(sample):
     cycles = run.perfsim.set_index("layer")["est_cycles"]
     layers = run.layers.set_index("layer")
     at_8_bit_peak = layers["macs"] / PEAK / cycles
-    # Layer 14 writes 16 bits; layer 15 reads them and writes 8.
-    for layer, slowdown in ((13, 1), (14, 4), (15, 4)):
+    # Layer 13 writes 16 bits; layer 14 reads them and writes 8.
+    for layer, slowdown in ((12, 1), (13, 4), (14, 4)):
         assert layers["est_peak_share"][layer] == pytest.approx(at_8_bit_peak[layer] * slowdown)
 
 

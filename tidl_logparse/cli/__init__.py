@@ -5,6 +5,7 @@ May import every other package.
 
 import io
 import sys
+from collections.abc import Callable
 from importlib import metadata
 from typing import Annotated
 
@@ -21,19 +22,32 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 
-for command, example in (
-    (status.summary, "summary import.log artifacts/"),
-    (status.diagnose, "diagnose run.log"),
-    (status.advise, "advise artifacts/ --target-ms 33"),
-    (show.show, "show layers import.log --sort macs --top 10"),
-    (compare.diff, "diff run_a.log run_b.log"),
-    (pictures.plot, "plot macs import.log -o macs.png"),
-    (precision.precision, "precision artifacts/ --suggest --budget 0.2"),
-    (compare.check, "check run.log artifacts/ --max-subgraphs 1 --baseline last/ --max-growth 5"),
-    (pictures.report, "report run.log artifacts/ -o report.html"),
-    (scan.scan, "scan model-zoo/ -o dataset --jobs 4"),
-):
-    app.command(epilog=f"Example: tidl-logparse {example}", no_args_is_help=True)(command)
+_COMMANDS: dict[str, list[tuple[Callable[..., None], str]]] = {
+    "Did it compile, and will it run?": [
+        (status.summary, "summary import.log artifacts/"),
+        (status.diagnose, "diagnose run.log"),
+        (status.doctor, "doctor model.onnx"),
+        (compare.check, "check run.log artifacts/ --sdk 10.1 --baseline last.json --max-growth 5"),
+    ],
+    "Why is it slow, or inaccurate?": [
+        (status.advise, "advise artifacts/ --target-ms 33"),
+        (precision.precision, "precision artifacts/ --suggest --time-budget 10%"),
+    ],
+    "What changed between runs?": [
+        (compare.diff, "diff run_a.log run_b.log"),
+        (scan.scan, "scan model-zoo/ -o dataset --jobs 4"),
+    ],
+    "What is in the network?": [
+        (show.show, "show layers import.log --sort macs --top 10"),
+        (pictures.plot, "plot macs import.log -o macs.png"),
+        (pictures.report, "report run.log artifacts/ -o report.html"),
+    ],
+}
+for question, commands in _COMMANDS.items():
+    for command, example in commands:
+        needs_arguments = command is not status.doctor
+        epilog = f"Example: tidl-logparse {example}"
+        app.command(epilog=epilog, no_args_is_help=needs_arguments, rich_help_panel=question)(command)
 
 
 def _print_version(wanted: bool) -> None:

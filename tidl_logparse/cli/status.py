@@ -1,9 +1,10 @@
-"""`summary`, `diagnose` and `advise`."""
+"""`summary`, `diagnose`, `advise` and `doctor`."""
 
 from dataclasses import asdict
+from pathlib import Path
 from typing import Annotated
 
-from typer import Option
+from typer import Argument, Exit, Option
 
 from tidl_logparse.cli.arguments import AsJson, Bits, ClockMhz, Encoding, Paths, Soc, read_run
 from tidl_logparse.cli.terminal import print_json, print_page
@@ -78,3 +79,20 @@ def advise(
         )
     else:
         print_page(speed_advice(run, reach))
+
+
+def doctor(
+    model: Annotated[Path | None, Argument(help="An .onnx or .tflite model to check too.", readable=False)] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Check this machine, and a model, before a compile. Exit with 1 if the compile would fail."""
+    from tidl_logparse.doctor import examine
+    from tidl_logparse.views.checks import machine_checks
+
+    checks = examine(model)
+    passed = all(check.status != "failed" for check in checks)
+    if as_json:
+        print_json({"passed": passed, "checks": [check._asdict() for check in checks]})
+    else:
+        print_page(machine_checks(checks))
+    raise Exit(int(not passed))

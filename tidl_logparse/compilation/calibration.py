@@ -37,7 +37,7 @@ def never_ran(log: CompileLog) -> bool:
 
 def measure_calibration(log: CompileLog, options: Options) -> Calibration:
     """What the log shows; failing that, what was asked for."""
-    tidl_spoke = log.marked(Mark.PARSING) or log.marked(Mark.FLOAT_FRAME)
+    tidl_spoke = not {Mark.PARSING, Mark.PARSED, Mark.FLOAT_FRAME}.isdisjoint(log.banners)
     if tidl_spoke and not log.verdicts and CALIBRATION_MARKS.isdisjoint(log.banners):
         return Calibration()
     frames = _counted_frames(log) or options.number("calibration_frames")

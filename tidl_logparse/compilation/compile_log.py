@@ -1,6 +1,6 @@
 """How far a compile came, and where the next one starts when several share a log."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -29,7 +29,15 @@ class CompileLog:
     has_start: bool = False
     _by_type: dict[type, list[Entry[Any]]] = field(default_factory=dict)
     _in_float_import: bool = False
-    _named_subgraphs: int = 1
+    _named_subgraphs: set[int] = field(default_factory=set)
+    """TFLite names a subgraph after one of its tensors, so only the count of the names means anything."""
+
+    @classmethod
+    def of(cls, entries: Iterable[Entry[object]]) -> "CompileLog":
+        log = cls()
+        for entry in entries:
+            log.add(entry)
+        return log
 
     def all(self, kind: type[R]) -> list[Entry[R]]:
         return self._by_type.get(kind, [])
@@ -39,18 +47,20 @@ class CompileLog:
 
     @property
     def offload(self) -> Entry[Offload] | None:
-        """The last count of subgraphs; a preliminary one only if there is no other."""
-        counts = [entry for entry in self.all(Offload) if entry.record.subgraphs is not None]
-        return max(reversed(counts), key=lambda entry: not entry.record.preliminary, default=None)
+        """The last count of subgraphs. Earlier ones are rough, or are of a part of the model such as a loop's body."""
+        return next((entry for entry in reversed(self.all(Offload)) if entry.record.subgraphs is not None), None)
 
     @property
     def expected_verdicts(self) -> int:
         offload = self.offload
-        return max((offload and offload.record.subgraphs) or 0, self._named_subgraphs)
+        return max((offload and offload.record.subgraphs) or 1, len(self._named_subgraphs))
 
     @property
     def has_all_verdicts(self) -> bool:
-        return bool(self.verdicts) and len(self.verdicts) >= self.expected_verdicts
+        """TVM's closing line stands for the verdicts that a paste has lost."""
+        return bool(self.verdicts) and (
+            len(self.verdicts) >= self.expected_verdicts or Mark.ALL_IMPORTED in self.banners
+        )
 
     def add(self, entry: Entry[Any]) -> None:
         record = entry.record
@@ -70,14 +80,16 @@ class CompileLog:
                 self.verdicts.clear()  # a box before calibration, whose own frame line was cut off
             self._in_float_import = banner.mark is Mark.FLOAT_FRAME
         elif banner.mark in _NAME_A_SUBGRAPH and banner.number is not None:
-            self._named_subgraphs = max(self._named_subgraphs, banner.number + 1)
+            self._named_subgraphs.add(banner.number)
 
-    def is_over_before(self, record: object) -> bool:
+    def is_over_before(self, record: object, *, closing_follows: bool) -> bool:
+        """TVM tells the number of its subgraphs only in its closing line."""
         mark = record.mark if isinstance(record, Banner) else None
         if _is_a_start(record):
             return bool(self.verdicts) or mark in self.banners or not _WORK.isdisjoint(self.banners)
         if self.verdicts and (mark in CALIBRATION_MARKS or isinstance(record, (LayerCount, ModelCheck))):
-            return self.has_all_verdicts and Mark.PLANNED in self.banners
+            is_whole = self.has_all_verdicts and Mark.PLANNED in self.banners and not closing_follows
+            return is_whole or Mark.ALL_IMPORTED in self.banners
         return False
 
 
@@ -89,11 +101,15 @@ def _is_a_start(record: object) -> bool:
     return isinstance(record, Option) and record.name == "tidl_tensor_bits"
 
 
-def split_compiles(entries: Iterable[Entry[object]]) -> list[CompileLog]:
+def split_compiles(entries: Sequence[Entry[Any]]) -> list[CompileLog]:
     """At least one compile, which is empty if there is no log."""
-    compiles = [CompileLog()]
-    for entry in entries:
-        if type(entry.record) in _CAN_BEGIN_A_COMPILE and compiles[-1].is_over_before(entry.record):
+    closings = (
+        at for at, own in enumerate(entries) if type(own.record) is Banner and own.record.mark is Mark.ALL_IMPORTED
+    )
+    last_closing, compiles = max(closings, default=0), [CompileLog()]
+    for at, entry in enumerate(entries):
+        can_begin = type(entry.record) in _CAN_BEGIN_A_COMPILE
+        if can_begin and compiles[-1].is_over_before(entry.record, closing_follows=at < last_closing):
             compiles.append(CompileLog())
         compiles[-1].add(entry)
     return compiles

@@ -17,6 +17,7 @@ _PHASES = {
     Mark.COMPILE_STARTED: "start-up",
     Mark.IMPORTER_STARTED: "parsing",
     Mark.PARSING: "parsing",
+    Mark.PARSED: "the step from parsing to graph optimisation",
     Mark.OPTIMIZATION: "graph optimisation",
     Mark.QUANTIZATION: "the collection of calibration frames",
     Mark.FLOAT_FRAME: "the float import, while frames are collected",

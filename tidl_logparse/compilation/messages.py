@@ -1,60 +1,48 @@
-"""A log's messages, looked up in the catalogue and folded into findings."""
+"""A log's messages, folded into findings and put in the order of blame."""
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
-from functools import cache
+from dataclasses import replace
 
-from tidl_grammars.console.messages import Message
-from tidl_grammars.records import Entry
+from tidl_logparse.compilation.context import KnownMessage
+from tidl_logparse.compilation.decoding import decoded
 from tidl_logparse.knowledge import catalogue
 from tidl_logparse.knowledge.catalogue import Finding, Kind, Severity
 
 _LONGEST_MESSAGE = 600
 _DECORATION = re.compile(r"^[*\s]+|[*\s]+$|^.*\[[=> ]*\] *\d+ %|^\[E:onnxruntime:[^]]*\] *")
 _NUMBER = re.compile(r"-?\b(?:0x[0-9a-f]+|\d+)")
+_OF_MANY_TEXTS = ("c7x-error", "node-error")
 _SEVERITIES = ("error", "warning", "info")
-
-
-@dataclass(frozen=True)
-class KnownMessage:
-    entry: Entry[Message]
-    kind: Kind
-
-
-def look_up(messages: Iterable[Entry[Message]]) -> list[KnownMessage]:
-    @cache
-    def kind_of(message: Message) -> Kind | None:
-        kind = catalogue.classify(message.text)
-        if message.raised and (kind is None or kind.severity != "error" or kind.code == "unknown-error"):
-            return catalogue.kinds()["python-exception"]
-        return kind
-
-    found = [KnownMessage(entry, kind) for entry in messages if (kind := kind_of(entry.record))]
-    codes = {message.kind.code for message in found}
-    return [
-        message for message in found if message.kind.severity != "noise" and message.kind.requires in (None, *codes)
-    ]
 
 
 def to_findings(messages: Iterable[KnownMessage], *, finished: bool, failed: bool) -> list[Finding]:
     """One finding for each catalogued kind, and for each distinct text of the other kinds."""
-    groups: dict[tuple[str, str], list[KnownMessage]] = {}
+    groups: dict[tuple[str, ...], list[KnownMessage]] = {}
     for message in messages:
-        by_text = message.kind.generic and message.kind.severity != "info" and message.kind.code != "runtime-error"
+        kind = message.kind
+        by_text = kind.code in _OF_MANY_TEXTS or (
+            kind.generic and kind.severity != "info" and kind.code != "runtime-error"
+        )
         text = _NUMBER.sub("", message.entry.record.text[:_LONGEST_MESSAGE]) if by_text else ""
-        groups.setdefault((message.kind.code, text), []).append(message)
+        groups.setdefault((kind.code, kind.severity, text), []).append(message)
     findings = []
     for group in groups.values():
         # onnxruntime logs an error and then raises it; the exception is what users know it by.
         shown = next((message for message in group if message.entry.record.raised), group[0])
         severity = _severity(shown.kind, finished=finished, failed=failed)
         if severity != "noise":
-            entry = shown.entry
-            findings.append(
-                Finding(shown.kind, severity, _tidy(entry.record.text), entry.source, entry.line, len(group))
-            )
+            entry, text = shown.entry, shown.entry.record.text
+            kind = decoded(_for_its_phase(shown), text)
+            findings.append(Finding(kind, severity, _tidy(text), entry.source, entry.line, len(group)))
     return findings
+
+
+def _for_its_phase(message: KnownMessage) -> Kind:
+    if not message.kind.by_phase:
+        return message.kind
+    phase = catalogue.read_toml("phases.toml")[message.phase]
+    return message.kind.adding(phase["during"] and f"That happened {phase['during']}.", phase["next_step"])
 
 
 def _severity(kind: Kind, *, finished: bool, failed: bool) -> Severity:
@@ -71,21 +59,25 @@ def _tidy(text: str) -> str:
 
 
 def in_order_of_blame(findings: Iterable[Finding]) -> list[Finding]:
-    """Errors first, and among them the first cause, into which the symptoms are folded."""
+    """Errors first, and among them the most specific cause, into which the symptoms are folded."""
 
-    def rank(finding: Finding) -> tuple[int, bool, bool, bool, bool]:
-        decides = finding.severity == "error" or finding.kind.effect in ("pc_only", "arm_only")
-        is_advice = finding.kind.code == "light-calibration"
-        return (
-            _SEVERITIES.index(finding.severity),
-            not decides,
-            is_advice,
-            finding.kind.symptom,
-            finding.kind.effect == "suspect",
-        )
+    def decides(finding: Finding) -> bool:
+        return finding.severity == "error" or finding.kind.effect in ("pc_only", "arm_only")
+
+    def rank(finding: Finding) -> tuple[int | bool, ...]:
+        kind = finding.kind
+        vagueness = kind.symptom, kind.effect == "suspect" and kind.generic, kind.generic or kind.by_phase
+        last = kind.code == "light-calibration"
+        return _SEVERITIES.index(finding.severity), not decides(finding), last, *vagueness, kind.effect == "suspect"
 
     ordered = sorted(findings, key=rank)
-    if not ordered or rank(ordered[0])[1]:
+    if not (ordered and decides(ordered[0])):
         return ordered
     cause, *rest = ordered
-    return [cause, *(replace(other, symptom_of=cause.kind.code) if other.kind.symptom else other for other in rest)]
+
+    def folded(symptom: Finding) -> Finding:
+        """Its own advice is for when no cause is known, and would now mislead."""
+        kind = replace(symptom.kind, fix=f"Correct the first cause, {cause.kind.code}.")
+        return replace(symptom, kind=kind, symptom_of=cause.kind.code)
+
+    return [cause, *(folded(other) if other.kind.symptom else other for other in rest)]

@@ -1,6 +1,7 @@
 """The options of a compile, gathered from the log and the config files."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from tidl_grammars.console.setup import Version
@@ -8,8 +9,11 @@ from tidl_grammars.files import FORMATS
 from tidl_grammars.files.configs import INFERENCE_CONFIG
 from tidl_grammars.records import Entry, Option, select
 from tidl_logparse.compilation.compile_log import CompileLog
+from tidl_logparse.inputs.parsed_file import ParsedFile
 from tidl_logparse.inputs.run_files import RunFiles
-from tidl_logparse.knowledge.option_names import common_name
+from tidl_logparse.knowledge.catalogue import Finding
+from tidl_logparse.knowledge.option_names import common_name, split_names
+from tidl_logparse.wording import listed
 
 
 @dataclass(frozen=True)
@@ -18,6 +22,7 @@ class Options:
     """Each spelling once, from the most trusted file that has it."""
     of_inference: list[Entry[Option]]
     """An inference config uses the importer's keys, but says nothing of the compile."""
+    findings: list[Finding]
 
     @property
     def tensor_bits(self) -> int | None:
@@ -57,4 +62,29 @@ def collect_options(files: RunFiles, log: CompileLog, inferences: list[Entry[obj
     for group in ([*versions, *log.all(Option)], *(select(parsed.entries, Option) for parsed in artifacts)):
         for name, entry in {entry.record.name: entry for entry in group}.items():
             by_spelling.setdefault(name, entry)
-    return Options(list(by_spelling.values()), select(files.entries(INFERENCE_CONFIG), Option))
+    return Options(
+        list(by_spelling.values()), select(files.entries(INFERENCE_CONFIG), Option), [*_disagreements(artifacts)]
+    )
+
+
+def _disagreements(artifacts: list[ParsedFile]) -> Iterator[Finding]:
+    """Paths are left out, since packaging a model changes them."""
+    result, param = (
+        {
+            entry.record.name: entry
+            for own in artifacts
+            if own.file.name == name
+            for entry in select(own.entries, Option)
+        }
+        for name in ("result.yaml", "param.yaml")
+    )
+    values = ((name, result[name].record.value, entry.record.value) for name, entry in param.items() if name in result)
+    differing = {
+        name: f"{common_name(name)} is {ran or 'empty'} and {packed or 'empty'}"
+        for name, ran, packed in values
+        if split_names(ran.lower()) != split_names(packed.lower())
+        and not re.search("path|folder|meta_layers|dir", name)
+    }
+    if differing:
+        message = f"result.yaml and param.yaml disagree: {listed(differing.values())}"
+        yield Finding.of("options-disagree", message, param[next(iter(differing))], len(differing))

@@ -2,11 +2,11 @@
 
 from dataclasses import replace
 
-from tidl_grammars.console.messages import Message
 from tidl_grammars.files import nbinfo
-from tidl_grammars.records import Entry, select
+from tidl_grammars.records import Entry
 from tidl_logparse.compilation.compile_log import CompileLog
-from tidl_logparse.compilation.messages import look_up, to_findings
+from tidl_logparse.compilation.context import look_up
+from tidl_logparse.compilation.messages import to_findings
 from tidl_logparse.compilation.verdict import Outcome, Verdict, judge
 from tidl_logparse.inputs.parsed_file import LogKind
 from tidl_logparse.inputs.run_files import RunFiles
@@ -17,15 +17,12 @@ from tidl_logparse.wording import listed
 def judge_run(files: RunFiles, logs: list[CompileLog], inferences: list[Entry[object]]) -> Outcome:
     if not logs:
         return _without_a_compile_log(files, inferences)
-    at_run_time = to_findings(look_up(select(inferences, Message)), finished=False, failed=False)
+    at_run_time = to_findings(look_up(CompileLog.of(inferences)), finished=False, failed=False)
     return _of_all_compiles(logs).adding(*at_run_time)
 
 
 def _without_a_compile_log(files: RunFiles, inferences: list[Entry[object]]) -> Outcome:
-    log = CompileLog()
-    for entry in inferences:
-        log.add(entry)
-    outcome = judge(log)
+    outcome = judge(CompileLog.of(inferences))
     if outcome.verdict is not Verdict.NOT_A_COMPILE:
         return outcome
     if len(files.parsed) > len(files.of_kind(LogKind.INFERENCE, LogKind.MESSAGES, nbinfo.FORMAT)):

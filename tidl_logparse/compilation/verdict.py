@@ -6,11 +6,11 @@ from enum import Enum
 
 from tidl_grammars.console.banners import Banner, Mark
 from tidl_grammars.console.layer_table import LayerCount, LayerRows
-from tidl_grammars.console.messages import Message
 from tidl_grammars.console.results import BenchmarkResult
 from tidl_grammars.records import Entry, Option
 from tidl_logparse.compilation.compile_log import CompileLog
-from tidl_logparse.compilation.messages import KnownMessage, look_up, to_findings
+from tidl_logparse.compilation.context import KnownMessage, is_an_inference, look_up
+from tidl_logparse.compilation.messages import to_findings
 from tidl_logparse.inputs.parsed_file import marks_a_compile
 from tidl_logparse.knowledge.catalogue import Finding, Place
 from tidl_logparse.wording import counted
@@ -46,7 +46,7 @@ _WRAPPER_MARKS = {Mark.WRAPPER_STARTED, Mark.WRAPPER_DONE, Mark.RUNTIME}
 
 
 def judge(log: CompileLog) -> Outcome:
-    messages = _without_float_import_warnings(look_up(log.all(Message)), log)
+    messages = look_up(log)
     own = list(_own_findings(log))
     failures: list[Place] = [*_failures(messages, log), *own]
     outcome = (
@@ -66,7 +66,8 @@ def _own_findings(log: CompileLog) -> Iterator[Finding]:
 
 
 def _failures(messages: list[KnownMessage], log: CompileLog) -> list[Entry[object]]:
-    is_compile = _is_a_compile(log)
+    died_in_set_up = any((own.kind.phase, own.kind.severity) == ("setup", "error") for own in messages)
+    is_compile = _is_a_compile(log) or (died_in_set_up and not is_an_inference(log))
     # What goes wrong once the wrapper has finished the import belongs to its inference.
     imported = next(iter(log.marked(Mark.WRAPPER_DONE)), None)
 
@@ -88,7 +89,7 @@ def _unfailed(log: CompileLog, messages: list[KnownMessage]) -> Outcome:
     if (offload := log.offload) and 0 in (offload.record.offloaded, offload.record.subgraphs):
         why = Finding.of("nothing-offloaded", "No node is offloaded to TIDL", offload)
         return Outcome(Verdict.ARM_ONLY, "no node is offloaded", offload, (why,))
-    for option in log.all(Option):
+    for option in log.all(Option) if all(own.kind.code != "float-compile" for own in messages) else ():
         if option.record == Option("tidl_tensor_bits", "32"):
             why = Finding.of("float-compile", "tensor_bits is 32", option)
             return Outcome(Verdict.PC_ONLY, "this is a 32-bit float compile", option, (why,))
@@ -126,24 +127,3 @@ def _is_a_compile(log: CompileLog) -> bool:
 def _has_only_wrapper_lines(log: CompileLog) -> bool:
     markers = (entry.record for entry in log.entries if marks_a_compile(entry.record))
     return all(isinstance(record, Banner) and record.mark in _WRAPPER_MARKS for record in markers)
-
-
-def _without_float_import_warnings(messages: list[KnownMessage], log: CompileLog) -> list[KnownMessage]:
-    """The float import has no memory plan yet, and says so. That is harmless if calibration follows."""
-    suspects = {id(message.entry) for message in messages if message.kind.effect == "pc_only"}
-    if not (suspects and log.marked(Mark.PLANNED)):
-        return messages
-    verdicts = {id(entry) for entry in log.verdicts}
-    harmless, calibration_follows = set(), False
-    for entry in reversed(log.entries):
-        if id(entry) in verdicts:
-            calibration_follows = False
-        elif isinstance(entry.record, Banner) and entry.record.mark in (
-            Mark.ITERATION,
-            Mark.ITERATION_DONE,
-            Mark.FIXED_FRAME,
-        ):
-            calibration_follows = True
-        elif calibration_follows and id(entry) in suspects:
-            harmless.add(id(entry))
-    return [message for message in messages if id(message.entry) not in harmless]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from math import prod
 from pathlib import Path
 from typing import Any
 
@@ -10,10 +11,20 @@ import onnx
 from numpy.typing import NDArray
 from onnx import external_data_helper, helper, numpy_helper, shape_inference
 
-from tidl_logparse.inputs.file import File
-from tidl_logparse.inputs.source_model import Dims, Model, ModelNode, ModelTensor, Weight, dequantise, weight_range
+from tidl_logparse.inputs.file import LIMIT_BYTES, File
+from tidl_logparse.inputs.source_model import (
+    Dims,
+    Model,
+    ModelNode,
+    ModelTensor,
+    Weight,
+    along,
+    dequantise,
+    weight_range,
+)
 
-_OUTPUT_CHANNEL_AXIS = {"Conv": 0, "ConvTranspose": 1}
+_PASSING_ON = ("Identity", "QuantizeLinear", "DequantizeLinear")
+_MOST_STEPS = 8
 
 
 class _ElsewhereError(Exception):
@@ -39,9 +50,10 @@ def read(file: File, content: bytes) -> Model:
             inputs, outputs = (tuple(filter(None, names)) for names in (node.input, node.output))
             version = opsets.get(node.domain or "ai.onnx")
             nodes.append(ModelNode(number, index, node.name or None, node.op_type, version, inputs, outputs))
-            if node.op_type in _OUTPUT_CHANNEL_AXIS and len(inputs) > 1:
-                weights.append(stored.weight(nodes[-1], described.get(inputs[1])))
-    return Model("onnx", tuple(nodes), tuple(tensors), tuple(weights), tuple(stored.unread))
+            if node.op_type in ("Conv", "ConvTranspose") and len(inputs) > 1:
+                weights.append(stored.weight(nodes[-1], _attribute(node, "group", 1), described.get(inputs[1])))
+    versions = opsets.get("ai.onnx", 0), model.ir_version
+    return Model("onnx", tuple(nodes), tuple(tensors), tuple(weights), tuple(stored.unread), versions)
 
 
 def _graphs(graph: onnx.GraphProto) -> Iterator[onnx.GraphProto]:
@@ -50,6 +62,10 @@ def _graphs(graph: onnx.GraphProto) -> Iterator[onnx.GraphProto]:
         for attribute in node.attribute:
             for inner in [attribute.g] if attribute.HasField("g") else attribute.graphs:
                 yield from _graphs(inner)
+
+
+def _attribute(node: onnx.NodeProto, name: str, default: int) -> int:
+    return next((attribute.i for attribute in node.attribute if attribute.name == name), default)
 
 
 def _type_name(element_type: int) -> str | None:
@@ -79,6 +95,10 @@ def _tensors(number: int, graph: onnx.GraphProto) -> Iterator[ModelTensor]:
     yield from (described(value, "output") for value in graph.output)
     for stored in graph.initializer:
         yield ModelTensor(number, stored.name, "constant", tuple(stored.dims), _type_name(stored.data_type))
+    for sparse in graph.sparse_initializer:
+        yield ModelTensor(
+            number, sparse.values.name, "constant", tuple(sparse.dims), _type_name(sparse.values.data_type)
+        )
 
 
 class _Stored:
@@ -87,32 +107,65 @@ class _Stored:
     def __init__(self, graphs: list[onnx.GraphProto], folder: Path | None) -> None:
         self._folder = folder
         self._tensors = {tensor.name: tensor for graph in graphs for tensor in graph.initializer}
+        self._sparse = {sparse.values.name: sparse for graph in graphs for sparse in graph.sparse_initializer}
+        self._tensors |= {name: sparse.values for name, sparse in self._sparse.items()}
         self._producers = {node.output[0]: node for graph in graphs for node in graph.node if node.output}
         for name, node in self._producers.items():
             if node.op_type == "Constant" and node.attribute and node.attribute[0].HasField("t"):
                 self._tensors[name] = node.attribute[0].t
         self.unread: list[str] = []
 
-    def weight(self, node: ModelNode, described: ModelTensor | None) -> Weight:
+    def weight(self, node: ModelNode, groups: int, described: ModelTensor | None) -> Weight:
         name = node.inputs[1]
-        producer = self._producers.get(name)
-        through = producer if producer and producer.op_type in ("Identity", "DequantizeLinear") else None
-        origins = list(filter(None, through.input)) if through else [name]
-        if not all(origin in self._tensors for origin in origins):
+        origin, steps = self._trace_back(name)
+        if not all(own in self._tensors for own in (origin, *(own for step in steps for own in step.input[1:] if own))):
             dims, element_type = (described.dims, described.element_type) if described else (None, None)
             return Weight(node.graph, node.node, name, dims, element_type, constant=False, range=None)
-        stored = self._tensors[origins[0]]
         try:
-            values, *quantisation = (self._values(self._tensors[origin]) for origin in origins)
-            if through and quantisation:
-                axis = next((attribute.i for attribute in through.attribute if attribute.name == "axis"), 1)
-                scale, zero_point = (*quantisation, np.zeros(1))[:2]
-                values = dequantise(values, scale, zero_point, axis)
-            found = weight_range(values, _OUTPUT_CHANNEL_AXIS[node.op])
+            values = self._dense(origin)
+            for step in reversed(steps):
+                values = self._after(step, values)
+            if node.op == "ConvTranspose":
+                # They are stored as [in, out / groups, ...], and each group's output channels read only its own rows.
+                values = values.reshape(groups, -1, *values.shape[1:]).swapaxes(1, 2)
+                values = values.reshape(-1, *values.shape[2:])
+            found = weight_range(values, 0)
         except _ElsewhereError:
             self.unread.append(name)
             found = None
-        return Weight(node.graph, node.node, name, tuple(stored.dims), _type_name(stored.data_type), True, found)
+        stored = self._tensors[origin]
+        dims = tuple(self._sparse.get(origin, stored).dims)
+        return Weight(node.graph, node.node, name, dims, _type_name(stored.data_type), True, found)
+
+    def _trace_back(self, name: str) -> tuple[str, list[onnx.NodeProto]]:
+        """The tensor that weights come from, and the nodes on the way, as in a QDQ export."""
+        steps: list[onnx.NodeProto] = []
+        while (step := self._producers.get(name)) and step.op_type in _PASSING_ON and len(steps) < _MOST_STEPS:
+            name = step.input[0]
+            steps.append(step)
+        return name, steps
+
+    def _after(self, step: onnx.NodeProto, values: NDArray[Any]) -> NDArray[Any]:
+        """A QuantizeLinear rounds, and cuts off what its type cannot hold."""
+        if step.op_type == "Identity":
+            return values
+        scale, zero_point = (*map(self._dense, filter(None, step.input[1:])), np.zeros(1, np.uint8))[:2]
+        if step.op_type == "DequantizeLinear":
+            return dequantise(values, scale, zero_point, _attribute(step, "axis", 1))
+        shape = along(_attribute(step, "axis", 1), values)
+        limits = np.iinfo(zero_point.dtype if zero_point.dtype.kind in "iu" else np.int32)
+        steps: NDArray[Any] = np.round(values / scale.reshape(shape)) + zero_point.reshape(shape)
+        return steps.clip(limits.min, limits.max)
+
+    def _dense(self, name: str) -> NDArray[Any]:
+        values = self._values(self._tensors[name])
+        if (sparse := self._sparse.get(name)) is None:
+            return values
+        if prod(sparse.dims) * values.itemsize > LIMIT_BYTES:
+            raise _ElsewhereError
+        dense, indices = np.zeros(tuple(sparse.dims), values.dtype), self._values(sparse.indices)
+        dense.flat[np.ravel_multi_index(indices.T, dense.shape) if indices.ndim > 1 else indices] = values
+        return dense
 
     def _values(self, tensor: onnx.TensorProto) -> NDArray[Any]:
         if not external_data_helper.uses_external_data(tensor):

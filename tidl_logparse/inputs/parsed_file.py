@@ -111,7 +111,7 @@ def _parse_binary(file: File) -> ParsedFile | None:
 
 @cache
 def _log_parser() -> Router:
-    return log_parser(catalogue.patterns())
+    return log_parser(catalogue.search)
 
 
 def _refuse_non_text(file: File, start: str) -> None:

@@ -62,6 +62,8 @@ class Model:
     tensors: tuple[ModelTensor, ...]
     weights: tuple[Weight, ...]
     unread_weights: tuple[str, ...] = ()
+    versions: tuple[int, ...] = ()
+    """An ONNX model's opset and IR version."""
 
 
 def model_format(file: File) -> str | None:
@@ -92,8 +94,13 @@ def weight_range(values: "NDArray[Any]", channel_axis: int) -> WeightRange | Non
     return WeightRange(float(values.min()), float(values.max()), spread)
 
 
+def along(axis: int, values: "NDArray[Any]") -> list[int]:
+    """The shape that lays a vector along one axis of these values."""
+    return [-1 if at == axis % values.ndim else 1 for at in range(values.ndim)]
+
+
 def dequantise(values: "NDArray[Any]", scale: "NDArray[Any]", zero_point: "NDArray[Any]", axis: int) -> "NDArray[Any]":
     """Real values, from a scale and zero point for the whole tensor or for each slice of an axis."""
-    shape = [-1 if at == axis % values.ndim else 1 for at in range(values.ndim)]
+    shape = along(axis, values)
     real: NDArray[Any] = (values.astype("float64") - zero_point.reshape(shape)) * scale.reshape(shape)
     return real

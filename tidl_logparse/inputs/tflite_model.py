@@ -24,7 +24,7 @@ def read(file: File, content: bytes) -> Model:
     weights: list[Weight] = []
     for number in range(model.SubgraphsLength()):
         graph = model.Subgraphs(number)
-        described = list(_tensors(model, graph, number))
+        described = list(_tensors(model, content, graph, number))
         tensors += described
         dequantised: dict[int, int] = {}
         for index in range(graph.OperatorsLength()):
@@ -38,7 +38,8 @@ def read(file: File, content: bytes) -> Model:
                 dequantised[outputs[0]] = inputs[0]
             elif node.op in _OUTPUT_CHANNEL_AXIS:
                 origin = dequantised.get(inputs[1], inputs[1])
-                weights.append(_weight(model, graph.Tensors(origin), described[origin], node))
+                tensor = graph.Tensors(origin)
+                weights.append(_weight(_data(model, content, tensor), tensor, described[origin], node))
     if not nodes:
         raise ValueError("no operators")
     return Model("tflite", tuple(nodes), tuple(tensors), tuple(weights))
@@ -60,7 +61,15 @@ def _op_name(code: Any) -> str:
     return str(custom.decode(errors="replace")) if custom else _OP_NAMES.get(number, f"BUILTIN_{number}")
 
 
-def _tensors(model: Any, graph: Any, number: int) -> Iterator[ModelTensor]:
+def _data(model: Any, content: bytes, tensor: Any) -> memoryview:
+    """A large model keeps its weights behind the flatbuffer, at an offset. Older schemas have no such field."""
+    buffer = model.Buffers(tensor.Buffer())
+    if (offset := getattr(buffer, "Offset", int)()) > 1:
+        return memoryview(content)[offset : offset + buffer.Size()]
+    return memoryview(buffer.DataAsNumpy() if buffer.DataLength() else b"")
+
+
+def _tensors(model: Any, content: bytes, graph: Any, number: int) -> Iterator[ModelTensor]:
     roles = dict.fromkeys(_indices(graph.InputsAsNumpy()), "input") | dict.fromkeys(
         _indices(graph.OutputsAsNumpy()), "output"
     )
@@ -68,7 +77,7 @@ def _tensors(model: Any, graph: Any, number: int) -> Iterator[ModelTensor]:
         tensor = graph.Tensors(index)
         sizes = _numbers(tensor.ShapeSignatureAsNumpy()) or _numbers(tensor.ShapeAsNumpy())
         dims: Dims = tuple(size if size >= 0 else None for size in sizes)
-        stored = model.Buffers(tensor.Buffer()).DataLength() > 0
+        stored = len(_data(model, content, tensor)) > 0
         quantisation = tensor.Quantization()
         per_tensor = quantisation and quantisation.ScaleLength() == 1 and quantisation.Scale(0) > 0
         yield ModelTensor(
@@ -82,11 +91,11 @@ def _tensors(model: Any, graph: Any, number: int) -> Iterator[ModelTensor]:
         )
 
 
-def _weight(model: Any, tensor: Any, described: ModelTensor, node: ModelNode) -> Weight:
+def _weight(data: memoryview, tensor: Any, described: ModelTensor, node: ModelNode) -> Weight:
     constant = described.role == "constant"
     found = None
     if constant and described.element_type in _NUMERIC and tensor.Sparsity() is None:
-        values = model.Buffers(tensor.Buffer()).DataAsNumpy().view(described.element_type).reshape(described.dims)
+        values = np.frombuffer(data, described.element_type).reshape(_numbers(tensor.ShapeAsNumpy()))
         quantisation = tensor.Quantization()
         if quantisation and quantisation.ScaleLength() and values.dtype.kind != "f":
             zero_points = np.array(_numbers(quantisation.ZeroPointAsNumpy()) or [0])

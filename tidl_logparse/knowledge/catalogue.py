@@ -2,7 +2,7 @@
 
 import re
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, lru_cache
 from importlib.resources import files
 from typing import Any, Literal, Protocol
@@ -18,7 +18,7 @@ Effect = Literal["arm", "none", "fatal", "aborts", "stops", "suspect", "pc_only"
 
 @dataclass(frozen=True)
 class Kind:
-    """One entry. messages.toml explains the fields."""
+    """One entry. messages/README.md explains the fields."""
 
     code: str
     severity: Severity
@@ -32,7 +32,14 @@ class Kind:
     when_finished: Severity | None = None
     symptom: bool = False
     generic: bool = False
+    by_phase: bool = False
     requires: str | None = None
+    operators: tuple[str, ...] = ()
+    phase: str | None = None
+    """The file that a message stands in."""
+
+    def adding(self, cause: str = "", fix: str = "") -> "Kind":
+        return replace(self, cause=f"{self.cause} {cause}".strip(), fix=f"{self.fix} {fix}".strip())
 
 
 class Place(Protocol):
@@ -63,6 +70,7 @@ class Finding:
         return cls(kinds()[code], kinds()[code].severity, message, source, line or None, count)
 
 
+@cache
 def read_toml(name: str) -> dict[str, Any]:
     return tomllib.loads(files(__package__).joinpath(name).read_text(encoding="utf-8"))
 
@@ -70,14 +78,39 @@ def read_toml(name: str) -> dict[str, Any]:
 @cache
 def kinds() -> dict[str, Kind]:
     """Every entry by its code, in the order in which patterns are tried."""
-    entries = read_toml("messages.toml") | read_toml("checks.toml")
-    return {code: Kind(code, **fields) for code, fields in entries.items()}
+    names = sorted(file.name for file in files(__package__).joinpath("messages").iterdir())
+    phases = {f"messages/{name}": name[2:-5] for name in names if name.endswith(".toml")}
+    return {
+        code: Kind(code, **fields | {"operators": tuple(fields.get("operators", ())), "phase": phases.get(name)})
+        for name in (*phases, "checks.toml")
+        for code, fields in read_toml(name).items()
+    }
 
 
-def patterns() -> list[str]:
-    return [kind.pattern for kind in kinds().values() if kind.pattern]
+@cache
+def _patterns() -> list[tuple[re.Pattern[str], Kind]]:
+    return [(re.compile(kind.pattern), kind) for kind in kinds().values() if kind.pattern and not kind.operators]
+
+
+def search(text: str) -> re.Match[str] | None:
+    """One search after another is faster than one search for all, which could not skip ahead to its first letters."""
+    return next(filter(None, (pattern.search(text) for pattern, _ in _patterns())), None)
 
 
 @lru_cache(256)
 def classify(text: str) -> Kind | None:
-    return next((kind for kind in kinds().values() if kind.pattern and re.search(kind.pattern, text)), None)
+    return next((kind for pattern, kind in _patterns() if pattern.search(text)), None)
+
+
+def recipe(operator: str | None, reason: str) -> Kind | None:
+    """How to get a node off the Arm: by its operator and its reason, else by the one that says more."""
+    own = [kind for kind in kinds().values() if operator in kind.operators]
+    by_reason = classify(reason)
+    by_reason = by_reason if by_reason and by_reason.effect == "arm" else None
+    candidates = (
+        *(kind for kind in own if kind.pattern and re.search(kind.pattern, reason)),
+        by_reason if by_reason and by_reason.code != "operator-not-supported" else None,
+        *(kind for kind in own if not kind.pattern),
+        by_reason,
+    )
+    return next(filter(None, candidates), None)

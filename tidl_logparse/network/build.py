@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from math import isclose
 
 from tidl_grammars.console.banners import Mark
-from tidl_grammars.console.cycles import CycleHeader
+from tidl_grammars.console.cycles import CycleHeader, ExecutionTime
 from tidl_grammars.files import board_perf
 from tidl_grammars.files.net_bin import NetBin
 from tidl_grammars.files.partition import AllowedNodes, SubgraphField
@@ -155,17 +155,22 @@ def assemble_build(compilation: Compilation, assumptions: Assumptions) -> Build:
         _add_types_from_log(subgraph, network, compilation)
         add_steps_and_sizes(subgraph, assumptions.bits)
     add_rough_times(network)
-    clock_mhz = assumptions.clock_mhz or target.board_clock_mhz
+    stated = (entry.record.clock_mhz for entry in compilation.printed(ExecutionTime))
+    clock_mhz = assumptions.clock_mhz or next(stated, None) or target.board_clock_mhz
     cycles.add_cycles(network.layers, measurements.tables, clock_mhz)
 
     seen = runtime_nodes(compilation, network)
     nodes, of_model = join_model(files.model, seen, network, files.all(SubgraphField)) if files.model else (seen, [])
     requests = follow_requests(compilation, network)
     outcome = judge_binaries(compilation, subgraph_files, count or 1)
+    on_arm = list(check_nodes(nodes if any(node.offloaded is False for node in nodes) else seen))
+    # With debug_level 1, the log prints each node's reason as a message too.
+    told = {finding.kind.code for finding in on_arm} | ({"node-rejected"} if on_arm else set())
     findings = [
         *where_the_log_stops(compilation),
-        *check_nodes(nodes if any(node.offloaded is False for node in nodes) else seen),
-        *outcome.findings,
+        *on_arm,
+        *(finding for finding in outcome.findings if finding.severity == "error" or finding.kind.code not in told),
+        *options.findings,
         *target.findings,
         *check_requests(requests, network),
         *compilation.check_accuracy(),
@@ -225,6 +230,6 @@ def _check_totals(compilation: Compilation, network: Network) -> Iterator[Findin
     if count > _MOST_SUBGRAPHS_ADVISED:
         yield Finding.of("many-subgraphs", f"The model is cut into {count} subgraphs")
     log = compilation.log
-    if log.has_all_verdicts and count > len(log.verdicts):
+    if log.has_all_verdicts and count > max(len(log.verdicts), log.expected_verdicts):
         counts = f"{counted(len(log.verdicts), 'subgraph')}, and the files show {count}"
         yield Finding.of("files-disagree", f"The log is not of these files: it shows {counts}", log.verdicts[-1])

@@ -4,6 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from math import inf
 from pathlib import PurePath
 from statistics import median
@@ -35,6 +36,11 @@ class CycleTable:
     @property
     def positions(self) -> frozenset[int]:
         return frozenset(row.position for _, row in self.rows)
+
+    @cached_property
+    def counts_traffic(self) -> bool:
+        """Below debug_level 2, and on a PC, the columns of DDR traffic hold only zeros."""
+        return any(any(self.header.record.ddr_bytes(row)) for _, row in self.rows)
 
     def layer_number(self, row: CycleRow) -> int:
         return self.numbers.get(row.position, row.position)
@@ -100,7 +106,7 @@ def _assemble(entries: Iterable[Entry[Any]]) -> list[CycleTable]:
                 table.layer_sum = entry
                 continue
             for row in record.rows:
-                if row.cells == table.header.record.cells:
+                if len(row.cells) == len(table.header.record.names):
                     table.rows.append((entry.line + row.offset, row))
                 else:
                     table.broken_lines.append(entry.line + row.offset)

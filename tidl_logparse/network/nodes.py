@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 
 from tidl_grammars.console.offload import RejectedNode
 from tidl_grammars.files.partition import AllowedNodes, NodeCount, RuntimeNode
@@ -105,7 +106,7 @@ def _with_rejections(nodes: list[Node], rejections: list[Entry[RejectedNode]]) -
     return [node for node in nodes if node not in superseded]
 
 
-def on_arm_by_reason(nodes: list[Node]) -> dict[str, list[Node]]:
+def _by_reason(nodes: list[Node]) -> dict[str, list[Node]]:
     """The commonest reason first. A reason loses the node's own name, so that equal reasons are equal."""
     by_reason = defaultdict(list)
     for node in nodes:
@@ -114,22 +115,22 @@ def on_arm_by_reason(nodes: list[Node]) -> dict[str, list[Node]]:
     return dict(sorted(by_reason.items(), key=lambda item: -len(item[1])))
 
 
-def recipe(node: Node, reason: str) -> Kind:
-    """The catalogue's entry for this operator and reason."""
-    known = catalogue.classify(f"{node.op}: {reason}")
-    return known if known and known.effect == "arm" else catalogue.kinds()["nodes-on-arm"]
-
-
 def by_recipe(nodes: list[Node]) -> dict[tuple[Kind, str], list[Node]]:
     """The nodes on the Arm, by their recipe and their reason."""
-    groups = defaultdict(list)
-    for reason, group in on_arm_by_reason(nodes).items():
+    groups, recipe = defaultdict(list), cache(catalogue.recipe)
+    for reason, group in _by_reason(nodes).items():
         for node in group:
-            groups[recipe(node, reason), reason].append(node)
+            groups[recipe(node.op, reason) or catalogue.kinds()["nodes-on-arm"], reason].append(node)
     return groups
 
 
 def check_nodes(nodes: list[Node]) -> Iterator[Finding]:
-    for (kind, reason), group in by_recipe(nodes).items():
-        message = f"{counted(len(group), 'node')} on the Arm: {reason or 'no file gives the reason'} ({listed(group)})"
-        yield Finding.of(kind.code, message, group[0].place, len(group))
+    """One finding for all nodes on the Arm, and one for each recipe."""
+    groups = by_recipe(nodes)
+    texts = {key: f"{key[1] or 'no file gives the reason'} ({listed(group)})" for key, group in groups.items()}
+    if on_arm := [node for group in groups.values() for node in group]:
+        message = f"{counted(len(on_arm), 'node')} on the Arm: {'; '.join(texts.values())}"
+        yield Finding.of("nodes-on-arm", message, on_arm[0].place, len(on_arm))
+    for (kind, reason), group in groups.items():
+        if kind.effect == "arm":
+            yield Finding.of(kind.code, f"On the Arm: {texts[kind, reason]}", group[0].place, len(group))

@@ -1,7 +1,7 @@
 """`advise`: what to change to make a network faster, the largest saving first."""
 
-from collections.abc import Iterator
-from functools import cache
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import pandas as pd
@@ -15,7 +15,7 @@ from tidl_logparse.speed.rules import RULES
 from tidl_logparse.speed.times import LayerTimes, best_times
 from tidl_logparse.tables.frames import make_frame
 from tidl_logparse.tables.schema import Column
-from tidl_logparse.wording import counted, listed
+from tidl_logparse.wording import counted, listed, sentence
 
 COLUMNS = (
     Column("code", "text", "the rule's stable code; for nodes on the Arm, the code of their finding"),
@@ -29,16 +29,18 @@ COLUMNS = (
 )
 MOST_ROWS = 6
 _LEAST_SHARE = 0.02
+_COSTLY_FOR_CERTAIN = ("weights-in-ddr", "all-16-bit")
+"""These are told even where no time is known."""
 
 
 class Advice(NamedTuple):
     code: str
     title: str
-    layers: list[Layer]
-    time_us: float | None
-    saving_us: float | None
     cause: str
     fix: str
+    layers: Sequence[Layer] = ()
+    time_us: float | None = None
+    saving_us: float | None = None
     is_urgent: bool = False
     """Of a cost that no estimate holds, and that is usually the largest."""
 
@@ -63,65 +65,46 @@ def find_advice(run: Run) -> list[Advice]:
     return [own for own in found if own in kept]
 
 
-@cache
-def _texts() -> dict[str, dict[str, str]]:
-    return read_toml("advice.toml")
-
-
 def _of_the_layers(build: Build, times: LayerTimes) -> Iterator[Advice]:
     for code, rule in RULES.items():
         if not (hit := rule(build, times)):
             continue
         time_us = round(sum(times.us[layer] for layer in hit.layers), 1) if times.us and hit.layers else None
         cost_us = time_us if hit.saving_us is None else hit.saving_us
-        # Without any time, only what is certain to be costly is told.
-        if hit.layers and (
-            cost_us < _LEAST_SHARE * times.total_us
-            if cost_us is not None
-            else code not in ("weights-in-ddr", "all-16-bit")
-        ):
-            continue
-        words = {"layers": counted(len(hit.layers), "layer"), **hit.words}
-        cause, fix = (_texts()[code][key].format_map(words) for key in ("cause", "fix"))
-        yield Advice(
-            code, _texts()[code]["title"], hit.layers, time_us, hit.saving_us and round(hit.saving_us, 1), cause, fix
-        )
+        matters = code in _COSTLY_FOR_CERTAIN if cost_us is None else cost_us >= _LEAST_SHARE * times.total_us
+        if matters or not hit.layers:
+            words, texts = {"layers": counted(len(hit.layers), "layer"), **hit.words}, read_toml("advice.toml")[code]
+            title, cause, fix = (texts[key].format_map(words) for key in ("title", "cause", "fix"))
+            yield Advice(code, title, cause, fix, hit.layers, time_us, hit.saving_us and round(hit.saving_us, 1))
 
 
 def _on_the_arm(build: Build) -> Iterator[Advice]:
-    """A row for each recipe; those beyond the fourth share one."""
+    """A row for each recipe; those from the fourth on share one."""
     nodes = build.nodes_with_offload
     inner = _between_offloaded_nodes(nodes, build.network.subgraph_count)
     rows = []
     for (kind, reason), group in by_recipe(nodes).items():
-        if inner is None:
-            where = "No file says whether that splits the graph."
-        elif splitting := len(inner.intersection(group)):
-            where = f"{'That' if splitting == len(group) else f'For {splitting} of them, that'} splits the graph, which is costly."
-        else:
-            where = "That is at an end of the graph, where it usually costs little."
-        cause = f"The Arm runs {listed(group)}: {reason.rstrip('.') or 'no file gives the reason'}. {where}"
-        rows.append(
-            Advice(
-                kind.code,
-                f"The Arm runs {counted(len(group), 'node')}",
-                [],
-                None,
-                None,
-                cause,
-                kind.fix,
-                inner is None or not inner.isdisjoint(group),
-            )
-        )
+        splitting = None if inner is None else len(inner.intersection(group))
+        where = {
+            len(group): "That splits the graph, which is costly.",
+            0: "That is at an end of the graph, where it usually costs little.",
+            None: "No file says whether that splits the graph.",
+        }.get(splitting, f"For {splitting} of them, that splits the graph, which is costly.")
+        why = kind.cause if kind.effect == "arm" else sentence(reason.rstrip(".") or "no file gives the reason")
+        operators = Counter(f"{node.op or ''} node".strip() for node in group)
+        title = f"The Arm runs {listed(counted(count, operator) for operator, count in operators.items())}"
+        cause = f"{where} {why} This concerns {listed(group)}."
+        rows.append(Advice(kind.code, title, cause, kind.fix, is_urgent=splitting != 0))
     rows.sort(key=lambda own: not own.is_urgent)
     yield from rows[:3]
-    if rest := rows[3:]:
+    if len(rest := rows[3:]) > 1:
         cause, fix = (" ".join(dict.fromkeys(getattr(own, key) for own in rest)) for key in ("cause", "fix"))
-        yield rest[0]._replace(code=rest[0].code if len(rest) == 1 else "nodes-on-arm", cause=cause, fix=fix)
+        rest = [Advice("nodes-on-arm", "The Arm runs other nodes too", cause, fix, is_urgent=rest[0].is_urgent)]
+    yield from rest
 
 
 def _between_offloaded_nodes(nodes: list[Node], subgraphs: int | None) -> set[Node] | None:
-    """The nodes on the Arm that both follow and feed nodes on TIDL; None if no file tells. Nodes come in their order."""
+    """The nodes on the Arm that both follow and feed nodes on TIDL; None if no file tells. Nodes are in order."""
     if not any(node.readers for node in nodes):
         return set() if subgraphs in (0, 1) else None
     behind: set[Node] = set()

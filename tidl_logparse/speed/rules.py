@@ -92,7 +92,7 @@ def feature_maps_in_ddr(build: Build, times: LayerTimes) -> Hit | None:
     is_excluded = options.is_on("high_resolution_optimization") or (
         options.text(OUTPUT_LIST).strip() and not network.is_16_bit_throughout
     )
-    first = "Try 'advanced_options:high_resolution_optimization': 1, which works through them in stripes. "
+    first = "Compile with 'advanced_options:high_resolution_optimization': 1, which works through them in stripes. "
     return Hit(waiting, sum(savings) or None, {"first": first if has_a_run and not is_excluded else ""})
 
 
@@ -156,9 +156,11 @@ def conversion_on_arm(build: Build, _: LayerTimes) -> Hit | None:
     asked = build.compilation.options.number("add_data_convert_ops")
     inputs = [layer for layer in build.network.layers if layer.is_input]
     unconverted = any(reader.type != types.DATA_CONVERT for layer in inputs for reader in layer.readers)
-    ends = ["inputs"] * (asked in (0, 2) or (asked is None and unconverted and bool(build.runtime_nodes))) + [
-        "outputs"
-    ] * (asked in (0, 1))
+    on_arm = {
+        "inputs": asked in (0, 2) or (asked is None and unconverted and build.runtime_nodes),
+        "outputs": asked in (0, 1),
+    }
+    ends = [end for end, is_on_arm in on_arm.items() if is_on_arm]
     return Hit([], None, {"ends": " and ".join(ends)}) if ends else None
 
 

@@ -82,7 +82,10 @@ def buffers(build: Build) -> Iterator[Row]:
 def cycles(build: Build) -> Iterator[Row]:
     for table in build.measurements.tables:
         for line, row in table.rows:
-            figures = {"layer": table.layer_number(row), "device_cycles": row.cycles}
+            figures: Row = {"layer": table.layer_number(row), "device_cycles": row.cycles}
+            if table.counts_traffic:
+                read, written = table.header.record.ddr_bytes(row)
+                figures |= {"device_ddr_read_bytes": read, "device_ddr_write_bytes": written}
             yield {**_fields(table, "subgraph", "inference"), **figures, "source": table.header.source, "line": line}
 
 

@@ -37,7 +37,7 @@ class Overview:
     est_time_us: float | None = _is("the network compiler's estimate, without nodes on the Arm")
     est_ddr_traffic_mb: float | None = _is("estimated DDR traffic, in TI's megabytes of 1,024,000 bytes")
     device_cycles: float | None = _is("measured cycles: the median inference of each subgraph, summed")
-    device_time_us: float | None = _is("the measured cycles at `clock_mhz`")
+    device_time_us: float | None = _is("the measured cycles at `clock_mhz`; on TDA54, the time that the board prints")
     clock_mhz: float | None = _is("the clock given or assumed for measured cycles")
     peak_macs_per_cycle: int | None = _is("the most MACs per cycle of one core, in 8 bits")
     on_chip_bytes: int | None = _is("the MSMC budget that the compile was given")

@@ -1,7 +1,9 @@
 """Works out a run's overview."""
 
 from pathlib import PurePosixPath
+from statistics import median
 
+from tidl_grammars.console.cycles import ExecutionTime
 from tidl_grammars.console.offload import Offload
 from tidl_grammars.console.segments import Segment
 from tidl_grammars.console.setup import NetFile
@@ -41,8 +43,8 @@ def overview(build: Build) -> Overview:
         est_time_us=network.est_time_us or round(reported.get("perfsim_time_ms", 0) * 1000, 2) or None,
         est_ddr_traffic_mb=reported.get("perfsim_ddr_transfer_mb") or None if traffic is None else traffic,
         device_cycles=cycles,
-        device_time_us=cycles and cycles / build.clock_mhz,
-        clock_mhz=build.clock_mhz if build.measurements.tables else None,
+        device_time_us=_execution_time(build) or (cycles and cycles / build.clock_mhz),
+        clock_mhz=build.clock_mhz if build.measurements.tables or _execution_time(build) else None,
         peak_macs_per_cycle=network.target.peak_macs_per_cycle,
         on_chip_bytes=network.target.on_chip_bytes,
         peak_live_bytes=max(size or 0 for size in live_bytes) if network.is_whole and None not in live_bytes else None,
@@ -56,6 +58,14 @@ def overview(build: Build) -> Overview:
         **_offload(build),
         **_net_bin(build),
     )
+
+
+def _execution_time(build: Build) -> float | None:
+    """As TDA54 prints it for each subgraph in turn. TIDL works it out from cycles, so it follows a given clock."""
+    printed = [entry.record for entry in build.compilation.printed(ExecutionTime)]
+    count = build.network.subgraph_count or len({table.subgraph for table in build.measurements.tables}) or 1
+    turns = ([own.time_us * own.clock_mhz / build.clock_mhz for own in printed[at::count]] for at in range(count))
+    return sum(map(median, turns)) if len(printed) >= count else None
 
 
 def final_segments(build: Build) -> dict[int | None, dict[int, Segment]]:

@@ -211,6 +211,8 @@ CYCLES = Table(
         Column("layer", "integer", "the layer table's Num; without the network's files, the number as printed"),
         Column("device_cycles", "integer", "the Layer Cycles column"),
         *PLACE,
+        Column("device_ddr_read_bytes", "integer", "measured at debug_level 2; other cores' traffic may be in it"),
+        Column("device_ddr_write_bytes", "integer", "measured in the same way"),
     ),
 )
 PARAM_ERRORS = Table(

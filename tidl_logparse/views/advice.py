@@ -50,13 +50,7 @@ def _explained(run: Run, advice: Advice, times: LayerTimes) -> Iterator[Block]:
     if len(advice.layers) < sum(layer.computes for layer in network.layers):
         worst = sorted(advice.layers, key=lambda layer: -times.us.get(layer, 0))
         rows = [
-            (
-                network.label(layer),
-                layer.name or "",
-                network.describe(layer),
-                wording.duration(times.us[layer]) if times.us else "",
-            )
-            for layer in worst
+            (*timing.layer_cells(network, own), wording.duration(times.us[own]) if times.us else "") for own in worst
         ]
         yield Grid("rnwr", rows, most=_WORST, hint="--json has them all")
     yield Line(f"Try: {advice.fix}", "good")
@@ -74,7 +68,5 @@ def _target(reach: Reach, is_16_bit: bool) -> Iterator[Block]:
         else:
             yield Line(f"In {bits} bits {target} is not ruled out: {floor}. Real networks take several times that.")
     if reach.input_size:
-        width = " in 16 bits" * is_16_bit
-        yield Line(
-            f"If time goes with the input's area, an input of {wording.dims(reach.input_size)} would meet the target{width}, with no other change."
-        )
+        change = f"an input of {wording.dims(reach.input_size)} would meet the target{' in 16 bits' * is_16_bit}"
+        yield Line(f"If time goes with the input's area, {change}, with no other change.")

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from tidl_logparse import wording
 from tidl_logparse.compilation.target import Target
 from tidl_logparse.compilation.verdict import Verdict
-from tidl_logparse.knowledge.layer_types import DATA
+from tidl_logparse.network.layer import Layer
+from tidl_logparse.network.network import Network
 from tidl_logparse.network.rough_time import RANGE
 from tidl_logparse.run import Run, build_of
 from tidl_logparse.speed.advice import find_advice
@@ -17,7 +18,7 @@ _RANKED = 5
 _FIGURES = {
     "device_cycles": ("Slowest", "cycles", wording.whole),
     "est_time_us": ("Slowest", "estimate", wording.duration),
-    "rough_time_us": ("Slowest", "our guess", wording.duration),
+    "rough_time_us": ("Slowest", "rough time", wording.duration),
     "macs": ("Heaviest", "MACs", wording.macs),
 }
 
@@ -33,15 +34,15 @@ def estimate(time_us: float, target: Target) -> str:
 def totals(run: Run) -> Iterator[Block]:
     overview, build = run.overview, build_of(run)
     layers = build.network.layers
-    if overview.device_cycles is not None:
-        time = f"{wording.duration(overview.device_time_us or 0)} at {overview.clock_mhz:g} MHz"
-        yield Line(f"{overview.device_cycles:,.0f} cycles measured: {time}")
+    if overview.device_time_us is not None:
+        cycles = f"{overview.device_cycles:,.0f} cycles measured" if overview.device_cycles else "Measured"
+        yield Line(f"{cycles}: {wording.duration(overview.device_time_us)} at {overview.clock_mhz:,g} MHz")
     if overview.est_time_us is not None:
         yield Line(
             estimate(overview.est_time_us, build.network.target)
             + ", without the nodes on the Arm" * bool(overview.arm_nodes)
         )
-    if overview.est_time_us is overview.device_cycles is None and (rough_us := build.network.rough_time_us):
+    if overview.est_time_us is overview.device_time_us is None and (rough_us := build.network.rough_time_us):
         low, high = (wording.duration(rough_us * factor) for factor in RANGE)
         yield Line(f"Roughly {low} to {high}, by our own model of the layers, not by TI's estimate")
     has_layer_times = any(layer.est_time_us or layer.device_cycles for layer in layers)
@@ -55,27 +56,27 @@ def ranking(run: Run) -> tuple[str, list[Block]]:
     """By the best figure that there is."""
     network = build_of(run).network
     for figure, (label, title, show) in _FIGURES.items():
-        values = {layer: value for layer in network.layers if (value := getattr(layer, figure))}
+        values = Counter(
+            {layer: value for layer in network.layers if (value := getattr(layer, figure)) and layer.computes}
+        )
         # The stated total holds even where rows are missing.
-        whole = getattr(run.overview, figure, None) or sum(values.values())
-        rows = []
-        for layer in sorted((layer for layer in values if layer.type != DATA), key=lambda layer: -values[layer])[
-            :_RANKED
-        ]:
-            part = wording.share(values[layer] / whole) if whole > 0 else ""
-            rows.append(
-                (
-                    network.label(layer),
-                    layer.name or "",
-                    network.describe(layer),
-                    show(values[layer]),
-                    part,
-                    layer.bound or "",
-                )
+        whole = getattr(run.overview, figure, None) or values.total()
+        rows = [
+            (
+                *layer_cells(network, layer),
+                show(value),
+                f"{100 * value / whole:.0f} %" if whole > 0 else "",
+                layer.bound or "",
             )
+            for layer, value in values.most_common(_RANKED)
+        ]
         if rows:
-            return label, [Grid("rnwrrl", rows, ("layer", "name", "what", title, "share", "bound by"))]
+            return label, [Grid("rnwrrl", rows, ("layer", "name", "what", title, "share", "bound"))]
     return "", []
+
+
+def layer_cells(network: Network, layer: Layer) -> tuple[str, str, str]:
+    return network.label(layer), layer.name or "", network.describe(layer)
 
 
 def stages(run: Run) -> Iterator[Block]:
@@ -88,7 +89,7 @@ def stages(run: Run) -> Iterator[Block]:
         if layer.out_shape.h and layer.computes:
             by_size[wording.dims((layer.out_shape.h, layer.out_shape.w))] += amount  # type: ignore[assignment]
     if len(by_size := +by_size) > 1:
-        shares = (f"{size} {100 * amount / by_size.total():.0f} %" for size, amount in by_size.most_common(_RANKED))
+        shares = (f"{100 * amount / by_size.total():.0f} % at {size}" for size, amount in by_size.most_common(3))
         yield Line(f"{'Time' if times.us else 'MACs'} by output size: {wording.listed(shares)}")
 
 

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import PurePath
 
 from tidl_logparse.compilation.verdict import Verdict
-from tidl_logparse.knowledge.catalogue import Finding
-from tidl_logparse.network.nodes import on_arm_by_reason
+from tidl_logparse.knowledge.catalogue import Finding, Kind
+from tidl_logparse.network.nodes import Node, by_recipe
 from tidl_logparse.run import Run, build_of
 from tidl_logparse.views.page import Block, Grid, Line, Page, Tone, page
 from tidl_logparse.wording import counted, listed, sentence
@@ -45,7 +45,10 @@ def _reason(run: Run) -> Line:
 
 
 def _causes(run: Run) -> list[Finding]:
-    return [finding for finding in build_of(run).findings if finding.severity != "info" and not finding.symptom_of]
+    """The nodes on the Arm have one finding for all, and their recipes have a section of their own."""
+    build = build_of(run)
+    recipes = {kind for kind, _ in by_recipe(build.nodes_with_offload) if kind.effect == "arm"}
+    return [own for own in build.findings if own.severity != "info" and not own.symptom_of and own.kind not in recipes]
 
 
 def brief_findings(run: Run) -> Iterator[Block]:
@@ -65,15 +68,22 @@ def diagnosis(run: Run, *, everything: bool = False) -> Page:
     by_kind: dict[str, Finding] = {}
     for finding in _causes(run):
         # Messages that the catalogue does not know share a code, but no explanation.
-        by_kind.setdefault(finding.message if finding.kind.code == "unknown-error" else finding.kind.code, finding)
+        by_kind.setdefault(finding.message if finding.kind.generic else finding.kind.code, finding)
+    # Someone who pastes one harmless line wants to be told that it is harmless.
+    everything = everything or (not by_kind and run.verdict is Verdict.NOT_A_COMPILE)
     shown = findings if everything else list(by_kind.values())[:_MOST_EXPLAINED]
+    recipes = by_recipe(build_of(run).nodes_with_offload)
+    lesser = [finding for finding in findings if not any(finding.kind is kind for kind, _ in recipes)]
     sections: list[tuple[str, Iterable[Block]]] = [
-        (finding.severity.capitalize(), _explained(run, finding, is_first=at == 0)) for at, finding in enumerate(shown)
+        (finding.severity.capitalize(), _explained(run, finding, is_first=at == 0))
+        for at, finding in enumerate(shown)
+        if finding in lesser
     ]
     ending = [] if by_kind else [Line("There is no error and no warning.")]
-    if hidden := len(findings) - len(shown):
+    if hidden := sum(finding not in shown for finding in lesser):
         ending.append(Line(f"Add --all to see {counted(hidden, 'lesser finding')}.", "quiet"))
-    return page(headline(run), ("", [_reason(run)]), *sections, ("On the Arm", _on_the_arm(run)), ("", ending))
+    on_arm = (("On the Arm", _on_the_arm(nodes, *recipe)) for recipe, nodes in recipes.items())
+    return page(headline(run), ("", [_reason(run)]), *sections, *on_arm, ("", ending))
 
 
 def _explained(run: Run, finding: Finding, *, is_first: bool) -> Iterator[Block]:
@@ -87,15 +97,19 @@ def _explained(run: Run, finding: Finding, *, is_first: bool) -> Iterator[Block]
         yield Grid(
             "lrw", [(">" * (number == finding.line), str(number), text) for number, text in texts.items() if text]
         )
-    explanation = (("Why:", kind.cause + _DOUBTS.get(kind.sure, "")), ("Try:", kind.fix))
-    yield Grid("lw", [row for row in explanation if row[1]])
+    yield _why_and_try(kind)
     if is_first and (symptoms := [other for other in build_of(run).findings if other.symptom_of == kind.code]):
         lines_after = counted(sum(symptom.occurrences for symptom in symptoms), "other message")
         codes = listed(dict.fromkeys(symptom.kind.code for symptom in symptoms))
         yield Line(f"This fault also explains {lines_after} ({codes}).", "quiet")
 
 
-def _on_the_arm(run: Run) -> Iterator[Block]:
-    for reason, nodes in on_arm_by_reason(build_of(run).nodes).items():
-        yield Line(f"{counted(len(nodes), 'node')}: {reason or 'No file gives the reason'}")
-        yield Line(listed(nodes), "quiet", longest=130)
+def _why_and_try(kind: Kind) -> Grid:
+    doubt = "" if "guess" in kind.fix else _DOUBTS.get(kind.sure, "")
+    return Grid("lw", [row for row in (("Why:", kind.cause + doubt), ("Try:", kind.fix)) if row[1]])
+
+
+def _on_the_arm(nodes: list[Node], kind: Kind, reason: str) -> Iterator[Block]:
+    yield Line(f"{counted(len(nodes), 'node')}: {reason or 'No file gives the reason'}", "warning")
+    yield Line(listed(nodes), "quiet", longest=130)
+    yield _why_and_try(kind)

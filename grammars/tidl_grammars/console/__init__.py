@@ -1,7 +1,5 @@
 """The grammars of console output, and the registry that makes one parser of them."""
 
-from collections.abc import Iterable
-
 import pyparsing as pp
 
 from tidl_grammars.cleaning import PREFIX, without_colours, without_prefixes
@@ -19,7 +17,7 @@ from tidl_grammars.console import (
     segments,
     setup,
 )
-from tidl_grammars.console.router import END_OF_LINE, Grammar, Router
+from tidl_grammars.console.router import END_OF_LINE, Grammar, Router, Search
 from tidl_grammars.records import Entry
 
 _PREFIXED = object()
@@ -73,10 +71,10 @@ _CHATTER = (
 )
 
 
-def log_parser(message_patterns: Iterable[str]) -> Router:
-    """The parser of whole logs. Lines that match one of the patterns become messages."""
+def log_parser(find_message: Search) -> Router:
+    """The parser of whole logs."""
     chatter = rf"(?:{'|'.join(_CHATTER)}){END_OF_LINE}"
-    return Router(chatter, BLOCKS, (*LINES, messages.matching(message_patterns)))
+    return Router(chatter, BLOCKS, (*LINES, messages.matching(find_message)))
 
 
 def parse_log(parser: Router, source: str, text: str) -> tuple[str, list[Entry[object]]]:

@@ -17,7 +17,9 @@ class Mark(Enum):
     COMPILE_STARTED = auto()
     IMPORTER_STARTED = auto()
     WRAPPER_STARTED = auto()
+    SESSION = auto()
     PARSING = auto()
+    PARSED = auto()
     BACKBONE = auto()
     OPTIMIZATION = auto()
     QUANTIZATION = auto()
@@ -36,6 +38,7 @@ class Mark(Enum):
     PLANNING = auto()
     COMPILER_TRACES = auto()
     PLANNED = auto()
+    ALL_IMPORTED = auto()
     WRAPPER_DONE = auto()
     RUNTIME = auto()
 
@@ -93,9 +96,11 @@ MODEL_CHECK = Grammar(
 WHOLE_ITERATION = Grammar(rf"-+ Fixed-point Calibration Iteration \[\d+ / \d+\]: -+{END_OF_LINE}", iteration)
 BANNERS = (
     _banner(Mark.COMPILE_STARTED, r"\[Model Compilation Started\]"),
-    _banner(Mark.IMPORTER_STARTED, r"TIDL Network File *:"),
+    _banner(Mark.IMPORTER_STARTED, r"TIDL [Nn]etwork [Ff]ile *:"),
     _banner(Mark.WRAPPER_STARTED, r": import +- "),
-    _banner(Mark.PARSING, r"\[Parsing (?:Started|Completed)\]"),
+    _banner(Mark.SESSION, r"\[TIDLRT_CompileSession"),
+    _banner(Mark.PARSING, r"\[Parsing Started\]"),
+    _banner(Mark.PARSED, r"\[Parsing Completed\]"),
     _banner(Mark.BACKBONE, r"Number of OD backbone nodes =", _after("=") + number),
     _banner(Mark.OPTIMIZATION, r"\[Optimization (?:for \S+ )?[Ss]tarted\]", subgraph),
     _banner(Mark.QUANTIZATION, r"\[Quantization & Calibration (?:for \S+ )?Started\]", subgraph),
@@ -117,6 +122,8 @@ BANNERS = (
     _banner(
         Mark.PLANNED, r"Successful Memory [Aa]llocation|successful Memory [Aa]llocation|\[Memory Planning Completed\]"
     ),
+    _banner(Mark.ALL_IMPORTED, r"Relay IR subgraphs succeeded"),
     _banner(Mark.WRAPPER_DONE, r": import completed"),
     _banner(Mark.RUNTIME, r"APP: Init|Completed_Model|TIDL Process with|VX_ZONE_INIT:Enabled|: infer +- "),
+    _banner(Mark.RUNTIME, r"libtidl_onnxrt_EP loaded|\[TIDLRT_InferenceSession"),
 )

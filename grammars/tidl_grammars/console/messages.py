@@ -4,12 +4,11 @@
 Traceback (most recent call last):
 """
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 
 import pyparsing as pp
 
-from tidl_grammars.console.router import Grammar
+from tidl_grammars.console.router import Grammar, Search
 from tidl_grammars.records import Below
 from tidl_grammars.tokens import rest_of_line
 
@@ -37,7 +36,7 @@ exception = pp.Regex(_EXCEPTION).set_parse_action(_exception)
 TRACEBACK = Grammar(rf"{_FRAMES}\s*{_EXCEPTION}", frames + exception)
 
 
-def matching(patterns: Iterable[str]) -> Grammar:
-    """A grammar that keeps each line in which one of the patterns occurs, whole."""
+def matching(search: Search) -> Grammar:
+    """A grammar that keeps each line in which the search finds a message, whole."""
     line = pp.And([rest_of_line]).set_parse_action(lambda found: Message(found[0]))
-    return Grammar("|".join(patterns), line, whole_line=True)
+    return Grammar("", line, search=search)

@@ -19,6 +19,8 @@ LONGEST_PIECE = 65_536
 CACHED_TEXTS = 4096
 END_OF_LINE = r" *(?=[\r\n]|\Z)"
 
+Search = Callable[[str], "re.Match[str] | None"]
+
 _SHORT_LINE = 500
 _OPENING = 80
 _REMEMBERED = 256
@@ -47,8 +49,8 @@ class Grammar:
     """What to call the text if it cannot be parsed; None if that is no loss."""
     essence: Callable[[str], str] = str
     """Drops what differs between printings and means nothing, such as addresses."""
-    whole_line: bool = False
-    """Whether to parse from the start of the line, and not from the trigger."""
+    search: "Search | None" = None
+    """Finds the text in place of the trigger. The line is then parsed from its start."""
 
     def parse(self, text: str) -> list[object]:
         try:
@@ -65,7 +67,7 @@ class Router:
 
     def __init__(self, noise: str, blocks: Sequence[Grammar], lines: Sequence[Grammar]) -> None:
         self._blocks = blocks
-        self._lines = [(re.compile(grammar.trigger), grammar) for grammar in lines]
+        self._lines = [(grammar.search or re.compile(grammar.trigger).search, grammar) for grammar in lines]
         groups = "|".join(f"({grammar.trigger})" for grammar in blocks)
         # Logs share most of their lines, which matters when thousands are read.
         self.parse_short_line = lru_cache(CACHED_TEXTS)(self._parse_line)
@@ -108,8 +110,6 @@ class Router:
         return self.parse_short_line(text) if len(text) < _SHORT_LINE else self._parse_line(text)
 
     def _parse_line(self, text: str) -> list[object]:
-        hits = [(hit.start(), grammar) for trigger, grammar in self._lines if (hit := trigger.search(text))]
+        hits = [(hit.start(), grammar) for search, grammar in self._lines if (hit := search(text))]
         hits.sort(key=lambda hit: hit[0])
-        return [
-            record for start, grammar in hits for record in grammar.parse(text if grammar.whole_line else text[start:])
-        ]
+        return [record for start, grammar in hits for record in grammar.parse(text if grammar.search else text[start:])]

@@ -47,7 +47,7 @@ option = (pp.Regex(_DUMP_NAME) + words("=") + rest_of_line).set_parse_action(
     lambda text, at, found: Below(text.count("\n", 0, at), Option(found[0], found[1]))
 )
 soc_folder = pp.Regex(r"/[a-z_]+/").suppress() + pp.Word(pp.alphanums)
-net_file = pp.Regex(r"TIDL Network File *:|InstCnt : *\d+").suppress() + pp.Regex(r".*\.bin")
+net_file = pp.Regex(r"TIDL [Nn]etwork [Ff]ile *:|InstCnt : *\d+").suppress() + pp.Regex(r".*\.bin")
 # A name that another program's output cut short does not end its line.
 ignored_name = words("Invalid Layer Name") + pp.Regex(r"\S+") + pp.StringEnd()
 
@@ -58,6 +58,6 @@ LINES = (
         r"/(?:tools|tidl_tools_package|compilation|modelartifacts)/(?i:AM6|TDA4|J7)\w+/",
         soc_folder.set_parse_action(lambda found: SocFolder(found[0].upper())),
     ),
-    Grammar(r"TIDL Network File *:|InstCnt :", net_file.set_parse_action(lambda found: NetFile(found[0]))),
+    Grammar(r"TIDL [Nn]etwork [Ff]ile *:|InstCnt :", net_file.set_parse_action(lambda found: NetFile(found[0]))),
     Grammar("Invalid Layer Name", ignored_name.set_parse_action(lambda found: IgnoredName(found[0]))),
 )

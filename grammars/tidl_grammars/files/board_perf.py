@@ -6,16 +6,17 @@ Layer;Layer Cycles;kernelOnlyCycles
 
 from collections.abc import Iterator
 
-from tidl_grammars.console.cycles import CycleHeader, CycleRow, CycleRows, layer_sum
+from tidl_grammars.console.cycles import DDR_COLUMNS, CycleHeader, CycleRow, CycleRows, layer_sum
 from tidl_grammars.files.format import Format
 from tidl_grammars.files.sheet import Row, header_signature, read_sheet
 
 _SIGNATURE = header_signature("Layer", "Layer Cycles")
-_USED_CELLS = 2
+_USED = ("layer", "layercycles", *DDR_COLUMNS)
 
 
 def _row(row: Row) -> CycleRows:
-    return CycleRows((CycleRow(0, row.whole("layer"), row.whole("layercycles"), _USED_CELLS),))
+    cells = tuple(row.whole(name) if name in row.cells or name not in DDR_COLUMNS else 0 for name in _USED)
+    return CycleRows((CycleRow(0, cells[0], cells[1], cells),))
 
 
 def _sum(line: str) -> object | None:
@@ -23,7 +24,7 @@ def _sum(line: str) -> object | None:
 
 
 def _parse(text: str) -> Iterator[object]:
-    yield CycleHeader(_USED_CELLS)
+    yield CycleHeader(_USED)
     yield from read_sheet(text, _SIGNATURE, "cycle table row", _row, _sum)
 
 

@@ -100,6 +100,6 @@ def describe_stamp(stamp: int) -> str:
     return f"a release of {stamp >> 16:04x}-{stamp >> 8 & 255:02x}-{stamp & 255:02x} ({' and '.join(earlier + later)})"
 
 
-def describe_io_size(size: int) -> str:
-    names = [release.name for release in with_io_size(size)]
+def describe_io_size(size: int, cores: tuple[int, ...] = CORE_COUNTS) -> str:
+    names = [release.name for release in with_io_size(size, cores)]
     return "an unknown release" if not names else f"release {names[0]}" + f" to {names[-1]}" * (len(names) > 1)

@@ -1,0 +1,112 @@
+"""What a message means depends on where it stands: its phase, and what the log goes on to show."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import Any
+
+from tidl_grammars.console.banners import Banner, Mark
+from tidl_grammars.console.messages import Message
+from tidl_grammars.console.offload import Offload
+from tidl_grammars.records import Entry
+from tidl_logparse.compilation.compile_log import CALIBRATION_MARKS, CompileLog
+from tidl_logparse.inputs.parsed_file import marks_a_compile
+from tidl_logparse.knowledge import catalogue
+from tidl_logparse.knowledge.catalogue import Kind
+
+_PHASE_AFTER = {
+    **dict.fromkeys((Mark.WRAPPER_STARTED, Mark.COMPILE_STARTED), "setup"),
+    **dict.fromkeys((Mark.IMPORTER_STARTED, Mark.PARSING, Mark.BACKBONE), "parsing"),
+    **dict.fromkeys((Mark.PARSED, Mark.OPTIMIZATION, Mark.FLOAT_FRAME), "optimisation"),
+    **dict.fromkeys((Mark.QUANTIZATION, Mark.FIXED_FRAME, *CALIBRATION_MARKS), "calibration"),
+    **dict.fromkeys((Mark.CALIBRATED, Mark.COMPILER_COMMAND, Mark.PLANNING, Mark.COMPILER_TRACES), "planning"),
+    Mark.WRAPPER_DONE: "inference",
+}
+_CALIBRATING = {Mark.ITERATION, Mark.ITERATION_DONE, Mark.FIXED_FRAME}
+
+
+@dataclass(frozen=True)
+class KnownMessage:
+    entry: Entry[Message]
+    kind: Kind
+    phase: str
+    """A key of knowledge/phases.toml."""
+
+
+def look_up(log: CompileLog) -> list[KnownMessage]:
+    """The log's messages, without those that mean nothing where they stand."""
+
+    @cache
+    def kind_of(message: Message) -> Kind | None:
+        kind = catalogue.classify(message.text)
+        if message.raised and (kind is None or kind.severity != "error" or kind.code == "unknown-error"):
+            return catalogue.kinds()["python-exception"]
+        return kind
+
+    codes = {None, *(kind.code for entry in log.all(Message) if (kind := kind_of(entry.record)))}
+    found = [
+        KnownMessage(entry, kind, phase)
+        for entry, phase in _phases(log)
+        if (kind := kind_of(entry.record)) and kind.severity != "noise" and kind.requires in codes
+    ]
+    superseded = _superseded(log, found)
+    parsed = max((entry.line for entry in log.marked(Mark.PARSED)), default=0)
+    return [_of_one_node(message, log, parsed) for message in found if id(message.entry) not in superseded]
+
+
+def is_an_inference(log: CompileLog) -> bool:
+    if any(marks_a_compile(entry.record) for entry in log.entries):
+        return False
+    asks_to_run = any("TIDLExecutionProvider" in own.record.text for own in log.all(Message) if own.record.raised)
+    return asks_to_run or any(not isinstance(entry.record, Message) for entry in log.entries)
+
+
+def _phases(log: CompileLog) -> Iterator[tuple[Entry[Message], str]]:
+    phase = "inference" if is_an_inference(log) else "setup" if log.has_start else "unknown"
+    last_verdict = log.verdicts[-1] if log.has_all_verdicts else None
+    entries: list[Entry[Any]] = log.entries if log.all(Message) else []
+    for entry in entries:
+        if (kind := type(entry.record)) is Message:
+            yield entry, phase
+        elif kind is Banner:
+            phase = _PHASE_AFTER.get(entry.record.mark, phase)
+        elif kind is Offload and entry.record.preliminary:
+            phase = "parsing"
+        elif entry is last_verdict:
+            phase = "end"
+
+
+def _of_one_node(message: KnownMessage, log: CompileLog, parsed_at_line: int) -> KnownMessage:
+    """While TIDL parses, it leaves a node that it cannot take on the Arm. Later it has no such way out."""
+    kind, text = message.kind, message.entry.record.text
+    goes_on = message.phase == "parsing" and message.entry.line < parsed_at_line
+    if kind.code in ("importer-error", "importer-unwinding") and goes_on and not ("FATAL" in text or "Abort" in text):
+        return replace(message, kind=catalogue.kinds()["node-error"])
+    if kind.effect != "arm":
+        return message
+    # Older runtimes partition the model without banners, and print the reasons without a prefix.
+    is_late = "UNSUPPORTED" in text and message.phase in ("optimisation", "calibration", "planning", "end")
+    if is_late or ("ERROR" in text and not goes_on and not log.has_all_verdicts):
+        fatal = replace(kind, severity="error", effect="fatal")
+        return replace(message, kind=fatal.adding("Here TIDL could not leave the node on the Arm and go on."))
+    return replace(message, kind=kind.adding("The Arm runs that part of the model."))
+
+
+def _superseded(log: CompileLog, messages: list[KnownMessage]) -> set[int]:
+    """The float import has no memory plan yet, and an early partitioning may be of only a part of the model."""
+    heads_found = any(entry.record.number for entry in log.marked(Mark.BACKBONE)[-1:])
+    harmless = {id(own.entry) for own in messages if heads_found and own.kind.code == "detector-heads-not-found"}
+    unplanned = {id(own.entry) for own in messages if own.kind.code == "no-memory-plan"}
+    verdicts = {id(entry) for entry in log.verdicts}
+    in_float_import = False
+    before_calibration: set[int] = set()
+    for entry in log.entries if unplanned else ():
+        mark = entry.record.mark if isinstance(entry.record, Banner) else None
+        if id(entry) in unplanned:
+            (harmless if in_float_import else before_calibration).add(id(entry))
+        elif id(entry) in verdicts:
+            before_calibration.clear()
+        elif mark in _CALIBRATING and log.marked(Mark.PLANNED):
+            harmless |= before_calibration
+        in_float_import = mark is Mark.FLOAT_FRAME or (in_float_import and mark not in _PHASE_AFTER)
+    return harmless
