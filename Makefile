@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 READY := $(VENV)/.ready
 
-.PHONY: demo test lint bench accuracy docs
+.PHONY: demo test lint bench accuracy mutate docs
 
 $(READY): pyproject.toml
 	$(PYTHON) -m venv $(VENV)
@@ -33,6 +33,10 @@ bench: $(READY)
 accuracy: $(READY)
 	$(BIN)/python -m benchmarks.accuracy
 	$(BIN)/python -m benchmarks.rough_time
+
+mutate: $(READY)
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --editable '.[mutate]'
+	$(BIN)/python -m benchmarks.mutation $(ONLY)
 
 docs: $(READY)
 	$(BIN)/python -m tests.support.samples
