@@ -50,6 +50,7 @@ def cli(monkeypatch, capsys):
         monkeypatch.chdir(folder)
         monkeypatch.setenv("COLUMNS", str(columns))
         monkeypatch.delenv("FORCE_COLOR", raising=False)
+        monkeypatch.setattr(sys, "unraisablehook", sys.unraisablehook)
         monkeypatch.setattr(sys, "argv", ["tidl-logparse", *map(str, arguments)])
         with pytest.raises(SystemExit) as exit_:
             main()

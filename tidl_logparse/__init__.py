@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from tidl_logparse import plot
     from tidl_logparse.comparison.diff import Diff, diff
+    from tidl_logparse.comparison.many import compare
     from tidl_logparse.compilation.verdict import Verdict
     from tidl_logparse.errors import ReadError
     from tidl_logparse.graph import Structure, structure
@@ -13,17 +14,19 @@ if TYPE_CHECKING:
     from tidl_logparse.precision.suggestion import Suggestion, suggest
     from tidl_logparse.precision.traces import compare_traces
     from tidl_logparse.precision.widening import widen
-    from tidl_logparse.run import Run, read
+    from tidl_logparse.run import Run, read, read_all
     from tidl_logparse.speed.advice import advise
 
 __all__ = [
     "Cost", "Diff", "ReadError", "Run", "Structure", "Suggestion", "Verdict",
-    "advise", "compare_traces", "diff", "plot", "read", "structure", "suggest", "widen", "widening_cost",
+    "advise", "compare", "compare_traces", "diff", "plot", "read", "read_all", "structure", "suggest", "widen",
+    "widening_cost",
 ]  # fmt: skip
 
 # Imported on first use, so that `--help` does not wait for pandas, nor `summary` for matplotlib.
 _HOMES = {
     "comparison.diff": ("Diff", "diff"),
+    "comparison.many": ("compare",),
     "compilation.verdict": ("Verdict",),
     "errors": ("ReadError",),
     "graph": ("Structure", "structure"),
@@ -32,7 +35,7 @@ _HOMES = {
     "precision.traces": ("compare_traces",),
     "precision.widening": ("widen",),
     "speed.advice": ("advise",),
-    "run": ("Run", "read"),
+    "run": ("Run", "read", "read_all"),
 }
 
 

@@ -94,7 +94,7 @@ def _installed(package: str) -> str | None:
 
 
 def _text(path: Path) -> str:
-    return File(path).text("utf-8", 1 << 20) if os.path.isfile(path) and os.access(path, os.R_OK) else ""  # noqa: PTH113
+    return File(path).text("utf-8", 1 << 20) if os.path.isfile(path) and os.access(path, os.R_OK) else ""
 
 
 def _release(tools: Path) -> Version | None:
@@ -103,7 +103,7 @@ def _release(tools: Path) -> Version | None:
 
 
 def _tools(tools: Path | None, release: Version | None, runtime: str | None) -> Iterator[Check]:
-    if not (tools and os.path.isdir(tools)):  # noqa: PTH112 - Path.is_dir raises on a name that is too long
+    if not (tools and os.path.isdir(tools)):
         message = f"TIDL_TOOLS_PATH is {tools}, which is no folder" if tools else "TIDL_TOOLS_PATH is not set"
         yield Check("tools", "failed", message, "Export TIDL_TOOLS_PATH as the tidl_tools folder of your SoC.")
         return

@@ -10,7 +10,7 @@ import pandas as pd
 
 from tidl_logparse.errors import CannotAnswerError
 from tidl_logparse.network.layer import Layer
-from tidl_logparse.run import Run, build_of, rows_for
+from tidl_logparse.run import Run, RunOrPath, as_run, build_of, rows_for
 from tidl_logparse.tables.layer_rows import layer_rows
 from tidl_logparse.wording import not_found
 
@@ -104,9 +104,9 @@ class Structure:
         return rows_for(self._run, layers)
 
 
-def structure(run: Run) -> Structure:
+def structure(run: RunOrPath) -> Structure:
     """The run's network as a graph."""
-    return Structure(run)
+    return Structure(as_run(run))
 
 
 def _largest(table: pd.DataFrame, column: str) -> "pd.Series[Any] | None":

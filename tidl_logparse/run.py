@@ -1,16 +1,19 @@
 """A Run: everything known about one compile of one model, as tables."""
 
 import re
-from collections.abc import Iterable
+import warnings
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import cached_property
 from itertools import islice
 
 import pandas as pd
 
-from tidl_logparse.compilation import Compilation, follow_compile
+from tidl_logparse.compilation import Compilation, each_compile, follow_compile
 from tidl_logparse.compilation.verdict import Verdict
-from tidl_logparse.inputs.run_files import Input, read_inputs
+from tidl_logparse.errors import CannotAnswerError, ReadError
+from tidl_logparse.inputs.discovery import find_runs
+from tidl_logparse.inputs.run_files import Inputs, RunFiles, open_inputs, read_found, read_places
 from tidl_logparse.network.build import Assumptions, Build, assemble_build
 from tidl_logparse.network.layer import Layer
 from tidl_logparse.tables.builders import BUILDERS
@@ -19,6 +22,10 @@ from tidl_logparse.tables.layer_rows import layer_rows
 from tidl_logparse.tables.overview import Overview
 from tidl_logparse.tables.overview_row import overview
 from tidl_logparse.tables.schema import LAYERS, TABLES
+
+
+class _NoSuchPassError(CannotAnswerError, IndexError):
+    pass
 
 
 def _table(name: str) -> "cached_property[pd.DataFrame]":
@@ -62,6 +69,8 @@ class Run:
 
     def layers_at(self, pass_id: int) -> pd.DataFrame:
         """The network that one pass ran, in the columns of `layers`. Empty if the log does not print it whole."""
+        if pass_id not in range(-(count := len(self._build.compilation.timeline.passes)), count):
+            raise _NoSuchPassError(f"There is no pass {pass_id!r}. `run.passes` lists the {count} that the log shows.")
         return make_frame(LAYERS.columns, layer_rows(self._build.network_at(pass_id)))
 
     def with_bits(self, bits: int) -> "Run":
@@ -94,16 +103,27 @@ def build_of(run: Run) -> Build:
     return run._build
 
 
+RunOrPath = Run | Inputs
+
+
+def as_run(run: RunOrPath) -> Run:
+    """Wherever a Run is asked for, its path is plainly meant too."""
+    return run if isinstance(run, Run) else read(run)
+
+
 def rows_for(run: Run, layers: Iterable[Layer]) -> pd.DataFrame:
     """The rows of `run.layers` for some of its layers, in the table's order."""
     wanted = set(layers)
-    return run.layers.iloc[[at for at, layer in enumerate(run._build.network.layers) if layer in wanted]].reset_index(
-        drop=True
-    )
+    positions = [at for at, layer in enumerate(run._build.network.layers) if layer in wanted]
+    return run.layers.iloc[positions].reset_index(drop=True)
+
+
+def runs_of(files: RunFiles, assumptions: Assumptions) -> list[Run]:
+    return [Run(follow_compile(own), assumptions) for own in each_compile(files)]
 
 
 def read(
-    *paths: Input,
+    *paths: Inputs,
     encoding: str = "utf-8",
     bits: int | None = None,
     clock_mhz: float | None = None,
@@ -116,4 +136,31 @@ def read(
     `soc` is for input that names no SoC. Raises ReadError if an input cannot be opened or is not TIDL's.
     """
     assumptions = Assumptions(bits, clock_mhz, soc)
-    return Run(follow_compile(read_inputs(paths, encoding)), assumptions)
+    return Run(follow_compile(read_places(open_inputs(paths, encoding), encoding)), assumptions)
+
+
+def read_all(
+    *paths: Inputs,
+    encoding: str = "utf-8",
+    bits: int | None = None,
+    clock_mhz: float | None = None,
+    soc: str | None = None,
+) -> list[Run]:
+    """A Run for each compile in a log, and for each model in a folder. The arguments are those of `read`.
+
+    A run inside a folder that cannot be read is left out with a warning.
+    """
+    assumptions = Assumptions(bits, clock_mhz, soc)
+    return [run for files in _each_model(paths, encoding) for run in runs_of(files, assumptions)]
+
+
+def _each_model(paths: tuple[Inputs, ...], encoding: str) -> Iterator[RunFiles]:
+    for place in open_inputs(paths, encoding):
+        if len(found := list(find_runs(place, encoding))) < 2:
+            yield read_places([place], encoding)
+            continue
+        for run in found:
+            try:
+                yield read_found([run], encoding)
+            except ReadError as error:
+                warnings.warn(f"A run is left out. {run.error or error}", stacklevel=4)

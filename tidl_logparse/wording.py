@@ -8,11 +8,18 @@ from pathlib import PurePath
 MISSING = "-"
 
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+_MARKUP = re.compile(r"[\\`*\[\]<>|&$~]|(?<![^\W_])_|_(?![^\W_])|^[#+=/-]")
+_AUTOLINK = re.compile(r"[@#!%:](?=\w)|:(?=//)|www(?=\.)")
 
 
 def printable(text: str) -> str:
     """Control characters spelled out, so that they show and do not act."""
     return _UNPRINTABLE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
+
+
+def as_markdown(text: str) -> str:
+    """Text that stays text. An unseen word joiner keeps GitHub and GitLab from making mentions and links of it."""
+    return _AUTOLINK.sub("\\g<0>&#8288;", _MARKUP.sub(r"\\\g<0>", printable(text)))
 
 
 def counted(number: int, noun: str) -> str:
@@ -54,6 +61,10 @@ def macs(count: float) -> str:
 
 def duration(microseconds: float) -> str:
     return f"{microseconds / 1000:,.2f} ms" if abs(microseconds) >= 1000 else f"{microseconds:.1f} µs"
+
+
+def megabytes(amount: float) -> str:
+    return f"{amount:,.2f} MB"
 
 
 def whole(number: float) -> str:

@@ -33,6 +33,6 @@ def cell(name: str, content: str = NUMBER, end: str = ",") -> pp.ParserElement:
 
 
 integer = pp.Regex(r"-?\d+").set_parse_action(lambda _s, _at, found: whole(found[0]))
-rest_of_line = pp.Regex(r"[^\n]*").leave_whitespace().set_parse_action(lambda found: found[0].strip())
+rest_of_line = pp.Regex(r"[^\r\n]*").leave_whitespace().set_parse_action(lambda found: found[0].strip())
 comma = pp.Suppress(",")
 bar = pp.Suppress("|")

@@ -2,6 +2,8 @@
 
 import csv
 import json
+import shlex
+import shutil
 import subprocess
 import sys
 
@@ -9,8 +11,11 @@ import openpyxl
 import pandas as pd
 import pytest
 
+import tidl_logparse as tl
+from tests.support.artifacts import NET, PERFSIM
 from tests.support.console import layer_table
 from tests.support.network import Network, residual_chain
+from tests.support.reading import content
 from tests.support.samples import SAMPLES
 from tidl_logparse.cli import app
 from tidl_logparse.tables.frames import rows_of
@@ -26,6 +31,9 @@ PRINTING = [
     "diff import.log",
     "diff 8bit mixed",
     "check import.log",
+    "check 8bit --baseline 8bit",
+    "advise mixed --target-ms 0.001",
+    "compare .",
     "precision mixed",
     "precision import.log",
     "precision 8bit --try neck/left --traces traces/float traces/8bit",
@@ -90,7 +98,33 @@ def test_a_closed_pipe_is_quiet(tmp_path, flags):
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
         assert process.stdout.readline()
         process.stdout.close()
-        assert process.stderr.read() == b""
+        assert (process.stderr.read(), process.wait()) == (b"", 0)
+
+
+@pytest.mark.parametrize(
+    ("shell", "code", "words"),
+    [
+        ("{} summary - <&-", 2, "Standard input is closed"),
+        ("{} summary a.log >/dev/full", 2, "cannot be written"),
+        ("{} check a.log >&-", 0, ""),
+        ("ulimit -f 1; {} show layers a.log -o a.xlsx", 2, "a.xlsx cannot be written"),
+        ("{} show layers - -o a.csv <a.csv", 2, "is an input"),
+    ],
+)
+def test_a_stream_that_fails_gets_one_line(tmp_path, shell, code, words):
+    for name in ("a.log", "a.csv"):
+        shutil.copy(SAMPLES / "import.log", tmp_path / name)
+    command = ["bash", "-c", shell.format(shlex.join(PROGRAM))]
+    result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
+    assert (result.returncode, words in result.stderr, result.stderr.count("\n")) == (code, True, bool(code))
+
+
+@pytest.mark.parametrize("command", ["show perfsim {csv} -o {csv}", "show layers . -o {csv}", "plot macs . -o {svg}"])
+def test_an_output_never_replaces_an_input(cli, tmp_path, command):
+    folder = shutil.copytree(SAMPLES / "8bit", tmp_path / "a")
+    result = cli(*command.format(csv=PERFSIM, svg=f"{NET}.bin.svg").split(), folder=folder)
+    assert (result.code, "is an input" in result.err) == (2, True)
+    assert content(tl.read(folder)) == content(tl.read(SAMPLES / "8bit"))
 
 
 def test_sort_top_columns_and_query(cli):

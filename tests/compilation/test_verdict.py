@@ -1,4 +1,4 @@
-"""The verdict, the catalogue, `diagnose` and `check`."""
+"""The verdict, the catalogue and `diagnose`."""
 
 import json
 import re
@@ -102,23 +102,3 @@ def test_diagnose_gives_the_cause_its_line_and_what_to_try(cli):
     assert result.code == 0
     assert re.search(r"(?s)^failed \(line 18\).*calibration-failed.*> +18 .*Why:.*Try:", result.out)
     assert json.loads(cli("diagnose", "failed.log", "--json").out)["cause"] == "calibration-failed"
-
-
-@pytest.mark.parametrize(
-    ("arguments", "code", "words"),
-    [
-        ("import.log", 0, "passed"),
-        ("failed.log", 1, "fatal error"),
-        ("import.log --max-macs 2e9", 0, "within"),
-        ("import.log --max-macs 1e9", 1, "over"),
-        ("import.log --max-time-us 1e9", 1, "not in this input"),
-        ("8bit --max-subgraphs 1 --max-arm-nodes 0 --max-time-us 100", 0, "passed"),
-        ("run_b.log --baseline run_a.log --max-growth 13", 1, "over the baseline"),
-        ("run_b.log --baseline run_a.log --max-growth 14", 0, "passed"),
-        ("import.log --baseline failed.log", 1, "neither MACs nor a time"),
-    ],
-)
-def test_check(cli, arguments, code, words):
-    result = cli("check", *arguments.split(), columns=200)
-    assert (result.code, words in result.out) == (code, True)
-    assert json.loads(cli("check", *arguments.split(), "--json").out)["passed"] is (code == 0)

@@ -2,6 +2,7 @@
 
 import io
 import json
+import os
 import random
 import shutil
 
@@ -215,3 +216,23 @@ def test_scan_finds_each_folder_as_one_run(cli, corpus, tmp_path):
     assert all(
         [path for path in runs if path.startswith(str(corpus / name))] == [str(corpus / name)] for name in FOLDERS
     )
+
+
+def test_all_runs_fit_120_columns(cli, corpus):
+    out = cli("compare", corpus, columns=120).out
+    assert (max(map(len, out.splitlines())) <= 120, "no room" in out, "42.91*" in out) == (True, False, True)
+
+
+def test_a_slow_model_cannot_hide_behind_a_fast_one_or_a_cut(cli, corpus, tmp_path):
+    (log := tmp_path / "a.log").write_bytes(
+        b"".join((corpus / name / "run.log").read_bytes() for name in (WIDE, "mobilenet-tflite"))
+    )
+    result = cli("check", log, "--max-time-us", 33000)
+    assert (result.code, "367.46 ms, over" in result.out) == (1, True)
+    os.truncate(next(shutil.copytree(corpus / WIDE, tmp_path / "cut").rglob("*_FRQ*.csv")), 46494)
+    assert cli("check", tmp_path / "cut", "--max-time-us", 1000).code == 1
+
+
+def test_no_real_file_is_taken_for_cut_sorted_or_prefixed(corpus):
+    for run in tl.read_all(*(corpus / name for name in (*FOLDERS, "tidl-runs", "excerpts"))):
+        assert not {"last-line-cut", "order-lost", "unknown-prefix"} & set(codes(run)), run

@@ -5,6 +5,8 @@ import io
 import lzma
 import re
 import shutil
+import tracemalloc
+from pathlib import Path
 from unittest import mock
 
 import pytest
@@ -106,3 +108,31 @@ def test_skipping_repeated_text_changes_nothing(chance):
 def test_mutants_give_a_run_or_a_read_error():
     originals = fuzzing.samples()
     assert sum(fuzzing.read_a_mutant(originals, seed) is not None for seed in range(60)) > 40
+
+
+def test_a_linked_folder_is_read_and_a_loop_is_passed_over(tmp_path, sample):
+    run = shutil.copytree(SAMPLES / "8bit", tmp_path / "run")
+    (run / "artifacts").rename(tmp_path / "store")
+    links = {"artifacts": "../store", "up": "..", "here": ".", "self": "self", "../store/back": "../run"}
+    for name, target in links.items():
+        (run / name).symlink_to(target)
+    assert content(tl.read(run)) == content(sample("8bit"))
+    (tmp_path / "store").rename(tmp_path / "moved")
+    assert "damaged-file" in codes(tl.read(run))
+
+
+@pytest.mark.parametrize("kind", ["zip", "tar", "gztar", "xztar"])
+def test_an_archive_is_known_by_its_content(tmp_path, sample, kind):
+    renamed = Path(shutil.make_archive(tmp_path / "a", kind, SAMPLES / "8bit")).rename(tmp_path / "a.tar (1).gz")
+    assert content(tl.read(renamed)) == content(read_text(renamed.read_bytes())) == content(sample("8bit"))
+
+
+def test_a_file_that_unpacks_to_too_much_is_refused_before_it_is_held(monkeypatch):
+    monkeypatch.setattr(file, "LIMIT_BYTES", 30 << 20)
+    packed = gzip.compress(b"\n" * (31 << 20), 1)
+    tracemalloc.start()
+    with pytest.raises(tl.ReadError, match="more than 1 GiB"):
+        read_text(packed)
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak < 10 << 20

@@ -2,6 +2,8 @@ import json
 import os
 import shutil
 import signal
+import subprocess
+import sys
 
 import pandas as pd
 import pytest
@@ -89,3 +91,30 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_result(tmp_path, monkeypa
         execution.scan([logs], tmp_path / "cluster", "utf-8", 1, cluster.scheduler_address, kill_midway)
     assert not victims
     assert tables(tmp_path / "cluster") == tables(tmp_path / "local")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"), [(["--encoding", "uft-8"], "not a text encoding"), ([], "empty.log: the file is empty")]
+)
+def test_a_scan_that_reads_nothing_leaves_the_earlier_dataset(cli, zoo, tmp_path, arguments, words):
+    out = tmp_path / "out"
+    assert "empty.log: the file is empty" in cli("scan", zoo, "-o", out, "--jobs", 1, columns=300).out
+    before = tables(out)
+    result = cli("scan", zoo if arguments else zoo / "empty.log", "-o", out, "--jobs", 1, *arguments)
+    assert (result.code, words in result.err, tables(out)) == (2, True, before)
+
+
+def test_a_file_managers_leavings_do_not_block_a_scan(cli, tmp_path):
+    cli("scan", "import.log", "-o", tmp_path, "--jobs", 1)
+    (tmp_path / "runs" / ".DS_Store").write_bytes(b"\0\0\0\1Bud1")
+    assert cli("scan", "8bit", "-o", tmp_path, "--jobs", 1).code == 0
+
+
+def test_workers_leave_with_a_killed_scan(tmp_path):
+    script = f"""if True:
+        import os, pathlib
+        from tidl_logparse.scan.execution import scan
+        scan([pathlib.Path({str(SAMPLES)!r})], pathlib.Path({str(tmp_path)!r}), "utf-8", 2, None, lambda _: os._exit(9))
+    """
+    # A worker that stayed would hold the pipes open.
+    assert subprocess.run([sys.executable, "-c", script], capture_output=True, timeout=60, check=False).returncode == 9

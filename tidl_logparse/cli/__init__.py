@@ -11,7 +11,7 @@ from typing import Annotated
 
 import typer
 
-from tidl_logparse.cli import compare, pictures, precision, scan, show, status
+from tidl_logparse.cli import check, compare, pictures, precision, scan, show, status
 from tidl_logparse.cli.terminal import note
 from tidl_logparse.errors import CannotAnswerError, ReadError
 
@@ -27,7 +27,7 @@ _COMMANDS: dict[str, list[tuple[Callable[..., None], str]]] = {
         (status.summary, "summary import.log artifacts/"),
         (status.diagnose, "diagnose run.log"),
         (status.doctor, "doctor model.onnx"),
-        (compare.check, "check run.log artifacts/ --sdk 10.1 --baseline last.json --max-growth 5"),
+        (check.check, "check run.log artifacts/ --sdk 10.1 --baseline last.json --max-growth 5"),
     ],
     "Why is it slow, or inaccurate?": [
         (status.advise, "advise artifacts/ --target-ms 33"),
@@ -35,6 +35,7 @@ _COMMANDS: dict[str, list[tuple[Callable[..., None], str]]] = {
     ],
     "What changed between runs?": [
         (compare.diff, "diff run_a.log run_b.log"),
+        (compare.compare, "compare model-zoo/ --sort est_time_us"),
         (scan.scan, "scan model-zoo/ -o dataset --jobs 4"),
     ],
     "What is in the network?": [
@@ -75,4 +76,5 @@ def main() -> None:
         app(prog_name="tidl-logparse")
     except (ReadError, CannotAnswerError) as error:
         note(f"error: {error}")
+        sys.unraisablehook = lambda _: None  # a library's half-written file would fail again as it is collected
         sys.exit(2)

@@ -1,11 +1,15 @@
 """The arguments that commands share."""
 
+import os
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, BinaryIO
 
 from typer import Argument, Option
+
+from tidl_logparse.errors import CannotAnswerError, ReadError
 
 if TYPE_CHECKING:
     from tidl_logparse.run import Run
@@ -21,6 +25,18 @@ Paths = Annotated[
     ),
 ]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
+AsMarkdown = Annotated[bool, Option("--markdown", help="Print a comment for a pull request.")]
+Query = Annotated[str | None, Option(metavar="EXPR", help="Keep rows by a pandas query: 'macs > 1e7'.")]
+Sort = Annotated[
+    str | None, Option(metavar="COLUMNS", help="Sort: numbers largest first, text from A. Add :asc or :desc to choose.")
+]
+Top = Annotated[int | None, Option(min=0, metavar="N", help="Only the first N rows.")]
+Columns = Annotated[str | None, Option(metavar="A,B", help="These columns, or `all`.")]
+TableFile = Annotated[
+    Path | None, Option("--output", "-o", metavar="FILE", help="Save as .csv, .json, .md, .xlsx or .parquet.")
+]
+UpstreamOf = Annotated[list[str] | None, Option(metavar="NAME", help="Only this layer and those that it depends on.")]
+DownstreamOf = Annotated[list[str] | None, Option(metavar="NAME", help="Only this layer and those that depend on it.")]
 Baseline = Annotated[Path | None, Option(metavar="RUN", help="A second run to compare with.", readable=False)]
 Encoding = Annotated[str, Option(metavar="NAME", help="The encoding of the text files.", rich_help_panel=_READING)]
 Bits = Annotated[
@@ -55,5 +71,21 @@ def read_run(
 ) -> "Run":
     from tidl_logparse.run import read
 
-    inputs = [sys.stdin.buffer if str(path) == "-" else path for path in paths]
-    return read(*inputs, encoding=encoding, bits=bits, clock_mhz=clock_mhz, soc=soc)
+    return read(*inputs(paths), encoding=encoding, bits=bits, clock_mhz=clock_mhz, soc=soc)
+
+
+def inputs(paths: Sequence[Path]) -> list[Path | BinaryIO]:
+    if sys.stdin is None and Path("-") in paths:
+        raise ReadError("Standard input is closed, so there is nothing to read from -.")
+    return [sys.stdin.buffer if path == Path("-") else path for path in paths]
+
+
+def refuse_to_overwrite(output: Path, paths: Sequence[Path | None], *runs: "Run | None") -> None:
+    """An input may be named, lie in a named folder, or be redirected to standard input."""
+    from tidl_logparse.run import build_of
+
+    read = (parsed.file.path for run in runs if run for parsed in build_of(run).compilation.files.parsed)
+    for path in (*filter(None, paths), *read):
+        with suppress(OSError):
+            if os.path.samestat(os.fstat(0) if path == Path("-") else Path(path).stat(), output.stat()):
+                raise CannotAnswerError(f"{output} is an input of this command. Give -o another name.")

@@ -1,15 +1,31 @@
-"""`diff` and `check`."""
+"""`diff` and `compare`."""
 
-from dataclasses import asdict
+import warnings
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Exit, Option
 
-from tidl_logparse.cli.arguments import AsJson, Baseline, Bits, Encoding, Paths, read_run
-from tidl_logparse.cli.terminal import print_json, print_page
-from tidl_logparse.errors import CannotAnswerError
-from tidl_logparse.views.page import Line, page
+from tidl_logparse.cli import show
+from tidl_logparse.cli.arguments import (
+    AsJson,
+    AsMarkdown,
+    Bits,
+    ClockMhz,
+    Columns,
+    Encoding,
+    Query,
+    Soc,
+    Sort,
+    TableFile,
+    Top,
+    inputs,
+    read_run,
+    refuse_to_overwrite,
+)  # fmt: skip
+from tidl_logparse.cli.terminal import console, least_width, note, print_json, print_page
+from tidl_logparse.views.page import Grid, Line, Page, page
+from tidl_logparse.wording import counted
 
 _DIFF_TABLES = ("totals", "layers", "io_tensors", "memrecs", "buffer_segments", "options")
 
@@ -20,6 +36,7 @@ def diff(
     top: Annotated[int, Option(min=0, metavar="N", help="Changed rows to list per table.")] = 8,
     exit_code: Annotated[bool, Option("--exit-code", help="Exit with 1 if anything differs, as git does.")] = False,
     as_json: AsJson = False,
+    as_markdown: AsMarkdown = False,
     encoding: Encoding = "utf-8",
     bits: Bits = None,
 ) -> None:
@@ -33,44 +50,53 @@ def diff(
         facts = {key: getattr(result, key) for key in ("names", "verdicts", "differs", "not_compared")}
         print_json(facts | {name: rows_of(getattr(result, name)) for name in _DIFF_TABLES})
     else:
-        print_page(changes(result, top))
+        print_page(changes(result, top), as_markdown=as_markdown)
     raise Exit(int(exit_code and result.differs))
 
 
-def check(
-    paths: Paths,
-    max_macs: Annotated[float | None, Option(min=0, metavar="N", help="Most MACs, such as 2e9.")] = None,
-    max_time_us: Annotated[float | None, Option(min=0, metavar="N", help="Longest estimated time, in µs.")] = None,
-    max_subgraphs: Annotated[int | None, Option(min=0, metavar="N", help="Most subgraphs.")] = None,
-    max_arm_nodes: Annotated[int | None, Option(min=0, metavar="N", help="Most nodes left on the Arm.")] = None,
-    baseline: Baseline = None,
-    max_growth: Annotated[
-        float, Option(min=0, metavar="PERCENT", help="How far those four figures may exceed the baseline's.")
-    ] = 0,
-    sdk: Annotated[str | None, Option(metavar="VERSION", help="Fail if this SDK's firmware refuses the build.")] = None,
-    soc: Annotated[str | None, Option(metavar="NAME", help="Fail if the build is for another SoC.")] = None,
+def compare(
+    paths: Annotated[list[Path], Argument(help="Logs, folders or archives.", show_default=False, readable=False)],
+    query: Query = None,
+    sort: Sort = None,
+    top: Top = None,
+    columns: Columns = None,
+    output: TableFile = None,
     as_json: AsJson = False,
+    as_markdown: AsMarkdown = False,
     encoding: Encoding = "utf-8",
+    bits: Bits = None,
+    clock_mhz: ClockMhz = None,
+    soc: Soc = None,
 ) -> None:
-    """A gate for CI: exit with 1 unless it compiled and keeps every limit."""
-    from tidl_logparse.comparison import board, gates
-    from tidl_logparse.run import build_of
+    """Show many runs in one table: a row for each compile in a log, and for each model in a folder."""
+    from tidl_logparse.comparison import many
+    from tidl_logparse.run import read_all
+    from tidl_logparse.tables import overview, selection
+    from tidl_logparse.tables.frames import rows_of
+    from tidl_logparse.views.runs import LEAST_NEEDED, runs_table
 
-    if max_growth and baseline is None:
-        raise CannotAnswerError("--max-growth needs --baseline.")
-    limits = {"macs": max_macs, "est_time_us": max_time_us, "subgraphs": max_subgraphs, "arm_nodes": max_arm_nodes}
-    run = read_run(paths, encoding)
-    results = gates.check(run, limits, read_run([baseline], encoding) if baseline else None, max_growth)
-    results += [gates.Gate("sdk", *board.check_sdk(build_of(run), sdk, soc))] if sdk else []
-    results += [gates.Gate("soc", *board.check_soc(build_of(run), soc))] if soc else []
-    passed = all(gate.passed for gate in results)
-    if as_json:
-        print_json({"passed": passed, "gates": [asdict(gate) for gate in results]})
+    with warnings.catch_warnings(record=True) as left_out:
+        warnings.simplefilter("always", UserWarning)
+        runs = read_all(*inputs(paths), encoding=encoding, bits=bits, clock_mhz=clock_mhz, soc=soc)
+    for warning in left_out:
+        note(str(warning.message))
+    frame = many.compare(runs)
+    frame = selection.select(frame, query, selection.sort_order(frame, sort or ""), top, columns)
+    if output:
+        refuse_to_overwrite(output, paths, *runs)
+        show.save(frame, output)
+    elif as_json:
+        print_json(rows_of(frame))
+    elif columns and as_markdown:
+        table = show.grid_of(frame, overview.TABLE, list(frame.columns))
+        print_page(page(Line(counted(len(frame), "run")), ("", [table])), as_markdown=True)
+    elif columns:
+        show.print_table(frame, overview.TABLE, list(frame.columns), [])
     else:
-        lines = [
-            ("ok", [Line(gate.message)]) if gate.passed else ("FAILED", [Line(gate.message, "error")])
-            for gate in results
-        ]
-        headline = Line(f"{'passed' if passed else 'failed'}: {run.overview.name}", "good" if passed else "error")
-        print_page(page(headline, *lines))
-    raise Exit(int(not passed))
+        pages = [runs_table(rows_of(frame), LEAST_NEEDED[:count]) for count in range(len(LEAST_NEEDED) + 1)]
+        print_page(next((own for own in pages if as_markdown or _fits(own)), pages[-1]), as_markdown=as_markdown)
+
+
+def _fits(page: Page) -> bool:
+    grids = (block for section in page.sections for block in section.blocks if isinstance(block, Grid))
+    return all(least_width(grid, 22) <= console().width for grid in grids)

@@ -52,18 +52,14 @@ def precision(
     answers = [] if errors is None else [_measured(run, errors)]
     answers += [] if names is try_weights is None else [_what_if(run, names or "", try_weights or "")]
     if suggest:
-        answers.append(
-            _advice(
-                run, errors, _share(budget) if budget else DEFAULT_BUDGET, _share(time_budget) if time_budget else None
-            )
-        )
+        shares = _share(budget) if budget else DEFAULT_BUDGET, _share(time_budget) if time_budget else None
+        answers.append(_advice(run, errors, *shares))
     answers = answers or [_asked_against_got(run)]
     if as_json:
         print_json({key: value for _, facts in answers for key, value in facts.items()})
         return
     for at, (page, _) in enumerate(answers):
-        print(end="\n" * (at > 0))
-        print_page(page)
+        print_page(page, after_another=at > 0)
 
 
 def _share(text: str) -> float:

@@ -32,9 +32,11 @@ def scan(
     from rich.console import Console
     from rich.progress import MofNCompleteColumn, Progress
 
+    from tidl_logparse.inputs.file import check_encoding
     from tidl_logparse.knowledge.catalogue import kinds
     from tidl_logparse.scan import batches, dataset, execution
 
+    check_encoding(encoding)
     if missing := [root for root in roots if not os.path.lexists(root)]:
         raise ReadError(f"{missing[0]}: No such file or directory")
     columns = (*Progress.get_default_columns(), MofNCompleteColumn())
@@ -53,7 +55,7 @@ def scan(
     runs = tally.verdicts.total()
     if as_json:
         counts = {"verdicts": dict(tally.verdicts.most_common()), "causes": dict(tally.causes.most_common())}
-        print_json({"runs": runs, "format_version": dataset.FORMAT_VERSION, **counts})
+        print_json({"runs": runs, "format_version": dataset.FORMAT_VERSION, **counts, "errors": tally.errors})
         return
     causes = [
         (f"{count:,}", code, kinds()[code].cause.partition(". ")[0].rstrip("."))
@@ -65,5 +67,9 @@ def scan(
             Line(f"{counted(runs, 'run')} in {output}"),
             ("Verdicts", [verdicts]),
             ("Causes", [Grid("rlw", causes, most=_COMMONEST, hint="see the `cause` column of `runs`")]),
+            (
+                "Unreadable",
+                [Grid("w", [(error,) for error in tally.errors], most=_COMMONEST, hint="see `error` in `runs`")],
+            ),
         )
     )

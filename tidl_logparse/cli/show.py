@@ -4,9 +4,25 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Option
+from typer import Argument
 
-from tidl_logparse.cli.arguments import AsJson, Bits, ClockMhz, Encoding, Paths, Soc, read_run
+from tidl_logparse.cli.arguments import (
+    AsJson,
+    Bits,
+    ClockMhz,
+    Columns,
+    DownstreamOf,
+    Encoding,
+    Paths,
+    Query,
+    Soc,
+    Sort,
+    TableFile,
+    Top,
+    UpstreamOf,
+    read_run,
+    refuse_to_overwrite,
+)
 from tidl_logparse.cli.terminal import console, least_width, note, print_grid, print_json
 from tidl_logparse.errors import CannotAnswerError
 from tidl_logparse.tables.schema import TABLES, Table
@@ -16,26 +32,20 @@ from tidl_logparse.wording import cell, counted, dims, not_found
 if TYPE_CHECKING:
     import pandas as pd
 
-_Names = Annotated[list[str] | None, Option(metavar="NAME", help="Only this layer and those on that side of it.")]
 _UNLIMITED_CELLS = 1_000_000
-_WRAPPED = {"message", "cause", "fix", "reason", "value", "inputs", "outputs"}
+_WRAPPED = {"message", "cause", "fix", "reason", "value", "inputs", "outputs", "first_error", "verdict_reason"}
 
 
 def show(
     table: Annotated[str, Argument(metavar="TABLE", help="One of the tables named above.", show_default=False)],
     paths: Paths,
-    query: Annotated[str | None, Option(metavar="EXPR", help="Keep rows by a pandas query: 'macs > 1e7'.")] = None,
-    sort: Annotated[
-        str | None,
-        Option(metavar="COLUMNS", help="Sort: numbers largest first, text from A. Add :asc or :desc to choose."),
-    ] = None,
-    top: Annotated[int | None, Option(min=0, metavar="N", help="Only the first N rows.")] = None,
-    columns: Annotated[str | None, Option(metavar="A,B", help="These columns, or `all`.")] = None,
-    upstream_of: _Names = None,
-    downstream_of: _Names = None,
-    output: Annotated[
-        Path | None, Option("--output", "-o", metavar="FILE", help="Save as .csv, .json, .md, .xlsx or .parquet.")
-    ] = None,
+    query: Query = None,
+    sort: Sort = None,
+    top: Top = None,
+    columns: Columns = None,
+    upstream_of: UpstreamOf = None,
+    downstream_of: DownstreamOf = None,
+    output: TableFile = None,
     as_json: AsJson = False,
     encoding: Encoding = "utf-8",
     bits: Bits = None,
@@ -45,7 +55,6 @@ def show(
     """Print or save one table, sorted and filtered."""
     from tidl_logparse.run import build_of
     from tidl_logparse.tables import selection
-    from tidl_logparse.tables.export import save_table
     from tidl_logparse.tables.frames import rows_of
 
     if (schema := TABLES.get(table.lower().replace("-", "_"))) is None:
@@ -59,22 +68,29 @@ def show(
         advice = build_of(run).perfsim_advice if schema.name == "perfsim" else schema.origin
         note(f"The {schema.name} table is empty. {advice}" if whole.empty else "No row is left after filtering.")
     if output:
-        save_table(frame, output)
-        note(f"wrote {counted(len(frame), 'row')} to {output}")
+        refuse_to_overwrite(output, paths, run)
+        save(frame, output)
     elif as_json:
         print_json(rows_of(frame))
     elif not frame.empty:
         mentioned = [*order, *(name for name in frame.columns if name in selection.words(query or ""))]
-        _print_table(frame, schema, list(frame.columns) if columns else None, mentioned)
+        print_table(frame, schema, list(frame.columns) if columns else None, mentioned)
 
 
 show.__doc__ = f"{show.__doc__}\n\nTables: {', '.join(TABLES)}."
 
 
-def _print_table(frame: "pd.DataFrame", schema: Table, asked: list[str] | None, mentioned: list[str]) -> None:
+def save(frame: "pd.DataFrame", output: Path) -> None:
+    from tidl_logparse.tables.export import save_table
+
+    save_table(frame, output)
+    note(f"wrote {counted(len(frame), 'row')} to {output}")
+
+
+def print_table(frame: "pd.DataFrame", schema: Table, asked: list[str] | None, mentioned: list[str]) -> None:
     width = console().width
     if asked:
-        print_grid(_grid(frame, schema, asked), width if sys.stdout.isatty() else _UNLIMITED_CELLS)
+        print_grid(grid_of(frame, schema, asked), width if sys.stdout.isatty() else _UNLIMITED_CELLS)
         return
     filled = [name for name in frame.columns if frame[name].notna().any()]
     preferred = [*["subgraph"] * ("subgraph" in filled and frame["subgraph"].nunique() > 1), *(schema.brief or filled)]
@@ -82,14 +98,14 @@ def _print_table(frame: "pd.DataFrame", schema: Table, asked: list[str] | None, 
     shown = candidates[:1]
     for name in candidates[1:]:
         # A third of the width keeps most names apart.
-        if name != "source" and least_width(_grid(frame, schema, [*shown, name]), width // 3) <= width:
+        if name != "source" and least_width(grid_of(frame, schema, [*shown, name]), width // 3) <= width:
             shown.append(name)
-    print_grid(_grid(frame, schema, shown), width)
+    print_grid(grid_of(frame, schema, shown), width)
     if hidden := len(filled) - len(shown):
         note(f"To see {counted(hidden, 'more column')}, add --columns all, or save the table with -o.")
 
 
-def _grid(frame: "pd.DataFrame", schema: Table, names: list[str]) -> Grid:
+def grid_of(frame: "pd.DataFrame", schema: Table, names: list[str]) -> Grid:
     from tidl_logparse.tables.frames import rows_of
 
     numbers = {column.name for column in schema.columns if column.type in ("integer", "number")}

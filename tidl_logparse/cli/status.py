@@ -38,12 +38,13 @@ def diagnose(
     everything: Annotated[bool, Option("--all", help="Also explain symptoms, repeats and harmless messages.")] = False,
     as_json: AsJson = False,
     encoding: Encoding = "utf-8",
+    bits: Bits = None,
 ) -> None:
     """Explain why a compile or an inference failed, and what to try."""
     from tidl_logparse.tables.frames import rows_of
     from tidl_logparse.views.verdict import diagnosis
 
-    run = read_run(paths, encoding)
+    run = read_run(paths, encoding, bits)
     if not as_json:
         print_page(diagnosis(run, everything=everything))
         return

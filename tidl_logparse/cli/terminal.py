@@ -1,10 +1,14 @@
 """Draws pages and tables in the terminal. Text is never read as markup."""
 
+import io
 import json
 import math
+import os
 import sys
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
+from typing import TextIO
 
 from rich.cells import cell_len
 from rich.console import Console, ConsoleOptions, RenderableType
@@ -12,6 +16,8 @@ from rich.measure import Measurement
 from rich.table import Column, Table
 from rich.text import Text
 
+from tidl_logparse.errors import CannotAnswerError
+from tidl_logparse.views.markdown import markdown
 from tidl_logparse.views.page import Block, Grid, Line, Page, Tone, Verbatim
 from tidl_logparse.wording import printable
 
@@ -43,11 +49,31 @@ def console() -> Console:
 
 
 def note(text: str) -> None:
-    print("\n".join(map(printable, text.split("\n"))), file=sys.stderr)
+    with suppress(CannotAnswerError):
+        _write(sys.stderr, "\n".join(map(printable, text.split("\n"))) + "\n")
+
+
+def _write(stream: TextIO | None, text: str) -> None:
+    """A reader that has seen enough, such as `head`, does not change the command's exit status."""
+    try:
+        if stream:
+            print(text, end="", file=stream, flush=True)
+    except OSError as error:
+        assert stream
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())  # else Python tries again as it exits
+        if not isinstance(error, BrokenPipeError):
+            raise CannotAnswerError(f"The output cannot be written: {error.strerror}.") from error
+
+
+def _print_lines(out: Console, lines: list[Text]) -> None:
+    out.file = drawn = io.StringIO()  # it has chosen its colours for standard output already
+    out.print(Text("\n").join(lines), soft_wrap=True)
+    _write(sys.stdout, drawn.getvalue())
 
 
 def print_json(value: object) -> None:
-    print(json.dumps(_finite(value), indent=2, allow_nan=False, default=lambda number: number.item()))
+    text = json.dumps(_finite(value), indent=2, allow_nan=False, default=lambda number: number.item())
+    _write(sys.stdout, text + "\n")
 
 
 def _finite(value: object) -> object:
@@ -59,7 +85,10 @@ def _finite(value: object) -> object:
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
-def print_page(page: Page) -> None:
+def print_page(page: Page, *, as_markdown: bool = False, after_another: bool = False) -> None:
+    if as_markdown:
+        _write(sys.stdout, markdown(page) + "\n")
+        return
     out = console()
     # A narrow terminal has no room for a column of labels.
     indent = _LABEL_CELLS if out.width >= 60 else 0
@@ -76,12 +105,11 @@ def print_page(page: Page) -> None:
             for line in _draw(out, block, out.width - margin):
                 lines.append(Text.assemble(label, line) if margin else line)
                 label = Text(" " * margin)
-    out.print(Text("\n").join(lines), soft_wrap=True)
+    _print_lines(out, [Text()] * after_another + lines)
 
 
 def print_grid(grid: Grid, width: int) -> None:
-    out = console()
-    out.print(Text("\n").join(_draw(out, grid, width)), soft_wrap=True)
+    _print_lines(out := console(), _draw(out, grid, width))
 
 
 def least_width(grid: Grid, flexible_cells: int = _LEAST_CELLS) -> int:

@@ -16,8 +16,8 @@ from tidl_logparse.knowledge.memory_roles import SEGMENT_ROLES
 from tidl_logparse.knowledge.option_names import common_name, split_names
 from tidl_logparse.network.build import FINAL_FIRST
 from tidl_logparse.network.endpoints import final_endpoints, last_printed
-from tidl_logparse.network.network import Network, total
-from tidl_logparse.run import Run, build_of
+from tidl_logparse.network.network import Network, release_number, total
+from tidl_logparse.run import Run, RunOrPath, as_run, build_of
 from tidl_logparse.tables import schema
 from tidl_logparse.tables.frames import make_frame
 from tidl_logparse.tables.layer_rows import layer_rows
@@ -49,6 +49,8 @@ TOTALS = (
     Column("metric", "text", "a field of `run.overview`; between two passes `layers`, `macs` or `memory_bytes`"),
     Column("value_a", "number", "in the first run or pass"),
     Column("value_b", "number", "in the second"),
+    Column("note_a", "text", "why the first value is missing, or cannot be taken as it stands"),
+    Column("note_b", "text", "the same for the second value"),
 )
 
 _ROUNDING_BYTES = 6
@@ -76,7 +78,7 @@ class Diff:
         return (
             any((table["status"] != "same").any() for table in tables)
             or bool((self.options["status"] == "changed").any())
-            or any(differ(a, b) for _, a, b in self.totals.dropna().itertuples(index=False))
+            or any(differ(a, b) for a, b in self.totals[["value_a", "value_b"]].dropna().itertuples(index=False))
             or (self.verdicts[0] != self.verdicts[1] and Verdict.UNKNOWN not in self.verdicts)
         )
 
@@ -100,18 +102,22 @@ class _Side:
     memrecs: list[Row]
     buffer_segments: list[Row] = field(default_factory=list)
     options: list[Row] = field(default_factory=list)
+    notes: dict[str, str] = field(default_factory=dict)
+    """By total."""
 
     @property
     def layers(self) -> Sequence[object]:
         return self.network.layers
 
 
-def diff(a: Run, b: Run | None = None) -> Diff:
+def diff(a: RunOrPath, b: RunOrPath | None = None) -> Diff:
     """Compare the final state of two runs; or, of one, its float pass with its last fixed-point pass.
 
     Raises ValueError if one run is given and its log lacks the figures of either pass.
     """
+    a = as_run(a)
     if b is not None:
+        b = as_run(b)
         shared = [kind for kind in FINAL_FIRST if all(last_memrecs(run, [kind]) for run in (a, b))]
         first, second = (_final_side(run, shared[0] if shared else None) for run in (a, b))
         if a.overview.accuracy_metric != b.overview.accuracy_metric and a.overview.accuracy_metric:
@@ -148,7 +154,11 @@ def _final_side(run: Run, memory_kind: PassKind | None) -> _Side:
         for number, segment in own.items()
     ]
     endpoints = [endpoint._asdict() for endpoint in final_endpoints(build)]
-    return _Side(overview.name, run.verdict, totals, build.network, endpoints, memrecs, segments, _options(run))
+    notes = dict.fromkeys((overview.doubted or "").split(", "), "has a figure that a self-check doubts")
+    notes |= {"accuracy_percent": "has the float model's accuracy"} if overview.accuracy_is_float else {}
+    if overview.est_time_us is None:
+        notes["est_time_us"] = "has no estimate in its net.bin" if build.net_bins else "has no net.bin"
+    return _Side(overview.name, run.verdict, totals, build.network, endpoints, memrecs, segments, _options(run), notes)
 
 
 def _pass_side(run: Run, kind: PassKind) -> _Side:
@@ -190,6 +200,7 @@ def _compare(a: _Side, b: _Side) -> Diff:
     frames = {name: layout.frame(rows(a, b) if all(has[name]) else ()) for name, (layout, rows) in tables.items()}
     totals = [
         {"metric": metric, "value_a": a.totals.get(metric), "value_b": b.totals.get(metric)}
+        | {"note_a": a.notes.get(metric), "note_b": b.notes.get(metric)}
         for metric in a.totals | b.totals
         if a.totals.get(metric) is not None or b.totals.get(metric) is not None
     ]
@@ -256,5 +267,4 @@ def _may_be_one(name: str, a: str, b: str) -> bool:
     """Files tell the SoC and the release more or less exactly: `AM68A or AM69A`, `SDK 10.0`, `compiler 10.00.00`."""
     if name == "soc":
         return not set(a.split(" or ")).isdisjoint(b.split(" or "))
-    first, second = ([int(number) for number in re.findall(r"\d{1,9}", text)[:2]] for text in (a, b))
-    return name == "release" and re.sub(r"\d", "", a) != re.sub(r"\d", "", b) and first == second
+    return name == "release" and re.sub(r"\d", "", a) != re.sub(r"\d", "", b) and release_number(a) == release_number(b)

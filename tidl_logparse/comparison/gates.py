@@ -1,53 +1,131 @@
-"""May CI pass? A limit that the input cannot answer fails."""
+"""May CI pass? A limit that the input cannot answer fails, and so does one on a figure that a self-check doubts."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+import json
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from math import isfinite
+from typing import Any, Literal, NamedTuple
 
+from tidl_grammars.files.perfsim import TI_MEGABYTE
+from tidl_logparse import wording
 from tidl_logparse.compilation.verdict import Verdict
+from tidl_logparse.errors import CannotAnswerError, ReadError
 from tidl_logparse.run import Run, build_of
 
-_WHOLE_NETWORK = "add the artifacts folder, or a log with every subgraph's layer table"
-_METRICS = {
-    "macs": ("MACs", _WHOLE_NETWORK),
-    "est_time_us": ("estimated time (µs)", "add the net.bin file"),
-    "subgraphs": ("subgraphs", "add the artifacts folder, or the log from its start"),
-    "arm_nodes": ("nodes on the Arm", "it stands in onnxrtMetaData.txt, and near the start of the runtime's log"),
+Totals = Mapping[str, Any]
+"""The fields of an overview, from a run or from a saved summary."""
+
+
+class _Figure(NamedTuple):
+    short_name: str
+    field: str
+    label: str
+    show: Callable[[float], str]
+    source: str
+    unit: int = 1
+
+
+_WITH_LAYERS = "net.bin, or a log with every subgraph's layer table"
+_FIGURES = {
+    "macs": _Figure("macs", "macs", "MACs", wording.macs, _WITH_LAYERS),
+    "est_time_us": _Figure("time", "est_time_us", "Estimated time", wording.duration, "net.bin"),
+    "ddr_bytes": _Figure(
+        "ddr", "est_ddr_traffic_mb", "Estimated DDR traffic", "{:,.0f} bytes".format, "the perf-sim CSV", TI_MEGABYTE
+    ),
+    "subgraphs": _Figure("subgraphs", "subgraphs", "Subgraphs", wording.cell, "the artifacts folder"),
+    "arm_nodes": _Figure(
+        "arm-nodes", "arm_nodes", "Nodes on the Arm", wording.cell, "the runtime's log from its start"
+    ),
 }
 
 
 @dataclass(frozen=True)
 class Gate:
     metric: str
-    passed: bool
+    status: Literal["passed", "failed", "skipped"]
     message: str
     value: float | None = None
     limit: float | None = None
+    baseline: float | None = None
+    growth_percent: float | None = None
+
+    @classmethod
+    def of(cls, metric: str, passed: bool, message: str) -> "Gate":
+        return cls(metric, "passed" if passed else "failed", message)
 
 
-def check(run: Run, limits: Mapping[str, float | None], baseline: Run | None, growth_percent: float) -> list[Gate]:
-    """`limits` are by field of the overview. Against a baseline, each figure that it gives is a limit too."""
-    gates = [Gate("verdict", run.verdict is Verdict.COMPILED, f"{run.verdict}: {run.overview.verdict_reason}")]
-    gates += [_at_most(run, metric, limit, "the limit") for metric, limit in limits.items() if limit is not None]
-    gates += [] if baseline is None else _against(run, baseline, growth_percent)
-    disagreements = [finding.message for finding in build_of(run).findings if finding.kind.code == "files-disagree"]
-    if len(gates) > 1 and disagreements:
-        gates.append(Gate("files", False, f"The figures may be another build's. {disagreements[0]}"))
-    return gates
+def parse_growth(texts: Sequence[str]) -> dict[str | None, float]:
+    """Percent by metric; None stands for all the others."""
+    metrics = {name: metric for metric, own in _FIGURES.items() for name in (metric, own.short_name)}
+    limits: dict[str | None, float] = {}
+    for part in (part for text in texts for part in re.split(r",(?![0-9]+ *%? *$)", text)):
+        name, _, number = part.lower().replace(" ", "").rpartition("=")
+        if not re.fullmatch(r"\+?([0-9]{1,9}\.?[0-9]*|\.[0-9]+)(e-?[0-9])?%?", number) or name not in ("", *metrics):
+            names = wording.listed(own.short_name for own in _FIGURES.values())
+            raise CannotAnswerError(f"--max-growth takes 5, 5% or time=2, not {part!r}. The figures are {names}.")
+        limits[metrics.get(name)] = float(number.rstrip("%"))
+    return limits
 
 
-def _against(run: Run, baseline: Run, growth_percent: float) -> Iterator[Gate]:
-    known = {metric: value for metric in _METRICS if (value := getattr(baseline.overview, metric)) is not None}
-    if not known.keys() & {"macs", "est_time_us"}:
-        yield Gate("baseline", False, f"the baseline gives neither MACs nor a time to compare with; {_WHOLE_NETWORK}")
-    whose = f"the baseline + {growth_percent:g} %" if growth_percent else "the baseline"
-    for metric, value in known.items():
-        yield _at_most(run, metric, round(value * (100 + growth_percent) / 100, 6), whose)
+def saved_summary(text: str, source: str) -> Totals:
+    try:
+        totals = json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise ReadError(f"{source}: a damaged JSON file: {error}") from error
+    figures = [totals.get(own.field) or 0 for own in _FIGURES.values()]
+    if "verdict" not in totals or not all(type(own) in (int, float) and 0 <= own < 1e30 for own in figures):
+        raise ReadError(f"{source}: this JSON file was not written by `summary --json`")
+    return dict(totals)
 
 
-def _at_most(run: Run, metric: str, limit: float, whose: str) -> Gate:
-    label, advice = _METRICS[metric]
-    value = getattr(run.overview, metric)
-    if value is None:
-        return Gate(metric, False, f"{label}: not in this input; {advice}", None, limit)
-    relation = "within" if value <= limit else "over"
-    return Gate(metric, value <= limit, f"{label}: {value:,.15g}, {relation} {whose} of {limit:,.15g}", value, limit)
+def check(
+    run: Run, limits: Mapping[str, float | None], baseline: Totals | None, growth: Mapping[str | None, float]
+) -> Iterator[Gate]:
+    """`limits` are by metric. Against a baseline, every figure is gated on its growth."""
+    verdict = f"The verdict is {run.verdict}: {run.overview.verdict_reason}."
+    yield Gate.of("verdict", run.verdict is Verdict.COMPILED, f"{verdict} {run.overview.first_error or ''}".strip())
+    for metric, limit in limits.items():
+        if limit is not None:
+            yield _held_to(run, metric, limit, f"the limit of {_FIGURES[metric].show(limit)}")
+    if baseline is None:
+        return
+    if baseline.get("macs") is baseline.get("est_time_us") is None:
+        yield Gate("baseline", "failed", f"The baseline gives neither MACs nor a time. Add {_WITH_LAYERS}.")
+    yield from (_growth(run, metric, baseline, growth) for metric in _FIGURES)
+
+
+def _value(totals: Totals, figure: _Figure) -> float | None:
+    value: float | None = totals.get(figure.field)
+    return round(value * figure.unit) if value and figure.unit > 1 else value
+
+
+def _held_to(run: Run, metric: str, limit: float, what: str, steps: str | None = None) -> Gate:
+    figure = _FIGURES[metric]
+    if (value := _value(vars(run.overview), figure)) is None:
+        message = f"{figure.label}: not in this input, and so not known to keep {what}. Add {figure.source}."
+        return Gate(metric, "failed", message, None, limit if isfinite(limit) else None)
+    doubts = [finding.message for finding in build_of(run).findings if figure.field in finding.kind.doubts]
+    message = f"{figure.label}: {steps or figure.show(value)}, {'within' if value <= limit else 'over'} {what}."
+    message += "".join(f" But the figure may be wrong. {doubt}." for doubt in doubts[:1] if value <= limit)
+    return Gate(metric, "passed" if value <= limit and not doubts else "failed", message, value, limit)
+
+
+def _growth(run: Run, metric: str, baseline: Totals, growth: Mapping[str | None, float]) -> Gate:
+    figure, percent = _FIGURES[metric], growth.get(metric, growth.get(None, 0))
+    before, value = _value(baseline, figure), _value(vars(run.overview), figure)
+    if before is None:
+        known = "" if value is None else f" This run has {figure.show(value)}."
+        message = f"{figure.label}: not compared, because the baseline lacks the figure.{known} Add {figure.source}."
+        # A limit that was given for this very figure is never waived.
+        return Gate(metric, "failed" if metric in growth else "skipped", message, value)
+    steps, change = None, None
+    if value is not None:
+        show = wording.cell if value != before and figure.show(value) == figure.show(before) else figure.show
+        steps = f"{show(before)} → {show(value)}" + f" ({wording.growth(before, value)})" * bool(before)
+        change = round(100 * (value - before) / before, 6) if before else None
+    what = f"the limit of +{percent:g} %" + f" on the baseline's {figure.show(before)}" * (value is None)
+    gate = _held_to(run, metric, round(before * (100 + percent) / 100, 6), what, steps)
+    if gate.status == "passed" and figure.field in str(baseline.get("doubted")):
+        gate = replace(gate, status="failed", message=f"{gate.message} But a self-check doubts the baseline's figure.")
+    return replace(gate, baseline=before, growth_percent=change)

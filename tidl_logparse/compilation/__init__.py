@@ -69,6 +69,18 @@ class Compilation:
             yield Finding.of("accuracy-without-tidl", message, self.result)
 
 
+def each_compile(files: RunFiles) -> list[RunFiles]:
+    """The files of each compile in the log. Each compile overwrites the artifacts, so they are those of the last."""
+    logs = files.of_kind(LogKind.COMPILE)
+    compiles = split_compiles(logs[0].entries) if len(logs) == 1 else []
+    if len(compiles) < 2:
+        return [files]
+    *earlier, last = (replace(logs[0], entries=own.entries) for own in compiles)
+    parts = [RunFiles(files.name, [replace(log, findings=())]) for log in earlier]
+    parts.append(replace(files, parsed=[last if parsed is logs[0] else parsed for parsed in files.parsed]))
+    return [replace(part, name=f"{files.name}#{number}") for number, part in enumerate(parts, 1)]
+
+
 def follow_compile(files: RunFiles) -> Compilation:
     if files.of_kind(LogKind.COMPILE):
         # A file of messages alone is taken for the compile's standard error.

@@ -64,7 +64,7 @@ def _layer_table(table: LayerTable) -> Iterator[Finding]:
         # TIDL casts the sum to a 32-bit float before it prints four decimals.
         if abs(printed - summed) > 0.0001 + 2e-7 * abs(printed):
             message = f"The layers add up to {summed:.4f} GMAC, but the total says {printed:.4f}"
-            yield Finding.of("total-mismatch", message, table.total)
+            yield Finding.of("total-mismatch", message, table.total).doubting("macs")
 
 
 def _passes(timeline: Timeline) -> list[Finding]:

@@ -35,7 +35,7 @@ def _of_all_compiles(logs: list[CompileLog]) -> Outcome:
     if not earlier:
         return last
     starts = [f"line {log.entries[0].line} ({own.verdict})" for log, own in zip(logs, outcomes, strict=True)]
-    message = f"The log holds {len(logs)} compiles, from {listed(starts, 10)}"
+    message = f"The log holds {len(logs)} compiles, from {listed(starts)}"
     findings = {finding.message: finding for finding in last.findings}
     findings[message] = Finding.of("several-compiles", message, logs[-1].entries[0])
     for finding in (finding for outcome in earlier for finding in outcome.findings if finding.severity == "error"):

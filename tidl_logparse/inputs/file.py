@@ -22,7 +22,8 @@ LFS_POINTER = "version https://git-lfs"
 STREAM_ERRORS = (OSError, EOFError, lzma.LZMAError, zlib.error)
 
 _CHUNK_BYTES = 1 << 20
-_DECOMPRESSORS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".xz": lzma.open, ".bz2": bz2.open}
+_COMPRESSED = (".gz", ".xz", ".bz2")
+_DECOMPRESSORS: dict[bytes, Callable[..., Any]] = {b"\x1f\x8b\x08": gzip.open, b"\xfd7z": lzma.open, b"BZh": bz2.open}
 
 
 @dataclass(frozen=True)
@@ -41,19 +42,23 @@ class File:
     @property
     def name(self) -> str:
         """The file's own name, less any suffix of compression."""
-        return self.path.stem if self.path.suffix.lower() in _DECOMPRESSORS else self.path.name
+        return self.path.stem if self.path.suffix.lower() in _COMPRESSED else self.path.name
 
     def read(self, most: int | None = None) -> bytes:
         """The content, or its start. A compressed file that is cut off gives what it holds."""
         with self.open(most) as (stream, size):
             return stream.read(size)
 
+    def open_raw(self) -> io.BufferedReader | io.BytesIO:
+        return Path(self.path).open("rb") if self.data is None else io.BytesIO(self.data)
+
     @contextmanager
     def open(self, most: int | None = None) -> Iterator[tuple[io.BufferedIOBase, int]]:
         """A stream that can seek, and the number of bytes in it, up to `most`."""
-        decompress = _DECOMPRESSORS.get(self.path.suffix.lower())
         try:
-            with Path(self.path).open("rb") if self.data is None else io.BytesIO(self.data) as raw:
+            with self.open_raw() as raw:
+                decompress = _DECOMPRESSORS.get(raw.read(3))
+                raw.seek(0)
                 stream = decompress(raw) if decompress else raw
                 size = _unpacked_size(stream, most or LIMIT_BYTES) if decompress else stream.seek(0, io.SEEK_END)
                 if size > LIMIT_BYTES:
@@ -65,11 +70,15 @@ class File:
 
     def text(self, encoding: str, most: int | None = None) -> str:
         """The content as text. A byte-order mark overrides `encoding`."""
-        try:
-            fallback = webencodings.Encoding(encoding, codecs.lookup(self.encoding or encoding))
-            return str(webencodings.decode(self.read(most), fallback)[0])
-        except (LookupError, ValueError, TypeError, AssertionError) as error:
-            raise ReadError(f"{encoding!r} is not a text encoding; try one like cp1252 or utf-16-le") from error
+        fallback = webencodings.Encoding(encoding, codecs.lookup(self.encoding or encoding))
+        return str(webencodings.decode(self.read(most), fallback)[0])
+
+
+def check_encoding(encoding: str) -> None:
+    try:
+        File(PurePath(), b"text").text(encoding)
+    except (LookupError, ValueError, TypeError, AssertionError) as error:
+        raise ReadError(f"{encoding!r} is not a text encoding; try one like cp1252 or utf-16-le") from error
 
 
 def _unpacked_size(stream: io.BufferedIOBase, enough: int) -> int:
@@ -86,8 +95,6 @@ def _unpacked_size(stream: io.BufferedIOBase, enough: int) -> int:
 
 def from_stream(stream: IO[bytes] | IO[str]) -> File:
     name = str(getattr(stream, "name", "") or "<stream>")
-    if PurePath(name).suffix.lower() in _DECOMPRESSORS and not isinstance(stream, io.BufferedReader):
-        name = name.rpartition(".")[0]  # the caller's stream decompresses it
     chunks: list[Any] = []
     size = 0
     try:

@@ -12,6 +12,7 @@ from tidl_logparse.errors import ReadError
 from tidl_logparse.inputs.file import LIMIT_BYTES, STREAM_ERRORS, TOO_LARGE, File, from_stream
 
 MAX_DEPTH = 64
+MAX_LINKS = 3
 MAX_MEMBERS = 200_000
 
 _ARCHIVE = re.compile(r"(?i)\.(zip|tar|tgz|txz|tbz2?|tar\.(gz|xz|bz2))$")
@@ -31,22 +32,34 @@ class Folder:
     depth: int = 0
     members: "dict[str, File | Folder] | None" = field(default=None, repr=False)
     """What it holds, if it lies in an archive."""
+    linked_from: tuple[Path, ...] = ()
+    """The folders in which a link was followed on the way here."""
 
     def children(self) -> "list[File | Folder]":
-        if self.depth > MAX_DEPTH:
-            raise ReadError(f"{self.path}: folders nest more than {MAX_DEPTH} deep")
+        if self.depth > MAX_DEPTH or len(self.linked_from) > MAX_LINKS:
+            raise ReadError(f"{self.path}: folders nest more than {MAX_DEPTH} deep, or links more than {MAX_LINKS}")
         if self.members is not None:
             return [self.members[name] for name in sorted(self.members)]
         try:
             with os.scandir(self.path) as entries:
-                kept = sorted((entry for entry in entries if not _SKIPPED.search(entry.name)), key=lambda e: e.name)
-            return [
-                File(Path(entry.path)) if entry.is_file() else Folder(Path(entry.path), self.depth + 1)
-                for entry in kept
-                if entry.is_dir(follow_symlinks=False) or (entry.is_file() and _WANTED.search(entry.name))
-            ]
+                kept = sorted((entry for entry in entries if not _SKIPPED.search(entry.name)), key=lambda own: own.name)
         except OSError as error:
             raise ReadError(f"{self.path}: {error.strerror}") from error
+        return [child for entry in kept if (child := self._child(entry))]
+
+    def _child(self, entry: os.DirEntry[str]) -> "File | Folder | None":
+        """A link that leads nowhere counts as a file, so that it is reported if it is missed."""
+        path = Path(entry.path)
+        if entry.is_dir(follow_symlinks=False):
+            return Folder(path, self.depth + 1, linked_from=self.linked_from)
+        if entry.is_symlink() and os.path.isdir(path):
+            target, here = path.resolve(), path.parent.resolve()
+            is_a_loop = any(folder.is_relative_to(target) for folder in (*self.linked_from, here))
+            is_read_anyway = target.is_relative_to(here) and not _SKIPPED.search(target.name)
+            return (
+                None if is_a_loop or is_read_anyway else Folder(path, self.depth + 1, None, (*self.linked_from, here))
+            )
+        return File(path) if _WANTED.search(entry.name) and (os.path.isfile(path) or not os.path.exists(path)) else None
 
     def files(self) -> Iterator[File]:
         """Every file below it, a folder's own before those of its subfolders."""
@@ -58,19 +71,31 @@ class Folder:
 
 
 def open_path(path: Path) -> File | Folder:
-    if os.path.isdir(path):  # noqa: PTH112 - Path.is_dir raises on a name that is too long
+    if os.path.isdir(path):
         return Folder(path)
-    if os.path.exists(path) and not path.is_file():  # noqa: PTH110 - a pipe, which can be read only once
-        with path.open("rb") as stream:
-            return from_stream(stream)
-    return _open_archive(path) if _ARCHIVE.search(path.name) else File(path)
-
-
-def _open_archive(path: Path) -> Folder:
-    """Read the wanted members into memory, in one pass. Nothing is written to disk."""
-    root = Folder(path, members={})
+    if os.path.isfile(path) or not os.path.exists(path):
+        return open_file(File(path))
     try:
-        for parts, data in _zip_members(path) if path.suffix.lower() == ".zip" else _tar_members(path):
+        with path.open("rb") as pipe:  # which can be read only once
+            return open_file(from_stream(pipe))
+    except OSError as error:
+        raise ReadError(f"{path}: {error.strerror}") from error
+
+
+def open_file(file: File) -> File | Folder:
+    """An archive is known by its content. Its name only serves to call a damaged one damaged."""
+    head = b"" if _ARCHIVE.search(file.path.name) else file.read(tarfile.BLOCKSIZE)
+    is_zip = head.startswith(b"PK\3\4") or file.path.suffix.lower() == ".zip"
+    return (
+        _open_archive(file, is_zip) if is_zip or head[257:262] == b"ustar" or _ARCHIVE.search(file.path.name) else file
+    )
+
+
+def _open_archive(file: File, is_zip: bool) -> Folder:
+    """Read the wanted members into memory, in one pass. Nothing is written to disk."""
+    root = Folder(path := file.path, members={})
+    try:
+        for parts, data in _zip_members(file) if is_zip else _tar_members(file):
             folder = root
             for name in parts[:-1]:
                 assert folder.members is not None
@@ -94,28 +119,28 @@ def _wanted_parts(member_name: str) -> list[str]:
     return parts[: MAX_DEPTH + 2] if wanted else []
 
 
-def _refuse_beyond_limits(path: Path, members: int, size: int) -> None:
+def _refuse_beyond_limits(path: PurePath, members: int, size: int) -> None:
     if members > MAX_MEMBERS:
         raise ReadError(f"{path}: holds more than {MAX_MEMBERS:,} files; unpack it first")
     if size > LIMIT_BYTES:
         raise ReadError(f"{path}: {TOO_LARGE}; unpack it first")
 
 
-def _zip_members(path: Path) -> Iterator[tuple[list[str], bytes]]:
-    with zipfile.ZipFile(path) as archive:
+def _zip_members(file: File) -> Iterator[tuple[list[str], bytes]]:
+    with file.open_raw() as raw, zipfile.ZipFile(raw) as archive:
         wanted = [info for info in archive.infolist() if not info.is_dir() and _wanted_parts(info.filename)]
-        _refuse_beyond_limits(path, len(wanted), sum(info.file_size for info in wanted))
+        _refuse_beyond_limits(file.path, len(wanted), sum(info.file_size for info in wanted))
         for info in wanted:
             with archive.open(info) as member:
                 yield _wanted_parts(info.filename), member.read(info.file_size)
 
 
-def _tar_members(path: Path) -> Iterator[tuple[list[str], bytes]]:
+def _tar_members(file: File) -> Iterator[tuple[list[str], bytes]]:
     size = 0
-    with tarfile.open(path) as archive:
+    with file.open_raw() as raw, tarfile.open(fileobj=raw) as archive:
         for count, info in enumerate(archive, 1):
             # Skipping a member means decompressing it, so all of them count.
             size += info.size
-            _refuse_beyond_limits(path, count, size)
+            _refuse_beyond_limits(file.path, count, size)
             if info.isfile() and (parts := _wanted_parts(info.name)) and (member := archive.extractfile(info)):
                 yield parts, member.read()

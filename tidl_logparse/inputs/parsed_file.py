@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from enum import Enum
 from functools import cache
 
 from tidl_grammars.cleaning import plain_lines
-from tidl_grammars.console import log_parser, parse_log
+from tidl_grammars.console import UnknownPrefix, log_parser, parse_log
 from tidl_grammars.console.banners import Banner, Mark, ModelCheck
 from tidl_grammars.console.layer_table import LayerCount, LayerRows, MacTotal
 from tidl_grammars.console.messages import Message
@@ -19,7 +20,7 @@ from tidl_grammars.console.setup import SocFolder
 from tidl_grammars.files import FORMATS
 from tidl_grammars.files.binary import Bytes
 from tidl_grammars.files.format import BinaryFormat, DamagedFileError, Format
-from tidl_grammars.records import Entry, Option, Unreadable, place
+from tidl_grammars.records import Entry, Option, Unreadable, place, select
 from tidl_logparse.errors import ReadError
 from tidl_logparse.inputs.file import LFS_POINTER, File
 from tidl_logparse.knowledge import catalogue
@@ -79,18 +80,61 @@ def parse_file(file: File, encoding: str, *, as_log: bool = True, most: int | No
         return binary
     text = file.text(encoding, most)
     _refuse_non_text(file, text[:SIGNATURE_CHARACTERS])
-    findings = tuple(_undecodable(file, text))
-    text = plain_lines(text)
+    undecodable = tuple(_undecodable(file, text))
+    parsed = _parse_text(file, plain_lines(text), as_log=as_log)
+    findings = [*undecodable, *(_unknown_prefix(entry) for entry in select(parsed.entries[-1:], UnknownPrefix))]
+    if most is None and _stops_inside_a_value(parsed, text := parsed.text or plain_lines(text)):
+        parsed, finding = _without_a_cut_number(parsed, text)
+        findings.append(finding)
+    return replace(parsed, findings=tuple(findings))
+
+
+def _parse_text(file: File, text: str, *, as_log: bool) -> ParsedFile:
     start = text[:SIGNATURE_CHARACTERS]
     if found := _format_of(start, distinctive=True):
-        return ParsedFile(file, found, _entries(file, found, text), findings=findings)
+        return ParsedFile(file, found, _entries(file, found, text))
     if as_log:
         log, entries = parse_log(_log_parser(), file.source, text)
         if kind := _kind_of_log(entries):
-            return ParsedFile(file, kind, entries, log, findings)
+            return ParsedFile(file, kind, entries, log)
     if found := _format_of(start, distinctive=False):
-        return ParsedFile(file, found, _entries(file, found, text), findings=findings)
+        return ParsedFile(file, found, _entries(file, found, text))
     raise UnrecognisedError(f"{file.source}: not a TIDL log or artifact: no line of it is recognised")
+
+
+def _unknown_prefix(entry: Entry[UnknownPrefix]) -> Finding:
+    return Finding.of(
+        "unknown-prefix", f"The lines begin with a prefix that we do not know: '{entry.record.text}'", entry
+    )
+
+
+def _stops_inside_a_value(parsed: ParsedFile, text: str) -> bool:
+    """Whether the last line has no line end, and one more digit there would change what is read."""
+    if not re.fullmatch(r"[\w./:+-]", text[-1:]):
+        return False
+    tail = text[-SIGNATURE_CHARACTERS:] if isinstance(parsed.kind, LogKind) else text
+    try:
+        own, longer = (
+            [entry.record for entry in _entries(parsed.file, parsed.kind, tail + more)] for more in ("", "1")
+        )
+    except ReadError:
+        return True
+    return (
+        text[-1].isdigit() and own != longer if any(isinstance(last, Message) for last in own[-1:]) else own != longer
+    )
+
+
+def _without_a_cut_number(parsed: ParsedFile, text: str) -> tuple[ParsedFile, Finding]:
+    """A name or a message is worth more, even if it is cut, than nothing."""
+    before, _, line = text.rpartition("\n")
+    entries = parsed.entries
+    if re.search(r"\d[.,]?$", line) and not (isinstance(parsed.kind, LogKind) and catalogue.classify(line)):
+        with suppress(ReadError):
+            entries = _entries(parsed.file, parsed.kind, before + "\n")
+    fate = "may be cut short" if entries is parsed.entries else "may be cut short, and is left out"
+    message = f"The last line of {parsed.file.name} has no line end, so it {fate}: '{line.strip()[-60:]}'"
+    finding = Finding.of("last-line-cut", message, Entry(parsed.file.source, text.count("\n") + 1, None))
+    return replace(parsed, entries=entries), finding
 
 
 def _parse_binary(file: File) -> ParsedFile | None:
@@ -135,7 +179,9 @@ def _format_of(start: str, *, distinctive: bool) -> Format | None:
     return next((kind for kind in candidates if re.search(kind.signature, start)), None)
 
 
-def _entries(file: File, file_format: Format, text: str) -> list[Entry[object]]:
+def _entries(file: File, file_format: FileKind, text: str) -> list[Entry[object]]:
+    if not isinstance(file_format, Format):
+        return parse_log(_log_parser(), file.source, text)[1]
     try:
         return [place(file.source, 1, record) for record in file_format.parse(text)]
     except DamagedFileError as error:

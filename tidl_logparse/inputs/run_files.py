@@ -2,26 +2,29 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 from tidl_grammars.files import FORMATS
 from tidl_grammars.records import Entry, R, select
 from tidl_logparse.errors import MissingExtraError, ReadError
 from tidl_logparse.inputs.discovery import FoundRun, count_runs, find_runs, home, is_named_as_log
-from tidl_logparse.inputs.file import File, from_stream
-from tidl_logparse.inputs.folder import Folder, open_path
+from tidl_logparse.inputs.file import File, check_encoding, from_stream
+from tidl_logparse.inputs.folder import Folder, open_file, open_path
 from tidl_logparse.inputs.parsed_file import FileKind, LogKind, ParsedFile, UnrecognisedError, may_be_a_log, parse_file
 from tidl_logparse.inputs.source_model import Model, model_format, read_model
 from tidl_logparse.knowledge.catalogue import Finding
 from tidl_logparse.wording import listed
 
 Input = str | os.PathLike[str] | IO[bytes] | IO[str]
+Inputs = Input | Iterable[Input]
 
-_ARTIFACT_NAME = re.compile("|".join([*(kind.usual_name for kind in FORMATS), r"netLog\.txt$"]))
+_ARTIFACT_NAME = re.compile(
+    "|".join([*(kind.usual_name for kind in FORMATS), r"netLog\.txt$", "^(artifacts|tempDir)$"])
+)
 _MOST_RUNS_LISTED = 20
 
 
@@ -46,11 +49,26 @@ class RunFiles:
         return [entry for parsed in artifacts for entry in select(parsed.entries, kind)]
 
 
-def read_inputs(inputs: Sequence[Input], encoding: str) -> RunFiles:
-    """Read what a user named as the parts of one run."""
-    if not inputs:
+def open_inputs(inputs: Sequence[Inputs], encoding: str) -> list[File | Folder]:
+    check_encoding(encoding)
+    groups = (
+        own if isinstance(own, Iterable) and not (isinstance(own, str | bytes) or hasattr(own, "read")) else [own]
+        for own in inputs
+    )
+    items: list[Any] = [item for group in groups for item in group]
+    if not items:
         raise ReadError("No input was given. Give a log, a folder or an archive.")
-    parts = [_locate(item, encoding) for item in inputs]
+    for item in items:
+        if not (isinstance(item, (str, os.PathLike)) or hasattr(item, "read")):
+            raise ReadError(f"An input is a path or an open file, not a value of the type {type(item).__name__}.")
+    return [
+        open_path(Path(own)) if isinstance(own, (str, os.PathLike)) else open_file(from_stream(own)) for own in items
+    ]
+
+
+def read_places(places: Sequence[File | Folder], encoding: str) -> RunFiles:
+    """Read what a user named as the parts of one run."""
+    parts = [_locate(place, encoding) for place in places]
     partitions = {
         Path(home(file)).resolve(): part.name for part in parts for file in part.files if file.name == "allowedNode.txt"
     }
@@ -78,13 +96,12 @@ def read_found(parts: Sequence[FoundRun], encoding: str) -> RunFiles:
     return files
 
 
-def _locate(item: Input, encoding: str) -> FoundRun:
-    place = open_path(Path(item)) if isinstance(item, (str, os.PathLike)) else from_stream(item)
+def _locate(place: File | Folder, encoding: str) -> FoundRun:
     if isinstance(place, File):
         return FoundRun(place.source, (place,), in_folder=False)
     name = File(place.path).source
     if count_runs(place, encoding) > 1:
-        raise ReadError(f"{name} holds several runs; name one of them, or use scan:{_list_runs(place, encoding)}")
+        raise ReadError(f"{name} holds several runs; name one of them, or use compare:{_list_runs(place, encoding)}")
     return FoundRun(name, tuple(place.files()), in_folder=True)
 
 

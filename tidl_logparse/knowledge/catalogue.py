@@ -35,6 +35,7 @@ class Kind:
     by_phase: bool = False
     requires: str | None = None
     operators: tuple[str, ...] = ()
+    doubts: tuple[str, ...] = ()
     phase: str | None = None
     """The file that a message stands in."""
 
@@ -69,6 +70,9 @@ class Finding:
         source, line = (place, None) if place is None or isinstance(place, str) else (place.source, place.line)
         return cls(kinds()[code], kinds()[code].severity, message, source, line or None, count)
 
+    def doubting(self, *figures: str) -> "Finding":
+        return replace(self, kind=replace(self.kind, doubts=figures))
+
 
 @cache
 def read_toml(name: str) -> dict[str, Any]:
@@ -81,10 +85,14 @@ def kinds() -> dict[str, Kind]:
     names = sorted(file.name for file in files(__package__).joinpath("messages").iterdir())
     phases = {f"messages/{name}": name[2:-5] for name in names if name.endswith(".toml")}
     return {
-        code: Kind(code, **fields | {"operators": tuple(fields.get("operators", ())), "phase": phases.get(name)})
+        code: Kind(code, phase=phases.get(name), **{key: _frozen(value) for key, value in fields.items()})
         for name in (*phases, "checks.toml")
         for code, fields in read_toml(name).items()
     }
+
+
+def _frozen(value: Any) -> Any:
+    return tuple(value) if isinstance(value, list) else value
 
 
 @cache

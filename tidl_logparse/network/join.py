@@ -158,8 +158,11 @@ class Join:
         ):
             self._disagree(f"The perf-sim CSV gives {duration(in_csv)}, and net.bin {duration(in_net_bin)}", entries[0])
             return
-        for step, (layer, cost) in enumerate(pairs):
-            layer.cost, layer.step, layer.est_time_us, layer.est_cycles = cost, step, cost.est_time_us, cost.est_cycles
+        self._order(
+            "perf-sim CSV", [own for own, _ in sorted(pairs, key=lambda pair: pair[1].execution_id or 0)], entries
+        )
+        for layer, cost in pairs:
+            layer.cost, layer.est_time_us, layer.est_cycles = cost, cost.est_time_us, cost.est_cycles
             layer.ddr_read_bytes, layer.ddr_write_bytes = cost.ddr_read_bytes, cost.ddr_write_bytes
             _place(layer, cost.output_space)
             layer.weights_in_ddr = layer.type == layer_types.CONVOLUTION and cost.weight_space == "DDR"
@@ -172,16 +175,29 @@ class Join:
             self.subgraph.ddr_traffic_mb = numbers.get("ddr bw (mega bytes) : total")
             releases = (entry.record.value for entry in summary if entry.record.name == "release version")
             self.subgraph.compiler_release = next(releases, "").rpartition("_")[2] or None
-            self.findings += _rows_add_up([cost.est_time_us for _, cost in pairs], self.subgraph, entries[0].source)
+            faults = _rows_add_up([cost.est_time_us for _, cost in pairs], self.subgraph, entries[0].source)
+            self.findings += (fault.doubting("est_time_us", "est_ddr_traffic_mb") for fault in faults)
             self.subgraph.est_time_us = self.subgraph.est_time_us or in_net_bin
 
     def _buffers(self, entries: list[Entry[LayerBuffers]]) -> None:
         pairs = self._matched("bufinfolog", entries, self._by_number, lambda row: row.layer, _has_same_output)
-        for step, (layer, row) in enumerate(pairs):
-            layer.step = step
+        self._order("bufinfolog", [layer for layer, _ in pairs], entries)
+        for layer, row in pairs:
             _place(layer, row.space_of("out_write"))
             never_copied = layer.type == layer_types.CONVOLUTION and row.space_of("wt_write") == "NONE"
             layer.weights_in_ddr = layer.weights_in_ddr or never_copied
+
+    def _order(self, what: str, layers: list[Layer], entries: list[Entry[_Record]]) -> None:
+        """The rows are in execution order, unless a spreadsheet has sorted them."""
+        steps = {layer: step for step, layer in enumerate(dict.fromkeys(layers))}
+        too_early = (steps.get(producer, -1) > step for layer, step in steps.items() for producer in layer.producers)
+        starts_inside = 0 in self._by_number and any(first.is_output or first.computes for first in layers[:1])
+        if any(too_early) or (starts_inside and self._by_number[0] in layers[1:]):
+            self.findings.append(Finding.of("order-lost", f"The rows of the {what} were sorted", entries[0].source))
+        elif len(steps) == len(self._by_number) and self.subgraph.in_execution_order() == self.subgraph.layers:
+            # A sort by layer number leaves no sign, so a file that shows another order is the better witness.
+            for layer, step in steps.items():
+                layer.step = step
 
     def _param_errors(self, entries: list[Entry[ParamError]]) -> None:
         # A layer's last array is its weights.

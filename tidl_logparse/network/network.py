@@ -31,6 +31,11 @@ def total(parts: Iterable[_Number | None], count: int | None = None) -> _Number 
     return sum(known) if len(known) == (len(parts) if count is None else count) else None
 
 
+def release_number(release: str | None) -> tuple[int, ...] | None:
+    """Such as (11, 2)."""
+    return tuple(map(int, re.findall(r"\d{1,9}", release or "")[:2])) or None
+
+
 def as_in_table(name: str) -> str:
     return name.encode()[-NAME_BYTES:].decode(errors="replace")
 
@@ -63,8 +68,7 @@ class Network:
 
     @property
     def release_number(self) -> tuple[int, ...] | None:
-        """Such as (11, 2)."""
-        return tuple(map(int, re.findall(r"\d{1,9}", self.release or "")[:2])) or None
+        return release_number(self.release)
 
     @property
     def has_all_subgraphs(self) -> bool:
@@ -78,6 +82,12 @@ class Network:
     def is_linked(self) -> bool:
         """Whether a file says which layer feeds which."""
         return any(layer.inputs is not None for layer in self.layers)
+
+    @property
+    def has_widths(self) -> bool:
+        """Whether most layers' widths are known. A console log gives only those at the network's ends."""
+        known = [layer.element_type is not None for layer in self.layers if layer.type != layer_types.DATA]
+        return 2 * sum(known) > len(known)
 
     @cached_property
     def macs(self) -> int | None:

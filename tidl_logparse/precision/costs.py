@@ -11,7 +11,7 @@ from tidl_logparse.network.network import Network, total
 from tidl_logparse.network.rough_time import rough_time_us
 from tidl_logparse.precision.wide_layers import own_plan
 from tidl_logparse.precision.widening import Names, Plan, Rules
-from tidl_logparse.run import Run, build_of
+from tidl_logparse.run import RunOrPath, as_run, build_of
 
 _TRANSFER_AT_16_BITS = 2
 _FROM_CSV = f"perf-sim's figures, with computing ×{SLOWDOWN_AT_16_BITS} and transfers ×{_TRANSFER_AT_16_BITS}"
@@ -44,9 +44,9 @@ class Times(NamedTuple):
         return sum((self.wide[layer] - self.narrow[layer] for layer in plan.computing), 0.0)
 
 
-def widening_cost(run: Run, names: Names = (), weights: Names = ()) -> Cost:
+def widening_cost(run: RunOrPath, names: Names = (), weights: Names = ()) -> Cost:
     """The estimated cost of an output list (`names`) and a weight list, against an 8-bit build."""
-    build = build_of(run)
+    build = build_of(as_run(run))
     return cost_of(build, Rules(build.network).apply(names, weights), estimated_times(build))
 
 

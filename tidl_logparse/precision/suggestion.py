@@ -15,7 +15,7 @@ from tidl_logparse.precision.benefits import SEARCH, Benefit, benefits
 from tidl_logparse.precision.costs import Cost, cost_of, estimated_times, macs_of, rough_times
 from tidl_logparse.precision.wide_layers import asked_for
 from tidl_logparse.precision.widening import FIRST_WITH_BARRIERS, Plan, Rules
-from tidl_logparse.run import Run, build_of
+from tidl_logparse.run import RunOrPath, as_run, build_of
 from tidl_logparse.tables.frames import make_frame
 from tidl_logparse.tables.layer_rows import identify
 from tidl_logparse.tables.schema import LAYER_IDENTITY, Column
@@ -83,14 +83,14 @@ class _Budget(NamedTuple):
 
 
 def suggest(
-    run: Run, errors: pd.DataFrame | None = None, budget: float = DEFAULT_BUDGET, time_budget: float | None = None
+    run: RunOrPath, errors: pd.DataFrame | None = None, budget: float = DEFAULT_BUDGET, time_budget: float | None = None
 ) -> Suggestion:
     """Rank layers by benefit for cost, and take them in turn while the lists stay within the budgets.
 
     `errors` comes from `compare_traces`. Without it the ranking rests on the search's impact factors or on risk signs.
     `budget` is the largest share of the MACs in 16 bits. A `time_budget` of 0.1 allows 10 % more time than 8 bits take.
     """
-    build = build_of(run)
+    build = build_of(as_run(run))
     network, rules, times = build.network, Rules(build.network), estimated_times(build)
     budgets = [_mac_budget(build, budget)]
     if time_budget is not None:

@@ -15,7 +15,7 @@ from tidl_logparse.network.network import Network
 from tidl_logparse.precision.dumps import UnusableDumpError, find_dumps, open_values
 from tidl_logparse.precision.tensor_errors import errors_between
 from tidl_logparse.precision.twins import NOT_IN_FLOAT, float_network_near, twin_finder
-from tidl_logparse.run import Run, build_of, read
+from tidl_logparse.run import RunOrPath, as_run, build_of
 from tidl_logparse.tables.frames import make_frame
 from tidl_logparse.tables.layer_rows import identify
 from tidl_logparse.tables.schema import ELEMENT_TYPE, LAYER_IDENTITY, Column, Row
@@ -41,22 +41,19 @@ _AMPLIFICATION = 4
 
 
 def compare_traces(
-    run: Run,
+    run: RunOrPath,
     float_dir: str | os.PathLike[str],
     fixed_dir: str | os.PathLike[str],
-    float_run: Run | str | os.PathLike[str] | None = None,
+    float_run: RunOrPath | None = None,
 ) -> pd.DataFrame:
     """One row per tensor. `run` is the fixed-point build; both folders hold the dumps of one and the same frame.
 
     `float_run` is the float build, which names its own dumps. Without it, its files are sought beside those dumps.
     Raises ReadError if a folder holds no dumps, and ValueError if the run has no layers.
     """
-    network = build_of(run).network
+    network = build_of(as_run(run)).network
     alike = Counter((layer.data_id, layer.out_shape.elements) for layer in network.require_layers())
-    if float_run is None:
-        exact = float_network_near(Path(float_dir))
-    else:
-        exact = build_of(float_run if isinstance(float_run, Run) else read(float_run)).network
+    exact = float_network_near(Path(float_dir)) if float_run is None else build_of(as_run(float_run)).network
     float_dumps, fixed_dumps = (
         find_dumps(Path(folder), {subgraph.number: subgraph.name for subgraph in own.subgraphs})
         for folder, own in ((float_dir, exact or network), (fixed_dir, network))
@@ -116,6 +113,8 @@ class NoiseSource(NamedTuple):
 def layers_in(errors: pd.DataFrame, network: Network) -> list[Layer]:
     """The layer of each row of a table from `compare_traces`."""
     by_key = {layer.key: layer for layer in network.layers}
+    if not (isinstance(errors, pd.DataFrame) and {"subgraph", "layer"} <= set(errors)):
+        raise CannotAnswerError("The errors must be the table that `compare_traces` gives.")
     keys = list(zip(errors["subgraph"], errors["layer"], strict=True))
     if not by_key.keys() >= set(keys):
         raise CannotAnswerError(f"These errors were not measured for {network.name}.")
@@ -124,6 +123,7 @@ def layers_in(errors: pd.DataFrame, network: Network) -> list[Layer]:
 
 def noise_sources(network: Network, errors: pd.DataFrame) -> list[NoiseSource]:
     """The layers that add noise, the worst first."""
+    layers_in(errors, network)
     adding = errors[errors["noise_added"].fillna(0) > 0].sort_values("noise_added", ascending=False, kind="stable")
     figures = (adding[column] for column in ("noise_added", "sqnr_lost_db", "rounding_sqnr_db"))
     return [

@@ -13,7 +13,7 @@ from tidl_logparse.knowledge import layer_types as types
 from tidl_logparse.knowledge.option_names import split_names
 from tidl_logparse.network.layer import Layer
 from tidl_logparse.network.network import GET_LAYERS, Network
-from tidl_logparse.run import Run, build_of, rows_for
+from tidl_logparse.run import RunOrPath, as_run, build_of, rows_for
 
 Names = str | Iterable[str]
 """One string, exactly as TIDL is given it; or names, which are taken as joined by commas."""
@@ -200,9 +200,10 @@ def _is_rigid(node: _Node) -> bool:
     return isinstance(node, Layer) and not is_flexible(node)
 
 
-def widen(run: Run, names: Names, weights: Names = ()) -> pd.DataFrame:
+def widen(run: RunOrPath, names: Names, weights: Names = ()) -> pd.DataFrame:
     """The rows of `run.layers` whose output an output list (`names`) and a weight list make 16-bit in an 8-bit build.
 
     Raises ValueError, with the nearest names, for a name that TIDL would ignore.
     """
+    run = as_run(run)
     return rows_for(run, Rules(build_of(run).network).apply(names, weights).outputs)

@@ -5,12 +5,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from tidl_logparse.compilation import follow_compile
+from tidl_logparse.compilation import each_compile, follow_compile
 from tidl_logparse.errors import ReadError
 from tidl_logparse.inputs.discovery import FoundRun, find_runs
 from tidl_logparse.inputs.file import File
 from tidl_logparse.inputs.folder import open_path
-from tidl_logparse.inputs.run_files import read_found
+from tidl_logparse.inputs.run_files import RunFiles, read_found
 from tidl_logparse.network.build import Assumptions, assemble_build
 from tidl_logparse.scan.dataset import COLUMNS, FORMAT_VERSION, RUNS, to_parquet
 from tidl_logparse.tables.builders import BUILDERS
@@ -29,6 +29,8 @@ _LOGS_PER_FOLDER = 40
 class Tally:
     verdicts: Counter[str] = field(default_factory=Counter)
     causes: Counter[str] = field(default_factory=Counter)
+    errors: list[str] = field(default_factory=list)
+    """Why runs were unreadable."""
 
 
 def named_runs(roots: Sequence[Path], encoding: str) -> Iterator[tuple[str, FoundRun]]:
@@ -63,21 +65,27 @@ def read_batch(batch: Batch, encoding: str) -> tuple[dict[str, bytes], Tally]:
     """A Parquet part for each table that has rows."""
     tables: dict[str, list[Row]] = {name: [] for name in COLUMNS}
     for name, run in batch:
-        for table, rows in _read(run, encoding).items():
-            tables[table] += ({**row, "run": name} for row in rows)
+        for number, own in _read(run, encoding).items():
+            for table, rows in own.items():
+                tables[table] += ({**row, "run": name + number} for row in rows)
     for row in tables[RUNS]:
         row["format_version"] = FORMAT_VERSION
     verdicts = Counter(row.get("verdict", UNREADABLE) for row in tables[RUNS])
     causes = Counter(row["cause"] for row in tables[RUNS] if row.get("cause"))
-    return {name: to_parquet(name, rows) for name, rows in tables.items() if rows}, Tally(verdicts, causes)
+    errors = [row["error"] for row in tables[RUNS] if "error" in row]
+    return {name: to_parquet(name, rows) for name, rows in tables.items() if rows}, Tally(verdicts, causes, errors)
 
 
-def _read(run: FoundRun, encoding: str) -> dict[str, list[Row]]:
-    if run.error:
-        return {RUNS: [{"error": run.error}]}
+def _read(run: FoundRun, encoding: str) -> dict[str, dict[str, list[Row]]]:
+    """The tables of each compile, by what it adds to the run's name."""
     try:
-        build = assemble_build(follow_compile(read_found([run], encoding)), Assumptions())
-        totals = {key: value for key, value in vars(overview(build)).items() if key != "name"}
-        return {RUNS: [totals], **{name: list(rows(build)) for name, rows in BUILDERS.items()}}
+        return {own.name.removeprefix(run.name): _tables(own) for own in each_compile(read_found([run], encoding))}
     except Exception as error:  # a fault of ours in one run must not cost the other thousands
-        return {RUNS: [{"error": str(error) if isinstance(error, ReadError) else repr(error)}]}
+        reason = str(error) if isinstance(error, ReadError) else f"{run.name}: {error!r}"
+        return {"": {RUNS: [{"error": run.error or reason}]}}
+
+
+def _tables(files: RunFiles) -> dict[str, list[Row]]:
+    build = assemble_build(follow_compile(files), Assumptions())
+    totals = {key: value for key, value in vars(overview(build)).items() if key != "name"}
+    return {RUNS: [totals], **{name: list(rows(build)) for name, rows in BUILDERS.items()}}

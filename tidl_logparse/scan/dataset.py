@@ -1,6 +1,7 @@
 """The dataset on disk: a folder of Parquet parts per table."""
 
 import os
+import re
 import shutil
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
@@ -31,6 +32,7 @@ COLUMNS: dict[str, tuple[Column, ...]] = {
 }
 
 _VERSION_KEY = b"tidl_logparse.format_version"
+_LEFT_BY_A_FILE_MANAGER = re.compile(r"\.DS_Store|\._.*|\.directory|Thumbs\.db|desktop\.ini")
 _UNFINISHED = ".unfinished-scan-"
 _TYPES = {
     "integer": pa.int64(),
@@ -76,7 +78,7 @@ class Writer:
 @contextmanager
 def writing(folder: Path) -> Iterator[Writer]:
     """The new tables take the place of an earlier scan's only once all are whole."""
-    if os.path.isfile(folder):  # noqa: PTH113 - Path.is_file raises on a name that is too long
+    if os.path.isfile(folder):
         raise CannotAnswerError(f"{folder} is a file, but a dataset is a folder.")
     for name in COLUMNS:
         if os.path.lexists(folder / name) and not _is_a_table(folder / name):
@@ -105,6 +107,7 @@ def writing(folder: Path) -> Iterator[Writer]:
 
 def _is_a_table(path: Path) -> bool:
     try:
-        return all(_VERSION_KEY in (pq.read_schema(part).metadata or {}) for part in path.iterdir())
+        parts = (part for part in path.iterdir() if not _LEFT_BY_A_FILE_MANAGER.fullmatch(part.name))
+        return all(_VERSION_KEY in (pq.read_schema(part).metadata or {}) for part in parts)
     except (OSError, pa.ArrowException):
         return False

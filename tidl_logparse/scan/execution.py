@@ -1,6 +1,9 @@
 """Hands batches to an executor, and writes what comes back."""
 
+import multiprocessing
+import os
 import signal
+import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor
@@ -10,6 +13,7 @@ from pathlib import Path
 from tidl_logparse.errors import CannotAnswerError, ReadError, import_extra
 from tidl_logparse.scan.batches import Tally, batches, named_runs, read_batch
 from tidl_logparse.scan.dataset import writing
+from tidl_logparse.wording import listed
 
 _BATCHES_PER_WORKER = 3
 """In flight at once: enough to keep it busy, and few enough to keep memory flat."""
@@ -30,6 +34,7 @@ def scan(
                 dataset.add(parts)
                 total.verdicts += tally.verdicts
                 total.causes += tally.causes
+                total.errors += tally.errors
                 advance(tally.verdicts.total())
 
         for batch in batches(named_runs(roots, encoding)):
@@ -38,17 +43,26 @@ def scan(
         collect(leave=0)
         if not total.verdicts:
             raise ReadError(f"There is no TIDL log or artifacts folder under {', '.join(map(str, roots))}.")
+        if len(total.errors) == total.verdicts.total():
+            raise ReadError(f"No run could be read, so {folder} is left as it was. {listed(total.errors, 3)}")
     return total
+
+
+def _start_worker() -> None:
+    """Ctrl-C is for the parent to handle. A parent that is killed stops no worker, so each worker watches it."""
+
+    def leave_with_the_parent() -> None:
+        if parent := multiprocessing.parent_process():
+            parent.join()
+            os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=leave_with_the_parent, daemon=True).start()
 
 
 @contextmanager
 def _local(jobs: int) -> Iterator[tuple[Executor, int]]:
-    # Ctrl-C is for the parent to handle.
-    executor = (
-        ProcessPoolExecutor(jobs, initializer=signal.signal, initargs=(signal.SIGINT, signal.SIG_IGN))
-        if jobs > 1
-        else ThreadPoolExecutor(1)
-    )
+    executor = ProcessPoolExecutor(jobs, initializer=_start_worker) if jobs > 1 else ThreadPoolExecutor(1)
     try:
         yield executor, jobs
     except BrokenExecutor as error:

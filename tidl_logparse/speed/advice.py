@@ -10,7 +10,7 @@ from tidl_logparse.knowledge.catalogue import read_toml
 from tidl_logparse.network.build import Build
 from tidl_logparse.network.layer import Layer
 from tidl_logparse.network.nodes import Node, by_recipe
-from tidl_logparse.run import Run, build_of
+from tidl_logparse.run import Run, RunOrPath, as_run, build_of
 from tidl_logparse.speed.rules import RULES
 from tidl_logparse.speed.times import LayerTimes, best_times
 from tidl_logparse.tables.frames import make_frame
@@ -45,12 +45,12 @@ class Advice(NamedTuple):
     """Of a cost that no estimate holds, and that is usually the largest."""
 
 
-def advise(run: Run) -> pd.DataFrame:
+def advise(run: RunOrPath) -> pd.DataFrame:
     """At most six rows, the largest saving first. Rows whose saving cannot be estimated come last."""
     rows = (
         {column.name: getattr(own, column.name) for column in COLUMNS}
         | {"layers": tuple(layer.key for layer in own.layers)}
-        for own in find_advice(run)
+        for own in find_advice(as_run(run))
     )
     return make_frame(COLUMNS, rows)
 

@@ -22,7 +22,7 @@ _MARKDOWN = re.compile(r"[\\`*\[\]<>|&$~]|(?<![^\W_])_|_(?![^\W_])")
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yields a hidden name beside `path`, and renames it once it is written."""
-    if not os.path.isdir(path.parent):  # noqa: PTH112 - Path.is_dir raises on a name that is too long
+    if not os.path.isdir(path.parent):
         raise CannotAnswerError(f"{path} cannot be written: there is no folder {path.parent}.")
     draft = path.parent / f".{os.getpid()}.{path.name}"
     try:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, fields
 from typing import Any, NamedTuple
 
 from tidl_logparse import wording
-from tidl_logparse.tables.schema import Column, Type
+from tidl_logparse.tables.schema import Column, Table, Type
 
 
 def _is(meaning: str) -> Any:
@@ -50,6 +50,9 @@ class Overview:
     inference_memory_bytes: int | None = _is("memory records of an inference")
     accuracy_metric: str | None = _is("the wrapper's first accuracy figure")
     accuracy_percent: float | None = _is("the value of that figure")
+    accuracy_is_float: bool | None = _is("true if the inference offloaded nothing, so the figure is the float model's")
+    first_error: str | None = _is("the message of the first finding, if that is an error")
+    doubted: str | None = _is("the fields that a self-check doubts, with commas between them")
 
 
 _TYPES: dict[type, Type] = {str: "text", int: "integer", float: "number", bool: "boolean"}
@@ -58,6 +61,7 @@ COLUMNS = tuple(
     Column(own.name, _TYPES[getattr(own.type, "__args__", [own.type])[0]], own.metadata["meaning"])
     for own in fields(Overview)
 )
+TABLE = Table("runs", "run", "", COLUMNS)
 
 
 class Figure(NamedTuple):
@@ -72,7 +76,7 @@ FIGURES = {
     "offloaded_nodes": Figure("nodes on TIDL"),
     "arm_nodes": Figure("nodes on the Arm"),
     "est_time_us": Figure("estimated time", wording.duration),
-    "est_ddr_traffic_mb": Figure("estimated DDR traffic", "{:,.2f} MB".format),
+    "est_ddr_traffic_mb": Figure("estimated DDR traffic", wording.megabytes),
     "device_cycles": Figure("measured cycles"),
     "peak_live_bytes": Figure("peak of activations", wording.size),
     "net_bin_bytes": Figure("size of net.bin", wording.size),

@@ -52,7 +52,7 @@ def _explained(run: Run, advice: Advice, times: LayerTimes) -> Iterator[Block]:
         rows = [
             (*timing.layer_cells(network, own), wording.duration(times.us[own]) if times.us else "") for own in worst
         ]
-        yield Grid("rnwr", rows, most=_WORST, hint="--json has them all")
+        yield Grid("rnwr", rows, ("layer", "name", "what", "time"), most=_WORST, hint="--json has them all")
     yield Line(f"Try: {advice.fix}", "good")
 
 

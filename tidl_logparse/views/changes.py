@@ -8,6 +8,7 @@ import pandas as pd
 from tidl_logparse import wording
 from tidl_logparse.comparison.diff import Diff
 from tidl_logparse.comparison.side_by_side import differ
+from tidl_logparse.compilation.verdict import Verdict
 from tidl_logparse.knowledge.layer_types import short_name
 from tidl_logparse.knowledge.option_names import split_names
 from tidl_logparse.tables.frames import rows_of
@@ -30,6 +31,7 @@ _TABLE_NAMES = {
     "memrecs": "memory records",
     "buffer_segments": "net.bin's sections",
 }
+_LEADING = ("device_cycles", "est_time_us", "arm_nodes", "subgraphs", "accuracy_percent", "macs")
 _MORE = "raise --top"
 
 
@@ -37,10 +39,12 @@ def changes(diff: Diff, most: int = 8) -> Page:
     a, b = wording.short_names(*diff.names)
     verdicts = [Line(" → ".join(diff.verdicts), "warning")] * (diff.verdicts[0] != diff.verdicts[1])
     one_sided = [_TABLE_NAMES.get(name, name) for name in diff.not_compared]
-    one_sided += [FIGURES[row["metric"]].label for row in rows_of(diff.totals) if None in row.values()]
+    one_sided += [
+        FIGURES[row["metric"]].label for row in rows_of(diff.totals) if None in (row["value_a"], row["value_b"])
+    ]
     skipped = f"Not compared, because only one side has them: {listed(dict.fromkeys(one_sided))}."
     return page(
-        Line(f"{a} → {b}" + ("" if diff.differs else ": no difference"), "plain" if diff.differs else "good"),
+        Line(f"{a} → {b}: {_what_matters(diff)}.", "plain" if diff.differs else "good"),
         ("Verdict", verdicts),
         ("Totals", _totals(diff)),
         ("Options", _options(diff, most)),
@@ -52,13 +56,46 @@ def changes(diff: Diff, most: int = 8) -> Page:
     )
 
 
+def _changed_totals(diff: Diff) -> list[Row]:
+    """The largest change first."""
+    rows = [row for row in rows_of(diff.totals) if differ(row["value_a"], row["value_b"])]
+    return sorted(
+        rows, key=lambda row: -abs(row["value_b"] - row["value_a"]) / max(abs(row["value_a"]), abs(row["value_b"]))
+    )
+
+
+def _notes(diff: Diff, row: Row) -> list[str]:
+    notes = zip(wording.short_names(*diff.names), (row["note_a"], row["note_b"]), strict=True)
+    return [f"{name} {note}" for name, note in notes if note]
+
+
+def _what_matters(diff: Diff) -> str:
+    """A new verdict; else the time, or why there is none; else the largest change."""
+    if diff.verdicts[0] != diff.verdicts[1] and Verdict.UNKNOWN not in diff.verdicts:
+        return f"the verdict changed from {diff.verdicts[0]} to {diff.verdicts[1]}"
+    sound = [row for row in _changed_totals(diff) if not _notes(diff, row)]
+    changed = sorted(sound, key=lambda row: (*_LEADING, row["metric"]).index(row["metric"]))
+    if changed:
+        figure, a, b = FIGURES[changed[0]["metric"]], changed[0]["value_a"], changed[0]["value_b"]
+        before, _, after, growth = _amounts(a, b, figure.show)
+        text = f"the {figure.label} {'rose' if b > a else 'fell'} from {before} to {after}" + f" ({growth})" * bool(
+            growth
+        )
+    else:
+        text = "only details differ" if diff.differs else "no difference"
+    times = [row for row in rows_of(diff.totals) if row["metric"] == "est_time_us"]
+    lacking = (_notes(diff, row) for row in times if None in (row["value_a"], row["value_b"]))
+    return text + "".join(f"; there is no time to compare: {listed(notes)}" for notes in lacking)
+
+
 def _totals(diff: Diff) -> Iterator[Block]:
-    both = [(FIGURES[metric], a, b) for metric, a, b in diff.totals.dropna().itertuples(index=False)]
-    changed = [(abs(b - a) / max(abs(a), abs(b)), figure, a, b) for figure, a, b in both if differ(a, b)]
-    changed.sort(key=lambda change: -change[0])
-    yield Grid("lrlrr", [(figure.label, *_amounts(a, b, figure.show)) for _, figure, a, b in changed])
-    if same := [figure.label for figure, a, b in both if not differ(a, b)]:
+    changed = _changed_totals(diff)
+    both = [row for row in rows_of(diff.totals) if None not in (row["value_a"], row["value_b"])]
+    figures = ((FIGURES[row["metric"]], row["value_a"], row["value_b"]) for row in changed)
+    yield Grid("lrlrr", [(figure.label, *_amounts(a, b, figure.show)) for figure, a, b in figures])
+    if same := [FIGURES[row["metric"]].label for row in both if row not in changed]:
         yield Line(f"Unchanged: {listed(same)}", "quiet")
+    yield from (Line(f"{note}.", "warning") for note in dict.fromkeys(own for row in both for own in _notes(diff, row)))
 
 
 def _amounts(a: float | None, b: float | None, show: _Format) -> tuple[str, str, str, str]:

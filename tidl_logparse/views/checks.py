@@ -1,24 +1,32 @@
 """The pages of `doctor` and `check`: a line for each thing that was checked."""
 
-from tidl_logparse.doctor import Check
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
 from tidl_logparse.views.page import Line, Page, Tone, page
 from tidl_logparse.wording import counted
 
-_LABELS = {"failed": "FAILED"}
+if TYPE_CHECKING:
+    from tidl_logparse.comparison.gates import Gate
+    from tidl_logparse.doctor import Check
+
 _TONES: dict[str, Tone] = {"failed": "error", "warning": "warning", "skipped": "warning"}
 
 
-def machine_checks(checks: list[Check]) -> Page:
+def _checked(status: str, message: str, fix: str | None = None) -> tuple[str, list[Line]]:
+    lines = [Line(message, _TONES.get(status, "plain")), *([Line(f"Try: {fix}")] if fix else ())]
+    return status.upper() if status == "failed" else status, lines
+
+
+def machine_checks(checks: "Sequence[Check]") -> Page:
     failed = sum(check.status == "failed" for check in checks)
     headline = f"A compile would fail here: {counted(failed, 'check')} failed" if failed else "No check failed"
-    sections = (
-        (
-            _LABELS.get(check.status, check.status),
-            [
-                Line(check.message, _TONES.get(check.status, "plain")),
-                *([Line(f"Try: {check.fix}")] if check.fix else ()),
-            ],
-        )
-        for check in checks
-    )
-    return page(Line(headline, "error" if failed else "good"), *sections)
+    return page(Line(headline, "error" if failed else "good"), *(_checked(*check[1:]) for check in checks))
+
+
+def gate_results(name: str, by_compile: "Sequence[Sequence[Gate]]", *, passed: bool) -> Page:
+    sections = []
+    for number, gates in enumerate(by_compile, 1):
+        sections += [("", [Line(f"Compile {number} of {len(by_compile)}:")])] * (len(by_compile) > 1)
+        sections += [_checked(gate.status, gate.message) for gate in gates]
+    return page(Line(f"{'passed' if passed else 'failed'}: {name}", "good" if passed else "error"), *sections)

@@ -22,7 +22,9 @@ class Line:
     def start(self) -> str:
         if self.longest is None or len(self.text) <= self.longest:
             return self.text
-        return (self.text[: self.longest].rpartition(" ")[0] or self.text[: self.longest]) + " …"
+        start = self.text[: self.longest]
+        whole_items = start[: start.rfind(", ") + 1]
+        return (whole_items if len(whole_items) > len(start) * 0.6 else start.rpartition(" ")[0] or start) + " …"
 
 
 @dataclass(frozen=True)

@@ -45,11 +45,10 @@ def asked_against_got(run: Run) -> Page:
     build = build_of(run)
     network = build.network
     computing = [layer for layer in network.layers if layer.type != DATA]
-    known = 2 * sum(layer.element_type is not None for layer in computing) > len(computing)
     wide = {} if network.is_16_bit_throughout else wide_layers(build)
     if network.is_16_bit_throughout:
         state = "the whole network is 16-bit" + ", whatever the lists say" * bool(build.requests)
-    elif known:
+    elif network.has_widths:
         state = f"{len(wide):,} of {counted(len(computing), 'layer')} have a 16-bit output or 16-bit weights"
     else:
         state = "this input does not give each layer's width"
@@ -64,7 +63,7 @@ def asked_against_got(run: Run) -> Page:
         ("Precision", precision_mix(build)),
         ("Asked", _requests(build)),
         ("16-bit", [Grid("rnlrw", rows, ("layer", "name", "output", "weights", "why"))]),
-        ("Known", [] if known else [endpoints, advice]),
+        ("Known", [] if network.has_widths else [endpoints, advice]),
         ("Danger", _dangers_got(build)),
     )
 

@@ -19,6 +19,7 @@ from tidl_logparse.views.verdict import brief_findings, headline
 from tidl_logparse.wording import counted, listed
 
 _MOST_ENDPOINTS = 6
+_OF_FLOAT = ", of the float model and not of this build"
 _NBINFO = ("Network Name", "Layer Count", "Operation Count", "Memory Pool Size (bytes)", "Memory Pool (bytes)",
            "Total Video Memory (bytes)")  # fmt: skip
 
@@ -49,10 +50,10 @@ def summary(run: Run) -> Page:
 
 def _network(network: Network, overview: Overview) -> Iterator[Block]:
     if kinds := Counter(short_name(layer.type) for layer in network.layers if layer.type).most_common():
-        mix = ", ".join(f"{count:,} {kind}" for kind, count in kinds[:2]) + ", …" * (len(kinds) > 2)
         macs = "" if network.macs is None else f" · {wording.macs(network.macs)}"
         part = "" if network.is_whole else ", perhaps not the whole network"
-        yield Line(f"{counted(len(network.layers), 'layer')} ({mix}){part}{macs}")
+        mix = listed(f"{count:,} {kind}" for kind, count in kinds)
+        yield Line(f"{counted(len(network.layers), 'layer')}{part}{macs} · {mix}", longest=66 + len(part))
     elif overview.verdict in (Verdict.COMPILED, Verdict.PC_ONLY, Verdict.UNKNOWN):
         total = "" if overview.macs is None else f"{wording.macs(overview.macs)}, as the wrapper reports. "
         yield Line(f"{total}The layers are not in this input. {GET_LAYERS}", "quiet")
@@ -159,4 +160,7 @@ def _net_bin(build: Build, overview: Overview) -> Iterator[Block]:
 
 def _accuracy(overview: Overview) -> Iterator[Block]:
     if overview.accuracy_percent is not None:
-        yield Line(f"{overview.accuracy_percent:.2f} ({overview.accuracy_metric})")
+        yield Line(
+            f"{overview.accuracy_percent:.2f} ({overview.accuracy_metric})"
+            + _OF_FLOAT * bool(overview.accuracy_is_float)
+        )

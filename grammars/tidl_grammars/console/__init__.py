@@ -1,8 +1,12 @@
 """The grammars of console output, and the registry that makes one parser of them."""
 
+import re
+from dataclasses import dataclass
+from itertools import islice
+
 import pyparsing as pp
 
-from tidl_grammars.cleaning import PREFIX, without_colours, without_prefixes
+from tidl_grammars.cleaning import PREFIX, begins_many_lines, without_colours, without_prefixes
 from tidl_grammars.console import (
     banners,
     cycles,
@@ -18,9 +22,29 @@ from tidl_grammars.console import (
     setup,
 )
 from tidl_grammars.console.router import END_OF_LINE, Grammar, Router, Search
-from tidl_grammars.records import Entry
+from tidl_grammars.records import Entry, select
 
 _PREFIXED = object()
+_MOST_PREFIXES_TRIED = 5
+
+
+@dataclass(frozen=True)
+class UnknownPrefix:
+    """Text before something that TIDL prints at the start of a line."""
+
+    text: str
+
+
+_LINE_STARTS = re.compile(
+    r"={5,} (?:\[|Subgraph)|\d+\|TIDL_|Num of Layer Detected|Layer, *Layer Cycles|\| *Node *\| *Node Name"
+    r"|(?:tidl_tools_path|tidl_tensor_bits) += |MemRecNum +,"
+)
+
+
+def _before_a_line_start(found: pp.ParseResults) -> list[UnknownPrefix]:
+    start = _LINE_STARTS.search(found[0], 0, 500)
+    return [UnknownPrefix(text)] if start and (text := found[0][: start.start()].strip()) else []
+
 
 BLOCKS = (
     layer_trace.TRACE,
@@ -39,6 +63,7 @@ BLOCKS = (
 )
 LINES = (
     Grammar(f"^{PREFIX}", pp.Empty().set_parse_action(lambda: _PREFIXED)),
+    Grammar("", pp.Regex(".+").set_parse_action(_before_a_line_start), search=_LINE_STARTS.search),
     layer_table.COUNT,
     layer_table.TOTAL,
     layer_table.BROKEN_ROW,
@@ -83,6 +108,11 @@ def parse_log(parser: Router, source: str, text: str) -> tuple[str, list[Entry[o
     for entry in parser.parse(source, text):
         if entry.record is _PREFIXED:
             text = without_prefixes(text)
-            return text, [entry for entry in parser.parse(source, text) if entry.record is not _PREFIXED]
+            entries = [entry for entry in parser.parse(source, text) if entry.record is not _PREFIXED]
+            break
         entries.append(entry)
-    return text, entries
+    # Buffering glues other text to the start of a line too, but never to many lines in a row.
+    suspects = select(entries, UnknownPrefix)
+    prefixed = (entry for entry in suspects[:_MOST_PREFIXES_TRIED] if begins_many_lines(entry.record.text, text))
+    entries = [entry for entry in entries if type(entry.record) is not UnknownPrefix] if suspects else entries
+    return text, [*entries, *islice(prefixed, 1)]

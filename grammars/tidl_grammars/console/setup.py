@@ -51,7 +51,9 @@ net_file = pp.Regex(r"TIDL [Nn]etwork [Ff]ile *:|InstCnt : *\d+").suppress() + p
 # A name that another program's output cut short does not end its line.
 ignored_name = words("Invalid Layer Name") + pp.Regex(r"\S+") + pp.StringEnd()
 
-OPTION_DUMP = Grammar(rf"{_DUMP_START} +=(?= |\n).*(?:\s*{_DUMP_NAME} +=(?= |\n).*){{0,200}}", pp.OneOrMore(option))
+OPTION_DUMP = Grammar(
+    rf"{_DUMP_START} +=(?=\s)[^\r\n]*(?:\s*{_DUMP_NAME} +=(?=\s)[^\r\n]*){{0,200}}", pp.OneOrMore(option)
+)
 LINES = (
     Grammar(rf"(?:{_COMPONENT}) *\|", version.set_parse_action(lambda found: Version(*found))),
     Grammar(

@@ -42,6 +42,7 @@ class LayerCost:
     input_space: str | None
     output_space: str | None
     weight_space: str | None
+    execution_id: float | None
 
 
 @dataclass(frozen=True)
@@ -85,6 +86,7 @@ def _cost(row: Row) -> LayerCost:
         input_space=space("srcmem-in"),
         output_space=space("dstmem-out"),
         weight_space=space("dstmem-wt") if "dstmem-wt" in row.cells else None,
+        execution_id=row.optional("executionid"),
     )
 
 

@@ -86,8 +86,6 @@ def read_sheet(
                 if record := other(",".join(takewhile(bool, dropwhile(not_, cells)))):
                     yield Below(offset, record)
                 continue
-            if offset == len(lines) - 1 and len(cells) < len(columns) and not lines[offset].endswith(separator):
-                cells.pop()  # the file stops inside this cell
             yield Below(offset, build(Row(dict(zip(columns, cells, strict=False)), decimal_mark)))
         except KeyError as error:
             yield Below(offset, Unreadable(f"{what} (it has no {error.args[0]})"))
