@@ -1,7 +1,9 @@
 """Speed and memory, as ratios within one run: `make bench`."""
 
+import io
 import runpy
 import shutil
+import subprocess
 import tarfile
 import tempfile
 from functools import partial
@@ -13,6 +15,7 @@ import numpy as np
 import tidl_logparse as tl
 from benchmarks import baseline
 from benchmarks.measuring import peak_bytes, python, report, seconds
+from tests.support.artifacts import write_artifacts
 from tests.support.binaries import net_bin
 from tests.support.console import import_log, layer_table
 from tests.support.corpus import ABSENT, CORPUS
@@ -21,6 +24,7 @@ from tests.support.samples import SAMPLES
 from tidl_grammars.console.layer_table import parse_row
 from tidl_logparse.inputs.parsed_file import _log_parser
 
+FIRST_RELEASE = "108a2df"
 _WARM_UP = f"from benchmarks.speed import *; read({str(SAMPLES / 'import.log')!r})"
 
 
@@ -99,6 +103,23 @@ def binaries(folder):
     report("peak memory for a 200 MB net.bin, in MB above that for 4 MB", (large - small) / 1e6, least=-inf, most=20)
 
 
+def largest_report(folder):
+    """Against the first release, which is taken from git."""
+    release = subprocess.run(["git", "archive", FIRST_RELEASE], cwd=SAMPLES.parent, capture_output=True, check=True)
+    with tarfile.open(fileobj=io.BytesIO(release.stdout)) as archive:
+        archive.extractall(old := folder / "old", filter="data")
+    build, page = write_artifacts(folder / "largest", residual_chain(1536)), folder / "report.html"
+    start = (
+        f"import sys; sys.path[:0] = {[str(old), str(old / 'grammars')]}; from tidl_logparse.cli import main; main()"
+    )
+    arguments = "report", build, "-o", page
+    theirs, ours = seconds(
+        partial(python, "-c", start, *arguments), partial(python, "-m", "tidl_logparse", *arguments), rounds=3
+    )
+    report(f"report of 1,536 layers: time, over that of {FIRST_RELEASE}", ours / theirs, most=0.5)
+    report("  size in MB", page.stat().st_size / 1e6, most=5)
+
+
 def scan(folder):
     with tarfile.open(CORPUS / "operator-logs.tar.xz") as archive:
         archive.extractall(logs := folder / "logs", filter="data")
@@ -126,6 +147,7 @@ def main(folder):
     structure(folder)
     traces(folder)
     binaries(folder)
+    largest_report(folder)
     if not CORPUS.is_dir():
         print(f"No more: {ABSENT}.")
         return

@@ -1,7 +1,10 @@
-from itertools import combinations
+import re
+import shutil
+from itertools import combinations, pairwise
 
 import pytest
 from matplotlib import pyplot
+from matplotlib.colors import to_hex
 
 import tidl_logparse as tl
 from tests.support.artifacts import write_artifacts
@@ -29,7 +32,7 @@ def heights(bars):
     "arguments",
     [
         "macs run_b.log --baseline run_a.log",
-        "memory mixed --baseline import.log",
+        "memory import.log --baseline mixed",
         "memrecs import.log",
         "memrecs run_b.log --baseline run_a.log",
         "time 8bit board.log --baseline mixed",
@@ -138,3 +141,50 @@ def test_dollar_signs_are_no_formula(tmp_path):
         ax = kind(run, baseline=run)
         ax.figure.canvas.draw()
         assert "nonsense" in texts(ax)
+
+
+def test_many_bars_are_one_collection_with_the_same_figures():
+    run = read_text(layer_table(residual_chain(600)))
+    [bars] = tl.plot.macs(run).collections
+    assert [path.vertices[:, 1].max() * 1e6 for path in bars.get_paths()] == pytest.approx(list(run.layers["macs"]))
+
+
+@pytest.mark.parametrize("kind", [tl.plot.memory, tl.plot.lifetimes])
+def test_no_two_leader_lines_share_a_column(sample, kind):
+    columns = sorted(text.xyann[0] for text in kind(sample("import.log")).texts if getattr(text, "arrow_patch", None))
+    assert len(columns) > 1
+    assert all(right - left > 0.02 for left, right in pairwise(columns))
+
+
+def test_small_records_share_a_row_and_few_widths_get_a_small_chart(sample):
+    rows = [label.get_text() for label in tl.plot.memrecs(sample("import.log")).get_yticklabels()]
+    assert (len(rows), rows[-1]) == (8, "9 small records")
+    ax = tl.plot.precision(sample("import.log"))
+    assert ([bar.get_width() for bar in ax.patches], ax.figure.get_figheight() < 3) == ([8, 16], True)
+
+
+def test_a_baseline_is_labelled_and_has_one_colour_in_every_plot(sample):
+    for kind in (tl.plot.macs, tl.plot.time, tl.plot.memory):
+        own, other = kind(sample("mixed"), baseline=sample("8bit")).containers
+        assert ("(baseline)" in other.get_label(), "(baseline)" in own.get_label()) == (True, False)
+        assert (to_hex(own[0].get_facecolor()), to_hex(other[0].get_facecolor())) == ("#0072b2", "#999999")
+
+
+@pytest.mark.skipif(not shutil.which("dot"), reason="Graphviz is not installed")
+def test_the_graph_is_shaded_by_time_marks_widths_and_can_be_cut(cli, sample, tmp_path):
+    cut = "--downstream-of", sample("mixed").layers["name"][13], "--upstream-of", "stage2/block1/project"
+    assert cli("plot", "graph", "mixed", *cut, "-o", tmp_path / "a.svg").code == 0
+    svg = (tmp_path / "a.svg").read_text(encoding="utf-8")
+    nodes = re.findall(r'data-layer="layer-0-(\d+)">\s*<polygon fill="(#\w+)" stroke="([#\w]+)"', svg)
+    assert ([int(number) for number, *_ in nodes], svg.count('class="edge"')) == ([13, 14, 15], 2)
+    darkest = min(nodes, key=lambda node: node[1])
+    assert int(darkest[0]) == sample("mixed").layers["est_time_us"][13:16].idxmax()
+    assert ({border for *_, border in nodes}, "more time" in svg) == ({"#cc79a7"}, True)
+    cli("plot", "graph", "import.log", "-o", tmp_path / "b.svg")
+    assert "more MACs" in (tmp_path / "b.svg").read_text(encoding="utf-8")
+
+
+def test_without_graphviz_the_graph_says_how_to_install_it(cli, tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", "")
+    result = cli("plot", "graph", "mixed", "-o", tmp_path / "a.png")
+    assert (result.code, "apt install graphviz" in result.err) == (2, True)

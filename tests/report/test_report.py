@@ -3,17 +3,44 @@
 import shutil
 
 import pytest
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import expect, sync_playwright
 
 import tidl_logparse as tl
+from tests.support.artifacts import write_artifacts
 from tests.support.console import layer_table
-from tests.support.network import detector
+from tests.support.network import detector, residual_chain
 from tests.support.reading import read_text
+from tidl_logparse.report.document import report_html
 
-SCRIPT = "<script>document.title='run'</script>"
+HOSTILE = '</svg></script><img src=x onerror="document.title=1">&amp;\\N'[:50]
+ROWS = "#layers tr[id^=layer]:visible"
 
 
-@pytest.fixture
+def network(**options):
+    net = detector(64, widths=(8, 16), **options)
+    max(net.layers, key=lambda layer: layer.macs).name = HOSTILE
+    net.layers[3].name = "/after/Concat/Relu"
+    net.layers[5].element_type = "uint16"
+    return net
+
+
+NET = network()
+HEAVIEST = [layer.name for layer in NET.layers].index(HOSTILE)
+
+
+@pytest.fixture(scope="module")
+def pages(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("pages")
+    run, old = (
+        tl.read(write_artifacts(folder / name, net))
+        for name, net in (("new", NET), ("old", network(classes=1, extra_block=True)))
+    )
+    for name, html in (("one", report_html(run)), ("two", report_html(run, old))):
+        (folder / f"{name}.html").write_text(html, encoding="utf-8")
+    return folder
+
+
+@pytest.fixture(scope="module")
 def browser():
     if not (chromium := shutil.which("chromium")):
         pytest.skip("chromium is not installed")
@@ -21,51 +48,152 @@ def browser():
         yield playwright.chromium.launch(executable_path=chromium, args=["--host-resolver-rules=MAP * ~NOTFOUND"])
 
 
-def hostile_table():
-    net = detector(64)
-    net.layers[39].name = SCRIPT
-    return layer_table(net)
-
-
-def test_the_page_sorts_and_filters_and_asks_for_nothing(browser, cli, tmp_path):
-    (log := tmp_path / "a.log").write_text(hostile_table())
-    cli("report", log, "-o", path := tmp_path / "report.html")
-    page, complaints, requests = browser.new_page(), [], []
+@pytest.fixture(params=[(1280, "light"), (1280, "dark"), (390, "light"), (390, "dark")], ids=str)
+def page(browser, pages, request):
+    """It may ask for nothing but our own files, and complain of nothing."""
+    width, scheme = request.param
+    page, complaints, requests = browser.new_page(viewport={"width": width, "height": 800}, color_scheme=scheme), [], []
     for event, seen in (("console", complaints), ("pageerror", complaints), ("request", requests)):
         page.on(event, lambda own, seen=seen: seen.append(own))
-    page.goto(path.as_uri())
+    page.goto((pages / "one.html").as_uri())
+    yield page
+    assert (complaints, page.title()) == ([], "new: compiled")
+    assert all(own.url.startswith((pages.as_uri(), "data:")) for own in requests)
+    page.close()
 
-    def column(title):
-        at = page.locator("#layers th").all_inner_texts().index(title)
-        return page.locator(f"#layers tbody tr:visible td:nth-child({at + 1})").all_inner_texts()
 
-    macs = sorted(read_text(hostile_table()).layers["macs"], reverse=True)
+def column(page, title):
+    at = page.locator("#layers th").all_inner_texts().index(title)
+    return page.locator(f"{ROWS} > td:nth-child({at + 1})").all_inner_texts()
+
+
+def test_searching_filtering_and_sorting(page, pages):
+    def numbers(keep):
+        return [str(at) for at, layer in enumerate(NET.layers) if keep(layer)]
+
+    for words, keep in (
+        ("Concat", lambda layer: layer.kind == "Concat"),
+        ('"concat"', lambda layer: "Concat" in layer.name),
+        ("1x16x32", lambda layer: layer.shape == (16, 32, 32)),
+        ("STAGE2 pool", lambda layer: layer.name == "/stage2/MaxPool"),
+        ("<img", lambda layer: layer.name == HOSTILE),
+    ):
+        page.fill("#filter", words)
+        assert column(page, "Layer") == numbers(keep) != []
+    page.goto((pages / "two.html").as_uri())
+    page.go_back()
+    assert page.locator(ROWS).count() == (1 if page.input_value("#filter") else len(NET.layers))
+    page.fill("#filter", "")
+    page.select_option("[name=type]", "Convolution")
+    page.select_option("[name=width]", "16 bits")
+    assert (column(page, "Layer"), page.inner_text("#count")) == (["5"], f"1 of {len(NET.layers)} layers")
+    page.select_option("[name=width]", "")
+    page.select_option("[name=space]", "DDR")
+    assert column(page, "Layer") == numbers(lambda layer: layer.kind == "Convolution" and layer.bytes > 8192)
+    for name in ("type", "space"):
+        page.select_option(f"[name={name}]", "")
+    macs = sorted((layer.macs for layer in NET.layers), reverse=True)
     for expected in (macs, macs[::-1]):
-        page.get_by_role("button", name="MACs").click()
-        assert column("MACs") == [f"{count:,}" for count in expected]
-    page.fill("#filter", "STAGE2 pool")
-    assert (column("Name"), page.inner_text("#count")) == (["/stage2/MaxPool"], "1 of 43 layers")
-    page.fill("#filter", "<script")
-    assert column("Name") == [SCRIPT]
-    assert page.title() == "a.log: unknown"
-    assert page.evaluate("document.images.length && [...document.images].every(it => it.naturalWidth)")
-    assert complaints == []
-    assert [request.url for request in requests if not request.url.startswith("data:")] == [path.as_uri()]
+        page.evaluate("document.querySelector('.scroller').scrollTop = 200")
+        page.get_by_role("button", name="MACs").press("Enter")
+        assert column(page, "MACs") == [f"{count:,}" for count in expected]
+        assert page.evaluate("document.querySelector('.scroller').scrollTop") == 0
 
 
-def test_sections_stand_in_order_and_only_with_data(cli, tmp_path):
-    cli("report", "run_b.log", "--baseline", "run_a.log", "-o", tmp_path / "a.html")
-    html = (tmp_path / "a.html").read_text(encoding="utf-8")
-    places = [html.index(f'id="{name}"') for name in ("findings", "totals", "changes", "plots", "layers")]
+def test_a_bar_names_its_layer_and_selects_it(page):
+    page.fill("#filter", "pool")
+    bar = page.locator(f"#plots [data-layer=layer-0-{HEAVIEST}] path").first
+    bar.scroll_into_view_if_needed()
+    page.wait_for_timeout(100)
+    bar.hover()
+    expect(page.locator("#tip")).to_contain_text(f"Layer {HEAVIEST}: {HOSTILE}")
+    expect(page.locator("#tip")).to_contain_text(f"MACs: {NET.layers[HEAVIEST].macs:,}")
+    bar.click()
+    expect(page.locator("tr.selected")).to_be_in_viewport()
+    expect(page.locator("#detail")).to_contain_text("Kernel3×3")
+    page.locator("#detail p", has_text="Reads from").locator("a").press("Enter")
+    expect(page.locator("tr.selected")).to_have_id(f"layer-0-{HEAVIEST - 1}")
+    expect(page.locator("#detail p", has_text="Is read by")).to_contain_text(HOSTILE)
+    page.go_back()
+    expect(page.locator("tr.selected")).to_have_id(f"layer-0-{HEAVIEST}")
+    assert page.locator("img").count() == 0
+    assert HOSTILE[-30:] in page.locator("#plots svg").first.text_content()
+    if shutil.which("dot"):
+        node = page.locator(f"#graph [data-layer=layer-0-{HEAVIEST}]")
+        assert HOSTILE[-30:] in node.text_content()
+        page.locator("#graph [data-layer=layer-0-1]").click()
+        expect(page.locator("tr.selected")).to_have_id("layer-0-1")
+
+
+CONTRAST = """(element) => {
+  const light = (colour) => colour.match(/\\d+/g).slice(0, 3).map((part) => ((part / 255 + 0.055) / 1.055) ** 2.4)
+    .reduce((sum, part, at) => sum + part * [0.2126, 0.7152, 0.0722][at], 0.05);
+  const style = getComputedStyle(element), behind = element.closest(".tiles div, body");
+  const own = element.closest("svg") ? style.fill : style.color;
+  const ratio = light(own) / light(getComputedStyle(behind).backgroundColor);
+  return Math.max(ratio, 1 / ratio);
+}"""
+
+
+def test_the_page_fits_is_legible_and_folds_what_is_long(page, pages):
+    page.goto((pages / "two.html").as_uri())
+    assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+    for selector in (".tiles dt", "p.quiet", ".warning", ".good", "nav a", "#plots text"):
+        assert page.locator(selector).first.evaluate(CONTRAST) >= 4.5, selector
+    heights = page.locator("#layers td:not(.long), .blocks td.n:not(.long):visible").evaluate_all(
+        "cells => cells.map(cell => { const range = new Range(); range.selectNodeContents(cell); "
+        "return range.getBoundingClientRect().height })"
+    )
+    assert max(heights) < 25, "a word is broken over two lines"
+    fold = page.locator("#changes .fold", has_text="Show all").last
+    before = fold.locator("tr:visible").count()
+    fold.locator("summary").press("Enter")
+    assert fold.locator("tr:visible").count() > before
+    page.get_by_role("link", name="Plots", exact=True).press("Enter")
+    expect(page.locator("#plots h2")).to_be_in_viewport()
+    page.emulate_media(media="print")
+    assert page.evaluate("getComputedStyle(document.body).backgroundColor") == "rgb(255, 255, 255)"
+    assert page.locator(".rest tr:not(:visible)").count() == page.locator("nav:visible").count() == 0
+
+
+def test_with_a_baseline_each_layer_has_before_after_and_change(page, pages):
+    page.goto((pages / "two.html").as_uri())
+    page.fill("#filter", "/head/pred")
+    assert [column(page, f"MACs {when}") for when in ("before", "after", "change")] == [
+        ["73,728"],
+        ["98,304"],
+        ["+24,576"],
+    ]
+    page.fill("#filter", "")
+    page.select_option("[name=change]", "removed")
+    assert [name[:9] for name in column(page, "Name")] == ["/context/"] * 6
+    text = page.inner_text("main")
+    assert ("The baseline is old." in text, "old (baseline)" in text, "--top" in text, " more;" in text) == (
+        True,
+        True,
+        False,
+        False,
+    )
+
+
+def test_the_page_leads_with_what_to_do_and_has_only_sections_with_data(sample):
+    html = report_html(sample("import.log"))
+    places = [html.index(f'id="{name}"') for name in ("findings", "advice", "totals", "plots", "graph", "table")]
     assert places == sorted(places)
-    cli("report", "failed.log", "-o", tmp_path / "b.html")
-    html = (tmp_path / "b.html").read_text(encoding="utf-8")
+    assert "The time plot is left out. import.log gives no time per layer" in html
+    html = report_html(sample("failed.log"))
     assert "calibration-failed" in html
-    assert not any(f'id="{name}"' in html for name in ("changes", "plots", "layers"))
+    assert not any(f'id="{name}"' in html for name in ("advice", "changes", "plots", "layers"))
+    assert ">runs on the Arm only<" in report_html(read_text("| C7x | 0 | 0 |\n"))
+
+
+def test_each_bar_of_a_long_network_is_known_and_its_graph_is_left_out():
+    html = report_html(read_text(layer_table(residual_chain(600))))
+    assert html.count('data-layer="layer-0-300"') == 2
+    assert "the graph would not be legible" in html
 
 
 def test_runs_and_diffs_display_themselves_with_text_escaped(sample):
-    run = read_text(hostile_table())
+    run = read_text(layer_table(NET))
     for html in (run._repr_html_(), tl.diff(sample("import.log"), run)._repr_html_()):
-        assert "&lt;script&gt;" in html
-        assert "<script" not in html
+        assert ("&lt;img" in html, "<img" in html) == (True, False)

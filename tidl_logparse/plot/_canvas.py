@@ -1,23 +1,57 @@
 """What all plots share: the palette, titles, legends and the naming of layers."""
 
 import io
+import re
 import textwrap
 import warnings
 from collections.abc import Callable, Sequence
+from functools import wraps
+from pathlib import PurePath
+from typing import Any, TypeVar, cast
 
+from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import TightLayoutEngine
+from matplotlib.transforms import ScaledTranslation
 
+from tidl_logparse.errors import CannotAnswerError
 from tidl_logparse.network.layer import Layer
 from tidl_logparse.network.network import Network
+from tidl_logparse.run import Run, as_run
 from tidl_logparse.wording import printable, short_names
 
-# From Okabe and Ito's palette, which colour-blind readers can tell apart.
-BLUE, ORANGE, GREEN, RED, SKY, GREY, INK = "#0072B2", "#E69F00", "#009E73", "#D55E00", "#56B4E9", "#999999", "#222222"
+# A colour has one meaning in every plot. They are from Okabe and Ito's palette, for colour-blind readers.
+ORDINARY = "#0072B2"
+"""This run's figure, where nothing below applies: TI's estimate, 8 bits, MSMC."""
+MEASURED = "#009E73"
+BASELINE, BASELINE_MEASURED = "#999999", "#666666"
+IN_L2, IN_DDR, WEIGHTS_IN_DDR = "#56B4E9", "#D55E00", "#E69F00"
+SIXTEEN_BITS, FLOAT = "#CC79A7", "#D9CB2B"
+INK, NOT_KNOWN = "#222222", "#C8BBA8"
 NAMED = 4
 
 _INCHES = (10, 5)
+_OUR_FIGURE = "tidl-logparse"
 _LONGEST_NAME = 36
+_LINK = re.compile(r'<a xlink:href="#(layer-[\w-]+)"[^>]*>')
+_Plot = TypeVar("_Plot", bound=Callable[..., Axes])
+
+
+def lenient(plot: _Plot) -> _Plot:
+    """Takes a path for a Run, and a second run in the place of the Axes for the baseline."""
+
+    @wraps(plot)
+    def call(run: Any, *arguments: Any, **options: Any) -> Axes:
+        if arguments and isinstance(arguments[0], Run | str | PurePath):
+            if "baseline" not in (plot.__kwdefaults__ or ()):
+                raise CannotAnswerError(f"The {plot.__name__} plot draws only one run.")
+            arguments, options = arguments[1:], {"baseline": arguments[0], **options}
+        if options.get("baseline") is not None:
+            options["baseline"] = as_run(options["baseline"])
+        return plot(as_run(run), *arguments, **options)
+
+    return cast(_Plot, call)
 
 
 def plain(text: str) -> str:
@@ -34,31 +68,47 @@ def layer_label(network: Network, layer: Layer) -> str:
     return f"{tail(layer.name)} ({number})" if layer.name else number
 
 
+def anchor(layer: Layer, *, only_in_baseline: bool = False) -> str:
+    """The id of the layer's row in the report."""
+    return f"layer-{'baseline-' * only_in_baseline}{layer.subgraph}-{layer.number}"
+
+
+def with_inert_links(svg: str) -> str:
+    """As real links, a plot's bars would be thousands of stops for the Tab key, and lead nowhere in a file."""
+    return _LINK.sub(r'<a data-layer="\1">', svg)
+
+
 def network_names(networks: Sequence[Network]) -> list[str]:
     """Of a run and, if there is one, of its baseline."""
     own, *others = map(tail, short_names(*(network.name for network in networks)))
     return [own, *(f"{name} (baseline)" for name in others)]
 
 
-def axes(ax: Axes | None) -> Axes:
+def axes(ax: Axes | None, rows: int | None = None) -> Axes:
+    """A figure of ours is made no taller than a plot with this many `rows` needs."""
     if ax is None:
         from matplotlib import pyplot
 
-        ax = pyplot.figure(figsize=_INCHES, layout="constrained").add_subplot()
+        ax = pyplot.figure(figsize=_INCHES, layout="constrained", gid=_OUR_FIGURE).add_subplot()
+    if rows and isinstance(ax.figure, Figure) and ax.figure.get_gid() == _OUR_FIGURE:
+        ax.figure.set_figheight(min(1.8 + 0.4 * rows, _INCHES[1]))
     ax.spines[["top", "right"]].set_visible(False)
     ax.set_axisbelow(True)
-    ax.grid(axis="y", color="#e6e6e6")
+    ax.grid(axis="x" if rows else "y", color="#e6e6e6")
     return ax
 
 
 def finish(ax: Axes, title: str, *notes: str) -> Axes:
     lines = textwrap.wrap(" ".join(filter(None, notes)), 130)
     ax.set_title(plain(title), loc="left", fontweight="bold", pad=8 + 12 * len(lines))
-    below_title = {"xycoords": "axes fraction", "xytext": (0, 6), "textcoords": "offset points"}
-    ax.annotate("\n".join(map(plain, lines)), (0, 1), va="bottom", fontsize=9, color="#555555", **below_title)  # type: ignore[arg-type]
+    below_title: dict[str, Any] = {"xycoords": "axes fraction", "xytext": (0, 6), "textcoords": "offset points"}
+    ax.annotate("\n".join(map(plain, lines)), (0, 1), va="bottom", fontsize=9, color=INK, **below_title)
     if labels := ax.get_legend_handles_labels()[1]:
-        columns = 5 if sum(map(len, labels)) < 100 else 2
-        ax.legend(loc="upper center", bbox_to_anchor=(0.5, -0.13), ncols=columns, frameon=False, fontsize=9)
+        columns = 6 if sum(map(len, labels)) < 100 else 2
+        below = ax.transAxes + ScaledTranslation(0, -0.45, ax.figure.dpi_scale_trans)
+        ax.legend(
+            loc="upper center", bbox_to_anchor=(0.5, 0), bbox_transform=below, ncols=columns, frameon=False, fontsize=9
+        )
     return ax
 
 
@@ -68,36 +118,36 @@ def legend_label(text: str) -> str:
 
 
 def name_points(ax: Axes, points: Sequence[tuple[float, float, str]]) -> None:
-    """Each name gets a row of its own, in room made above the data, so that none overlaps another."""
-    row_height = 0.058
+    """Each name gets a row of its own, in room made above the data, and its line gets a column of its own."""
+    row_height, least_gap = 0.058, 0.022
     scale = ax.yaxis.get_transform()
     low, high = scale.transform(ax.get_ylim())
     ax.set_ylim(top=scale.inverted().transform([low + (high - low) / (1 - row_height * len(points))])[0])
-    middle = ax.transData.inverted().transform(ax.transAxes.transform((0.5, 0.5)))[0]
-    # Outer names stand higher, and point inwards, so that no line crosses a name.
-    ordered = sorted(points, key=lambda point: (point[0] > middle, -abs(point[0] - middle)))
-    for row, (x, y, text) in enumerate(ordered):
-        place = (x, 1 - row_height * (row + 0.5))
-        line = {"arrowstyle": "-", "color": GREY, "linewidth": 0.7, "shrinkA": 0, "shrinkB": 1}
-        ax.annotate("", (x, y), place, textcoords=ax.get_xaxis_transform(), arrowprops=line)
+    to_share = ax.transData + ax.transAxes.inverted()
+    placed = [(to_share.transform((x, y))[0], x, y, text) for x, y, text in points]
+    # Outer names stand higher and point inwards, so that no line crosses a name.
+    placed.sort(key=lambda point: (point[0] > 0.5, -abs(point[0] - 0.5), point[2]))
+    from_edge = {True: -1.0, False: -1.0}
+    for row, (share, x, y, text) in enumerate(placed):
+        is_left = bool(share <= 0.5)
+        from_edge[is_left] = max(min(share, 1 - share), from_edge[is_left] + least_gap)
+        place = (from_edge[is_left] if is_left else 1 - from_edge[is_left], 1 - row_height * (row + 0.5))
+        line = {"arrowstyle": "-", "color": INK, "linewidth": 0.4, "shrinkA": 0, "shrinkB": 1}
+        ax.annotate("", (x, y), place, textcoords="axes fraction", arrowprops=line)
+        box = {"facecolor": "white", "edgecolor": "none", "pad": 0, "alpha": 0.85}
+        side = "left" if is_left else "right"
         ax.text(
-            *place,
-            f" {plain(text)} ",
-            transform=ax.get_xaxis_transform(),
-            ha="left" if x <= middle else "right",
-            va="center",
-            fontsize=8.5,
-            bbox={"facecolor": "white", "edgecolor": "none", "pad": 0, "alpha": 0.85},
-            zorder=5,
+            *place, f" {plain(text)} ", transform=ax.transAxes, ha=side, va="center", fontsize=8.5, bbox=box, zorder=5
         )
 
 
 def render(draw: Callable[[Axes], object], file_format: str) -> bytes:
-    """A plot as a file's content, made without pyplot and so without a display."""
-    figure = Figure(figsize=_INCHES, layout="constrained")
+    """A plot as a file's content, made without pyplot and so without a display. In an SVG, text stays text."""
+    figure = Figure(figsize=_INCHES, gid=_OUR_FIGURE)
     draw(figure.add_subplot())
     content = io.BytesIO()
-    with warnings.catch_warnings():
+    with warnings.catch_warnings(), rc_context({"svg.fonttype": "none"}):
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
-        figure.savefig(content, format=file_format, dpi=150)
-    return content.getvalue()
+        TightLayoutEngine(pad=0.5).execute(figure)  # once: a figure that keeps an engine is drawn twice
+        figure.savefig(content, format=file_format, dpi=150 if file_format == "png" else 72)
+    return with_inert_links(content.getvalue().decode()).encode() if file_format == "svg" else content.getvalue()

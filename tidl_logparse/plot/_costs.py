@@ -13,17 +13,39 @@ from tidl_logparse.knowledge.socs import SLOWDOWN_AT_16_BITS
 from tidl_logparse.network.layer import Layer
 from tidl_logparse.network.network import GET_LAYERS, total
 from tidl_logparse.plot import _canvas as canvas
-from tidl_logparse.plot._canvas import BLUE, GREEN, GREY, INK, ORANGE, RED, axes, finish
+from tidl_logparse.plot._canvas import (
+    BASELINE,
+    BASELINE_MEASURED,
+    IN_DDR,
+    INK,
+    MEASURED,
+    NOT_KNOWN,
+    ORDINARY,
+    WEIGHTS_IN_DDR,
+    axes,
+    finish,
+    lenient,
+)
 from tidl_logparse.plot._layer_axis import LayerAxis, Series, Values
 from tidl_logparse.run import Run, build_of
 
+_BOUNDS = {
+    "compute": ("bound by computing", ORDINARY, "o"),
+    "transfer": ("bound by transfers", IN_DDR, "^"),
+    "weights": ("weights in DDR", WEIGHTS_IN_DDR, "v"),
+    None: ("bound not given", NOT_KNOWN, "s"),
+}
 
+
+@lenient
 def macs(run: Run, ax: Axes | None = None, *, baseline: Run | None = None) -> Axes:
     """MACs per layer."""
     axis = LayerAxis(run, baseline)
     axis.require("MACs", GET_LAYERS, "macs")
     sides = range(len(axis.networks))
-    series = [Series(axis.legend(side, ""), axis.values("macs", side) / 1e6, (BLUE, ORANGE)[side]) for side in sides]
+    series = [
+        Series(axis.legend(side, ""), axis.values("macs", side) / 1e6, (ORDINARY, BASELINE)[side]) for side in sides
+    ]
     ax = axes(ax)
     axis.side_by_side(ax, series)
     ax.set_ylabel("million MACs")
@@ -35,6 +57,7 @@ def macs(run: Run, ax: Axes | None = None, *, baseline: Run | None = None) -> Ax
     )
 
 
+@lenient
 def time(run: Run, ax: Axes | None = None, *, baseline: Run | None = None) -> Axes:
     """Time per layer: TI's estimate beside the board's measurement, where there are both."""
     axis = LayerAxis(run, baseline)
@@ -44,8 +67,8 @@ def time(run: Run, ax: Axes | None = None, *, baseline: Run | None = None) -> Ax
         Series(axis.legend(side, kind), axis.values(field, side), colours[side])
         for side, own in enumerate(filter(None, (run, baseline)))
         for field, kind, colours in (
-            ("device_time_us", f"measured at {build_of(own).clock_mhz:g} MHz", (GREEN, RED)),
-            ("est_time_us", "TI's estimate", (BLUE, ORANGE)),
+            ("device_time_us", f"measured at {build_of(own).clock_mhz:g} MHz", (MEASURED, BASELINE_MEASURED)),
+            ("est_time_us", "TI's estimate", (ORDINARY, BASELINE)),
         )
         if not np.isnan(axis.values(field, side)).all()
     ]
@@ -65,6 +88,7 @@ class _Rate(NamedTuple):
     per_cycle: float
 
 
+@lenient
 def roofline(run: Run, ax: Axes | None = None, *, baseline: Run | None = None) -> Axes:
     """Each convolution's estimated MAC rate against its MACs per byte of DDR traffic, under the SoC's limits."""
     networks = [build_of(own).network for own in (run, baseline) if own]
@@ -76,14 +100,14 @@ def roofline(run: Run, ax: Axes | None = None, *, baseline: Run | None = None) -
     left, right = min(finite) / 3, max(finite) * 4
     ax = axes(ax)
     ax.set(xscale="log", yscale="log", xlabel="MACs per byte of DDR traffic", ylabel="MACs per cycle")
-    groups = [(label, GREY, "x", group) for label, group in zip(other_names, others, strict=True)]
-    for bound, colour, marker in (("compute", BLUE, "o"), ("transfer", RED, "^"), (None, INK, "s")):
-        label = f"bound by {bound}" if bound else "bound not given"
-        groups.append((label, colour, marker, [rate for rate in rates if rate.layer.bound == bound]))
+    groups = [(label, BASELINE, "x", group) for label, group in zip(other_names, others, strict=True)]
+    groups += [(*style, [rate for rate in rates if rate.layer.bound == bound]) for bound, style in _BOUNDS.items()]
     for label, colour, marker, group in groups:
         if group:
             xs, ys = [rate.per_ddr_byte or right for rate in group], [rate.per_cycle for rate in group]
-            ax.scatter(xs, ys, s=24, color=colour, marker=marker, alpha=0.75, label=canvas.legend_label(label))
+            dots = ax.scatter(xs, ys, s=24, color=colour, marker=marker, alpha=0.75, label=canvas.legend_label(label))
+            if colour != BASELINE:
+                dots.set_urls([f"#{canvas.anchor(rate.layer)}" for rate in group])
     _draw_roofs(ax, networks[0].target, np.geomspace(left, right * 1.4, 200))
     ax.set_xlim(left, right * 1.4)
     slowest = sorted(rates, key=lambda rate: -(rate.layer.est_time_us or 0))[: canvas.NAMED]

@@ -4,9 +4,11 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.collections import PolyCollection
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 from numpy.typing import NDArray
 
@@ -14,15 +16,17 @@ from tidl_logparse.comparison.pairing import pair_layers
 from tidl_logparse.errors import CannotAnswerError
 from tidl_logparse.network.layer import Layer
 from tidl_logparse.network.network import Network
-from tidl_logparse.plot._canvas import GREY, NAMED, layer_label, legend_label, name_points, network_names
+from tidl_logparse.plot._canvas import INK, NAMED, anchor, layer_label, legend_label, name_points, network_names
 from tidl_logparse.run import Run, build_of
 
 Values = NDArray[np.float64]
 """One per place on the axis; NaN where there is none."""
-_Place = tuple[Layer | None, Layer | None]
+Place = tuple[Layer | None, Layer | None]
 """The run's layer, and the baseline's."""
 
 _MOST_SIDE_BY_SIDE = 200
+_MOST_PATCHES = 400
+"""More bars are drawn as one collection, which is many times as fast."""
 
 
 @dataclass(frozen=True)
@@ -39,7 +43,7 @@ class LayerAxis:
         self.networks = [build_of(own).network for own in (run, baseline) if own]
         layers, *_ = [network.require_layers() for network in self.networks]
         self.names = network_names(self.networks)
-        self.places = _aligned(*self.networks) if baseline else [(layer, None) for layer in layers]
+        self.places = aligned(*self.networks) if baseline else [(layer, None) for layer in layers]
         self.x = np.arange(len(self.places))
 
     def require(self, what: str, advice: str, *fields: str) -> None:
@@ -69,25 +73,30 @@ class LayerAxis:
         subgraphs = [(at, own.subgraph) for at, (own, _) in enumerate(self.places) if own]
         for (_, before), (at, after) in pairwise(subgraphs):
             if before != after:
-                ax.axvline(at - 0.5, color=GREY, linewidth=0.8, linestyle=":")
+                ax.axvline(at - 0.5, color=INK, linewidth=0.8, linestyle=":")
 
     def bars(
         self, ax: Axes, series: Series, offset: float = 0, width: float = 0.8, bottom: Values | None = None
     ) -> None:
-        shown = ~np.isnan(series.values)
-        if shown.any():
-            # An edge keeps a bar visible when it is thinner than a pixel.
-            edge = 0.5 if len(self.places) > _MOST_SIDE_BY_SIDE else 0
-            ax.bar(
-                self.x[shown] + offset,
-                series.values[shown],
-                width,
-                bottom=None if bottom is None else bottom[shown],
-                color=series.colour,
-                edgecolor=series.colour,
-                linewidth=edge,
-                label=legend_label(series.label),
-            )
+        shown = np.flatnonzero(~np.isnan(series.values))
+        if not len(shown):
+            return
+        x, heights = self.x[shown] + offset, series.values[shown]
+        low = np.zeros_like(heights) if bottom is None else bottom[shown]
+        links = [f"#{anchor_of(self.places[at])}" for at in shown]
+        # An edge keeps a bar visible when it is thinner than a pixel.
+        edge = 0.5 if len(self.places) > _MOST_SIDE_BY_SIDE else 0
+        style: dict[str, Any] = {"edgecolor": series.colour, "linewidth": edge, "label": legend_label(series.label)}
+        if len(self.places) <= _MOST_PATCHES:
+            for bar, link in zip(ax.bar(x, heights, width, low, color=series.colour, **style), links, strict=True):
+                bar.set(url=link, in_layout=False)
+            return
+        left, right, high = x - width / 2, x + width / 2, low + heights
+        corners = np.array([(left, low), (left, high), (right, high), (right, low)]).transpose(2, 0, 1)
+        bars = PolyCollection(list(corners), facecolor=series.colour, urls=links, in_layout=False, **style)
+        bars.sticky_edges.y[:] = [0]
+        ax.add_collection(bars)
+        ax.autoscale_view()
 
     def dots(self, ax: Axes, series: Series) -> None:
         size = 4 if len(self.places) <= _MOST_SIDE_BY_SIDE else 1.5
@@ -108,11 +117,15 @@ class LayerAxis:
         name_points(ax, [(at, values[at], f"{self.name(at)}: {show(values[at])}") for at in largest])
 
 
-def _aligned(network: Network, baseline: Network) -> list[_Place]:
+def anchor_of(place: Place) -> str:
+    return next(anchor(layer, only_in_baseline=bool(side)) for side, layer in enumerate(place) if layer)
+
+
+def aligned(network: Network, baseline: Network) -> list[Place]:
     """A layer that only the baseline has follows the one before it there."""
     partner = pair_layers(network, baseline)
     own_of = {other: own for own, other in partner.items()}
-    after: dict[Layer | None, list[_Place]] = defaultdict(list)
+    after: dict[Layer | None, list[Place]] = defaultdict(list)
     last = None
     for other in baseline.layers:
         last = own_of.get(other, last)

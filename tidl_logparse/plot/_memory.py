@@ -1,6 +1,6 @@
 """Where memory goes."""
 
-from itertools import accumulate
+from itertools import accumulate, compress
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -13,13 +13,26 @@ from tidl_logparse.network.build import FINAL_FIRST
 from tidl_logparse.network.lifetimes import lifetimes as tensor_lifetimes
 from tidl_logparse.network.network import GET_LAYERS
 from tidl_logparse.plot import _canvas as canvas
-from tidl_logparse.plot._canvas import BLUE, GREEN, GREY, INK, ORANGE, RED, SKY, axes, finish, legend_label
+from tidl_logparse.plot._canvas import (
+    BASELINE,
+    FLOAT,
+    IN_DDR,
+    IN_L2,
+    INK,
+    NOT_KNOWN,
+    ORDINARY,
+    axes,
+    finish,
+    legend_label,
+    lenient,
+)
 from tidl_logparse.plot._layer_axis import LayerAxis, Series
 from tidl_logparse.run import Run, build_of
 from tidl_logparse.tables.schema import BUFFERS, MEMRECS, Row
 
 _MIB = 1 << 20
-_SPACES = {"L2": GREEN, "MSMC": BLUE, "DDR": RED}
+_SPACES = {"L2": IN_L2, "MSMC": ORDINARY, "DDR": IN_DDR}
+_LEAST_RECORD_SHARE = 0.005
 
 
 def _sized(run: Run, baseline: Run | None = None) -> tuple[LayerAxis, list[str]]:
@@ -40,10 +53,11 @@ def _in_mib(value: float) -> str:
     return wording.size(value * _MIB)
 
 
+@lenient
 def memory(run: Run, ax: Axes | None = None, *, baseline: Run | None = None) -> Axes:
     """Each layer's output, and all the activations that are alive while it runs."""
     axis, notes = _sized(run, baseline)
-    sides = [(0, BLUE, INK), (1, ORANGE, RED)][: len(axis.networks)]
+    sides = [(0, ORDINARY, INK), (1, BASELINE, BASELINE)][: len(axis.networks)]
     outputs = [
         Series(axis.legend(side, "output"), axis.values("out_bytes", side) / _MIB, fill) for side, fill, _ in sides
     ]
@@ -60,6 +74,7 @@ def memory(run: Run, ax: Axes | None = None, *, baseline: Run | None = None) -> 
     return finish(ax, f"Memory per layer: {axis.names[0]}", *notes)
 
 
+@lenient
 def placement(run: Run, ax: Axes | None = None, *, baseline: Run | None = None) -> Axes:
     """Each layer's output by the memory space that it ends in, against the on-chip budget."""
     LayerAxis(run, baseline).require("memory space of any output", BUFFERS.origin, "memory_space")
@@ -71,10 +86,10 @@ def placement(run: Run, ax: Axes | None = None, *, baseline: Run | None = None) 
     )
     ax = axes(ax)
     for space in sorted(set(spaces)):
-        axis.bars(ax, Series(space, np.where(spaces == space, sizes, np.nan), _SPACES.get(space, GREY)))
+        axis.bars(ax, Series(space, np.where(spaces == space, sizes, np.nan), _SPACES.get(space, NOT_KNOWN)))
     if baseline:
         in_ddr = np.where(spaces_there == "DDR", axis.values("out_bytes", 1) / _MIB, np.nan)
-        axis.dots(ax, Series(axis.legend(1, "in DDR"), in_ddr, INK))
+        axis.dots(ax, Series(axis.legend(1, "in DDR"), in_ddr, BASELINE))
     if budget := run.overview.on_chip_bytes:
         ax.axhline(budget / _MIB, color=INK, linestyle="--", linewidth=1, label=f"MSMC budget, {wording.size(budget)}")
     axis.label(ax)
@@ -83,6 +98,7 @@ def placement(run: Run, ax: Axes | None = None, *, baseline: Run | None = None) 
     return finish(ax, f"Where outputs lie: {axis.names[0]}", "The largest outputs in DDR are named.", *notes)
 
 
+@lenient
 def lifetimes(run: Run, ax: Axes | None = None) -> Axes:
     """A bar per tensor, from the step that makes it to the last that reads it."""
     axis, notes = _sized(run)
@@ -103,7 +119,7 @@ def lifetimes(run: Run, ax: Axes | None = None) -> Axes:
     firsts, lasts, sizes = np.array([(first, last, layer.out_bytes or 0) for first, last, layer in spans]).T
     at_peak = (firsts <= peak_step) & (peak_step <= lasts)
     ax = axes(ax)
-    for label, colour, rows in (("other tensors", SKY, ~at_peak), ("alive at the peak", RED, at_peak)):
+    for label, colour, rows in (("other tensors", ORDINARY, ~at_peak), ("alive at the peak", INK, at_peak)):
         style = {"color": colour, "edgecolor": colour, "linewidth": 0.6, "label": label}
         ax.barh(np.flatnonzero(rows), (lasts - firsts + 1)[rows], left=firsts[rows] - 0.5, **style)  # type: ignore[arg-type]
     ax.set(xlabel="step, in execution order", ylabel="tensors, in the order that they are made")
@@ -113,11 +129,12 @@ def lifetimes(run: Run, ax: Axes | None = None) -> Axes:
     texts = {
         row: f"{canvas.layer_label(axis.networks[0], spans[row][2])}: {wording.size(sizes[row])}" for row in largest
     }
-    canvas.name_points(ax, [(peak_step, row, text) for row, text in texts.items()])
+    canvas.name_points(ax, [(firsts[row] - 0.5, row, text) for row, text in texts.items()])
     total = f"The peak is {wording.size(peak.live_bytes or 0)}, at step {peak_step}."
     return finish(ax, f"Tensor lifetimes: {axis.names[0]}", total, *notes)
 
 
+@lenient
 def memrecs(run: Run, ax: Axes | None = None, *, baseline: Run | None = None) -> Axes:
     """Memory records: the float pass beside the last fixed-point pass, or a baseline's last pass beside the run's."""
     names = canvas.network_names([build_of(own).network for own in (run, baseline) if own])
@@ -125,19 +142,28 @@ def memrecs(run: Run, ax: Axes | None = None, *, baseline: Run | None = None) ->
     # Releases number the records differently.
     key = "role" if all(row["role"] for rows in sides.values() for row in rows) else "record"
     labels = {row[key]: f"{row['record']} {row['role'] or ''}" for rows in sides.values() for row in rows}
-    ax = axes(ax)
+    sizes = np.array(
+        [
+            [sum(row["size_bytes"] for row in rows if row[key] == own) / _MIB for own in labels]
+            for rows in sides.values()
+        ]
+    )
+    is_small = sizes.max(axis=0) < _LEAST_RECORD_SHARE * sizes.max()
+    ticks = [
+        *compress(labels.values(), ~is_small),
+        *[wording.counted(is_small.sum(), "small record")] * int(is_small.any()),
+    ]
+    ax = axes(ax, rows=len(ticks))
     height = 0.84 / len(sides)
-    for at, ((label, rows), colour) in enumerate(zip(sides.items(), (ORANGE, BLUE)[-len(sides) :], strict=True)):
-        values = [sum(row["size_bytes"] for row in rows if row[key] == record) / _MIB for record in labels]
-        places = np.arange(len(labels)) + (at - (len(sides) - 1) / 2) * height
+    colours = (BASELINE if baseline else FLOAT, ORDINARY)[-len(sides) :]
+    for at, (label, own, colour) in enumerate(zip(sides, sizes, colours, strict=True)):
+        values = [*own[~is_small], own[is_small].sum()][: len(ticks)]
+        places = np.arange(len(ticks)) + (at - (len(sides) - 1) / 2) * height
         bars = ax.barh(places, values, height, color=colour, label=legend_label(f"{label}: {_in_mib(sum(values))}"))
-        ax.bar_label(
-            bars, [_in_mib(size) if size >= 0.02 * max(values) else "" for size in values], fontsize=7, padding=2
-        )
-    ax.set_yticks(range(len(labels)), list(map(canvas.plain, labels.values())), fontsize=9)
-    ax.set(xlabel="MiB", ylim=(len(labels) - 0.4, -0.6))
+        ax.bar_label(bars, list(map(_in_mib, values)), fontsize=8, padding=2)
+    ax.set_yticks(range(len(ticks)), list(map(canvas.plain, ticks)), fontsize=9)
+    ax.set(xlabel="MiB", ylim=(len(ticks) - 0.4, -0.6))
     ax.margins(x=0.08)
-    ax.grid(axis="y", visible=False)
     in_compile = any(rows[0]["pass_kind"] != "inference" for rows in sides.values())
     summed = "The subgraphs are summed." * any(len(rows) > len(labels) for rows in sides.values())
     emulated = "These records are of host emulation on the PC, not of the board." * in_compile

@@ -5,20 +5,41 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from tidl_logparse.errors import CannotAnswerError
-from tidl_logparse.plot._canvas import BLUE, GREY, INK, NAMED, RED, SKY, axes, finish, name_points
+from tidl_logparse.plot._canvas import (
+    BASELINE,
+    FLOAT,
+    INK,
+    NAMED,
+    ORDINARY,
+    SIXTEEN_BITS,
+    axes,
+    finish,
+    lenient,
+    name_points,
+    plain,
+)
 from tidl_logparse.plot._layer_axis import LayerAxis, Series
 from tidl_logparse.precision.traces import culprits, layers_in
 from tidl_logparse.run import Run
 from tidl_logparse.wording import counted
 
-_WIDTHS = {8: ("8 bits", SKY), 16: ("16 bits", RED), 32: ("32 bits or float", GREY), 64: ("64 bits", INK)}
+_WIDTHS = {
+    8: ("8 bits", ORDINARY),
+    16: ("16 bits", SIXTEEN_BITS),
+    32: ("32 bits or float", FLOAT),
+    64: ("64 bits", INK),
+}
+_MOST_LISTED = 12
 
 
+@lenient
 def precision(run: Run, ax: Axes | None = None, *, baseline: Run | None = None) -> Axes:
     """Each output's range of real values, coloured by its width; or the widths alone, if no file gives ranges."""
     axis = LayerAxis(run, baseline)
     axis.require("widths", "Add the artifacts folder.", "bits")
     bits, low, high = (axis.values(field) for field in ("bits", "range_min", "range_max"))
+    if len(known := np.flatnonzero(bits > 0)) <= _MOST_LISTED and not axis.networks[0].has_widths:
+        return _few_widths(axes(ax, rows=len(known)), axis, {int(at): int(bits[at]) for at in known})
     has_ranges = bool((high > low).any())
     if not has_ranges:
         low, high = np.zeros_like(bits), bits
@@ -27,11 +48,12 @@ def precision(run: Run, ax: Axes | None = None, *, baseline: Run | None = None) 
         axis.bars(ax, Series(label, np.where(bits == width, high - low, np.nan), colour), bottom=low)
     if baseline:
         differs = np.abs(bits - axis.values("bits", 1)) > 0
-        axis.dots(ax, Series(axis.legend(1, "another width"), np.where(differs, high, np.nan), INK))
+        axis.dots(ax, Series(axis.legend(1, "another width"), np.where(differs, high, np.nan), BASELINE))
     axis.label(ax)
     if not has_ranges:
         ax.set(ylabel="bits", yticks=[8, 16, 32])
         return finish(ax, f"Width of each output: {axis.names[0]}", "No file gives the ranges of the outputs.")
+    ax.use_sticky_edges = False
     ax.set_yscale("symlog", linthresh=1)
     ax.yaxis.set_major_formatter("{x:g}")
     ax.set_ylabel("real value, as calibrated")
@@ -42,6 +64,16 @@ def precision(run: Run, ax: Axes | None = None, *, baseline: Run | None = None) 
     return finish(ax, f"Width and range of each output: {axis.names[0]}", note)
 
 
+def _few_widths(ax: Axes, axis: LayerAxis, widths: dict[int, int]) -> Axes:
+    """A console log gives the widths of only the inputs and the outputs."""
+    ax.barh(range(len(widths)), [*widths.values()], color=[_WIDTHS.get(bits, ("", INK))[1] for bits in widths.values()])
+    ax.set_yticks(range(len(widths)), [plain(axis.name(at)) for at in widths])
+    ax.set(xlabel="bits", xticks=[8, 16, 32], ylim=(len(widths) - 0.4, -0.6))
+    note = f"This input gives the width of only {counted(len(widths), 'tensor')}. Add net.bin to get all."
+    return finish(ax, f"Known widths: {axis.names[0]}", note)
+
+
+@lenient
 def error(run: Run, errors: pd.DataFrame, ax: Axes | None = None) -> Axes:
     """The SQNR of each tensor, from `compare_traces`, with the layers that cause the error named."""
     axis = LayerAxis(run)
@@ -53,9 +85,9 @@ def error(run: Run, errors: pd.DataFrame, ax: Axes | None = None) -> Axes:
     if not shown.any():
         raise CannotAnswerError("No tensor has a measured error. `precision --traces` says why.")
     ax = axes(ax)
-    ax.plot(axis.x[shown], sqnr[shown], "o-", color=BLUE, markersize=3, linewidth=1)
+    ax.plot(axis.x[shown], sqnr[shown], "o-", color=ORDINARY, markersize=3, linewidth=1)
     if worst := {place[source.layer]: source.reason for source in culprits(network, errors, NAMED)}:
-        ax.plot(list(worst), sqnr[list(worst)], "v", color=RED, markersize=9, label="adds the most noise")
+        ax.plot(list(worst), sqnr[list(worst)], "v", color=INK, markersize=9, label="adds the most noise")
     axis.label(ax)
     ax.set_ylabel("SQNR against float (dB)")
     name_points(ax, [(at, sqnr[at], f"{axis.name(at)}: {reason}") for at, reason in worst.items()])

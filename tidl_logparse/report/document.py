@@ -1,104 +1,113 @@
 """The report: one page that holds all it needs."""
 
-from base64 import b64encode
-from collections.abc import Callable, Iterator
+import re
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from importlib import metadata
-from typing import Any
+
+from markupsafe import Markup
 
 from tidl_logparse import plot, wording
 from tidl_logparse.comparison.diff import diff
+from tidl_logparse.compilation.verdict import Verdict
 from tidl_logparse.errors import CannotAnswerError
-from tidl_logparse.knowledge.layer_types import short_name
 from tidl_logparse.plot._canvas import render
+from tidl_logparse.plot._graph import draw_graph
+from tidl_logparse.report.layer_table import layer_table
 from tidl_logparse.report.templating import fill
 from tidl_logparse.run import Run, build_of
-from tidl_logparse.tables.layer_rows import layer_rows
+from tidl_logparse.speed.advice import find_advice
+from tidl_logparse.views.advice import speed_advice
 from tidl_logparse.views.changes import changes
+from tidl_logparse.views.page import Page
 from tidl_logparse.views.precision import asked_against_got
 from tidl_logparse.views.summary import summary
 from tidl_logparse.views.verdict import diagnosis, headline, run_name
 
 _PLOTS = (plot.time, plot.macs, plot.roofline, plot.memory, plot.placement, plot.precision, plot.memrecs)
-_COLUMNS: dict[str, tuple[str, Callable[[Any], str]]] = {
-    "subgraph": ("Subgraph", str),
-    "layer": ("Layer", str),
-    "layer_type": ("Type", short_name),
-    "name": ("Name", str),
-    "out_dims": ("Output", wording.dims),
-    "element_type": ("Element", str),
-    "weight_bits": ("Weight bits", str),
-    "macs": ("MACs", "{:,}".format),
-    "out_bytes": ("Size", wording.size),
-    "memory_space": ("In", str),
-    "est_time_us": ("Est. time", wording.duration),
-    "bound": ("Bound by", str),
-    "device_cycles": ("Cycles", "{:,.0f}".format),
+_MOST_LEGIBLE_LAYERS = 200
+_VERDICTS = {
+    Verdict.PC_ONLY: "runs on a PC only",
+    Verdict.ARM_ONLY: "runs on the Arm only",
+    Verdict.NOT_A_COMPILE: "not a compile",
 }
+_TILES: dict[str, tuple[str, Callable[[float], str]]] = {
+    "device_time_us": ("Measured time", wording.duration),
+    "est_time_us": ("Time by TI's estimate", wording.duration),
+    "macs": ("Work", wording.macs),
+    "layers": ("Layers", wording.whole),
+    "subgraphs": ("Subgraphs", wording.whole),
+    "arm_nodes": ("Nodes on the Arm", wording.whole),
+    "peak_live_bytes": ("Peak of activations, at least", wording.size),
+}
+_NOT_FOR_A_PAGE = re.compile(
+    r'(?s)\A.*?(?=<svg)|<metadata>.*?</metadata>|<!--.*?-->|<title>[^<]*</title>|(?<=<g) id="[^"]*"'
+)
+"""Ids would repeat from one plot to the next. Text never matches, since its `<` is escaped."""
 
 
 def report_html(run: Run, baseline: Run | None = None) -> str:
-    totals, (plots, left_out) = summary(run), _plots(run, baseline)
+    network, other = build_of(run).network, baseline and build_of(baseline).network
+    plots, left_out = _plots(run, baseline)
+    has_advice = run.verdict is not Verdict.FAILED and find_advice(run)
+    values = ((label, show, getattr(run.overview, key)) for key, (label, show) in _TILES.items())
     return fill(
         "report.html",
         name=run_name(run),
-        headline=headline(run),
+        verdict=_VERDICTS.get(run.verdict, run.verdict.value),
+        tone=headline(run).tone,
         overview=run.overview,
-        figures=list(_figures(run)),
         findings=diagnosis(run, everything=True),
-        totals=replace(totals, sections=[section for section in totals.sections if section.label]),
-        changes=changes(diff(baseline, run), 15) if baseline else None,
+        advice=_without(speed_advice(run), "Time") if has_advice else None,
+        tiles=[(label, show(value)) for label, show, value in values if value is not None],
+        totals=_without(summary(run), "", "Advice"),
+        changes=changes(diff(baseline, run)) if baseline else None,
+        baseline_name=wording.short_names(network.name, other.name)[1] if other else None,
         precision=asked_against_got(run) if len(run.requests) else None,
         plots=plots,
         left_out=left_out,
-        layers=_layer_table(run),
+        graph=_graph(run) if network.is_linked else None,
+        layers=layer_table(network, other if other and other.layers else None) if network.layers else None,
         version=metadata.version("tidl-logparse"),
     )
 
 
-def _figures(run: Run) -> Iterator[tuple[str, str]]:
-    overview = run.overview
-    for label, value, show in (
-        ("layers", overview.layers, "{:,}".format),
-        ("operations", overview.macs, wording.macs),
-        ("measured", overview.device_time_us, wording.duration),
-        ("by TI's estimate", overview.est_time_us, wording.duration),
-        ("subgraphs", overview.subgraphs if overview.subgraphs != 1 else None, str),
-        ("nodes on the Arm", overview.arm_nodes, str),
-        ("peak of activations, at least", overview.peak_live_bytes, wording.size),
-    ):
-        if value is not None:
-            yield label, show(value)
+def _without(page: Page, *labels: str) -> Page:
+    return replace(page, sections=[section for section in page.sections if section.label not in labels])
 
 
-def _plots(run: Run, baseline: Run | None) -> tuple[list[tuple[str, str]], list[str]]:
+def _inline(svg: bytes) -> Markup:
+    return Markup(_NOT_FOR_A_PAGE.sub("", svg.decode()))
+
+
+def _plots(run: Run, baseline: Run | None) -> tuple[list[tuple[str, Markup]], list[str]]:
     """Each plot that the run has the figures for, with the baseline if possible; and why the others are missing."""
     plots, left_out = [], []
     for kind in _PLOTS if build_of(run).network.layers or len(run.memrecs) else ():
         for other in dict.fromkeys((baseline, None)):
             try:
-                picture = render(partial(kind, run, baseline=other), "png")
+                picture = render(partial(kind, run, baseline=other), "svg")
             except CannotAnswerError as error:
-                left_out.append(f"The {kind.__name__} plot {'has no baseline' if other else 'is left out'}. {error}")
+                # A page that is passed on should not show the user's folders.
+                reason = str(error).replace(*_names(other or run), 1).replace(*_names(run), 1)
+                left_out.append(f"The {kind.__name__} plot {'has no baseline' if other else 'is left out'}. {reason}")
                 continue
-            plots.append(((kind.__doc__ or "").partition("\n")[0], b64encode(picture).decode()))
+            plots.append(((kind.__doc__ or "").partition("\n")[0], _inline(picture)))
             break
     return plots, left_out
 
 
-def _layer_table(run: Run) -> dict[str, Any] | None:
-    network = build_of(run).network
-    layers = [
-        {**row, "out_dims": layer.out_shape.dims}
-        for layer, row in zip(network.layers, layer_rows(network), strict=True)
-    ]
-    columns = {name: column for name, column in _COLUMNS.items() if any(row[name] is not None for row in layers)}
-    if len(network.subgraphs) == 1:
-        del columns["subgraph"]
-    numeric = [any(isinstance(row[name], (int, float)) for row in layers) for name in columns]
-    rows = [
-        [("", None) if row[name] is None else (show(row[name]), row[name]) for name, (_, show) in columns.items()]
-        for row in layers
-    ]
-    return {"titles": [title for title, _ in columns.values()], "numeric": numeric, "rows": rows} if rows else None
+def _names(run: Run) -> tuple[str, str]:
+    return f"{run.overview.name} ", f"{run_name(run)} "
+
+
+def _graph(run: Run) -> Markup | str:
+    """The picture, or why there is none."""
+    layers = build_of(run).network.layers
+    if len(layers) > _MOST_LEGIBLE_LAYERS:
+        return f"With {len(layers):,} layers, the graph would not be legible. `plot graph` draws any part of it."
+    try:
+        return _inline(draw_graph(run, layers, "svg"))
+    except CannotAnswerError as error:
+        return str(error)

@@ -1,0 +1,92 @@
+"""The network as a graph, laid out by Graphviz."""
+
+import shutil
+import subprocess
+from collections.abc import Iterator
+
+from matplotlib.colors import LinearSegmentedColormap, to_hex
+
+from tidl_logparse import wording
+from tidl_logparse.errors import CannotAnswerError
+from tidl_logparse.knowledge.layer_types import short_name
+from tidl_logparse.network.layer import Layer
+from tidl_logparse.network.network import GET_LAYERS, Network
+from tidl_logparse.plot import _canvas as canvas
+from tidl_logparse.run import Run, build_of
+from tidl_logparse.speed.times import ROUGH, best_times
+
+_MOST_LAYERS = 2000
+_MOST_SECONDS = 120
+_SHADES = LinearSegmentedColormap.from_list("work", ["#fdfdfd", canvas.ORDINARY])
+_CUT = "Draw a part with --upstream-of or --downstream-of."
+
+
+def draw_graph(run: Run, layers: list[Layer], file_format: str) -> bytes:
+    network = build_of(run).network
+    if not network.is_linked:
+        raise CannotAnswerError(f"No file says which layer feeds which. {GET_LAYERS}")
+    if not layers:
+        raise CannotAnswerError("No layer lies between the named layers.")
+    if len(layers) > _MOST_LAYERS:
+        raise CannotAnswerError(f"A graph holds {_MOST_LAYERS:,} layers at most. {_CUT}")
+    if not (program := shutil.which("dot")):
+        install = "Install it with `sudo apt install graphviz`, or from graphviz.org."
+        raise CannotAnswerError(f"The graph is drawn by Graphviz, and its program `dot` was not found. {install}")
+    source = "\n".join(_dot_source(run, layers)).encode()
+    try:
+        command = [program, f"-T{file_format}"]
+        drawn = subprocess.run(command, input=source, capture_output=True, timeout=_MOST_SECONDS, check=True).stdout
+    except subprocess.TimeoutExpired as error:
+        raise CannotAnswerError(f"Graphviz did not finish in {_MOST_SECONDS} seconds. {_CUT}") from error
+    except subprocess.CalledProcessError as error:
+        raise CannotAnswerError(f"Graphviz failed: {error.stderr.decode(errors='replace').strip()}") from error
+    return canvas.with_inert_links(drawn.decode()).encode() if file_format == "svg" else drawn
+
+
+def _label(*lines: str) -> str:
+    """Graphviz would read backslashes as commands, and ampersands as entities."""
+    escapes = str.maketrans({"\\": "\\\\", '"': '\\"', "&": "&amp;"})
+    return '"' + "\\n".join(wording.printable(line).translate(escapes) for line in lines if line) + '"'
+
+
+def _dot_source(run: Run, layers: list[Layer]) -> Iterator[str]:
+    network, times = build_of(run).network, best_times(build_of(run), None)
+    has_times = times.basis not in (None, ROUGH)
+    work = times.us if has_times else {layer: layer.macs or 0 for layer in network.layers}
+    most, show = max(work[layer] for layer in layers) or 1, wording.duration if has_times else wording.macs
+    title = _label(
+        canvas.network_names([network])[0],
+        f"A darker layer has more {f'time ({times.basis})' if has_times else 'MACs'}.",
+        "A thick pink border marks a 16-bit layer." * any(_is_wide(network, layer) for layer in layers),
+    )
+    # The limits on the search for a layout keep a long network from taking minutes.
+    yield f"digraph network {{ graph [label={title} labelloc=t fontname=Helvetica ranksep=0.22 nslimit=8 mclimit=0.5]"
+    yield "node [shape=box style=filled fontname=Helvetica fontsize=10 height=0.3]; edge [arrowsize=0.6 color=gray45]"
+    ids = {layer: at for at, layer in enumerate(layers)}
+    for layer, at in ids.items():
+        node = f"{at} [{_node(network, layer, work[layer] / most, show(work[layer]) if work[layer] else '')}]"
+        frame = f'subgraph cluster_{layer.subgraph} {{ label="subgraph {layer.subgraph}"; color=gray45; {node} }}'
+        yield frame if len(network.subgraphs) > 1 else node
+    yield from (
+        f"{ids[source]} -> {ids[reader]}" for source, reader in network.graph.edges if {source, reader} <= ids.keys()
+    )
+    yield "}"
+
+
+def _is_wide(network: Network, layer: Layer) -> bool:
+    return 16 in (layer.bits, network.computing_bits(layer))
+
+
+def _node(network: Network, layer: Layer, share: float, amount: str) -> str:
+    what = (
+        network.describe(layer)
+        if layer.computes
+        else f"{layer.role} {wording.dims(layer.out_shape.dims) * (not layer.is_output)}"
+    )
+    figures = wording.listed(filter(None, (layer.element_type, amount)))
+    label = _label(f"{network.label(layer)}: {canvas.tail(layer.name or short_name(layer.type or ''))}", what, figures)
+    # No shade is so dark that black text is hard to read.
+    shade = f'fillcolor="{to_hex(_SHADES(0.72 * float(share)))}" fontcolor="#010101"'
+    border = f'color="{canvas.SIXTEEN_BITS}" penwidth=3' if _is_wide(network, layer) else "color=gray45"
+    shape = "" if layer.computes else 'style="filled,rounded"'
+    return f'label={label} {shade} {border} {shape} URL="#{canvas.anchor(layer)}"'
