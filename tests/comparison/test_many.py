@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 import tidl_logparse as tl
-from tests.support.artifacts import write_artifacts, write_files
+from tests.support.artifacts import IO_BIN, NET_BIN, binary_files, write_artifacts, write_files
 from tests.support.console import import_log
 from tests.support.network import chain
 from tests.support.reading import codes, values
@@ -40,6 +40,15 @@ def test_a_run_that_cannot_be_read_is_never_dropped_in_silence(cli, tmp_path):
         assert len(tl.read_all(tmp_path)) == 2
     assert "empty.log" in cli("compare", tmp_path).err
     assert cli("compare", tmp_path / "empty.log").code == 2
+
+
+def test_a_model_that_lost_its_net_bin_has_a_row_or_a_warning(tmp_path):
+    whole = binary_files(chain("a"))
+    write_files(tmp_path / "lost", {IO_BIN: whole[IO_BIN]})
+    write_files(tmp_path / "pointer", {NET_BIN: "version https://git-lfs.github.com/spec/v1\noid sha256:0\nsize 1\n"})
+    write_files(tmp_path / "whole", whole)
+    with pytest.warns(UserWarning, match="pointer.*git lfs pull"):
+        assert [run.overview.name.rpartition("/")[2] for run in tl.read_all(tmp_path)] == ["lost", "whole"]
 
 
 def test_the_table_sorts_filters_and_saves(cli, tmp_path):

@@ -158,7 +158,7 @@ def test_no_two_leader_lines_share_a_column(sample, kind):
 
 def test_small_records_share_a_row_and_few_widths_get_a_small_chart(sample):
     rows = [label.get_text() for label in tl.plot.memrecs(sample("import.log")).get_yticklabels()]
-    assert (len(rows), rows[-1]) == (8, "9 small records")
+    assert (len(rows), rows[-1]) == (8, "the small ones together (9)")
     ax = tl.plot.precision(sample("import.log"))
     assert ([bar.get_width() for bar in ax.patches], ax.figure.get_figheight() < 3) == ([8, 16], True)
 
@@ -179,7 +179,7 @@ def test_the_graph_is_shaded_by_time_marks_widths_and_can_be_cut(cli, sample, tm
     assert ([int(number) for number, *_ in nodes], svg.count('class="edge"')) == ([13, 14, 15], 2)
     darkest = min(nodes, key=lambda node: node[1])
     assert int(darkest[0]) == sample("mixed").layers["est_time_us"][13:16].idxmax()
-    assert ({border for *_, border in nodes}, "more time" in svg) == ({"#cc79a7"}, True)
+    assert ([border == "#cc79a7" for *_, border in nodes], "more time" in svg) == ([True, True, False], True)
     cli("plot", "graph", "import.log", "-o", tmp_path / "b.svg")
     assert "more MACs" in (tmp_path / "b.svg").read_text(encoding="utf-8")
 

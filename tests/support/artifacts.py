@@ -127,7 +127,10 @@ def binary_files(net, **options):
     """With the times and the places of the text files."""
     times_us = [float(line.split(",")[10]) for line in perfsim_csv(net).split("\n")[1 : len(net.layers) + 1]]
     spaces = [space(layer) for layer in net.layers]
-    return {NET_BIN: net_bin(net, times_us, spaces, on_chip_kb=MSMC_KB, **options), IO_BIN: io_bin(net)}
+    convolutions = (layer for layer in net.layers if layer.kind == "Convolution")
+    weights = sum(own.macs // (own.shape[1] * own.shape[2]) * own.weight_bits // 8 for own in convolutions)
+    options = {"on_chip_kb": MSMC_KB, "weights": weights + -weights % 64, **options}
+    return {NET_BIN: net_bin(net, times_us, spaces, **options), IO_BIN: io_bin(net)}
 
 
 def subgraph_files(*nets):

@@ -26,6 +26,9 @@ COMMANDS = [
     "diff run_a.log run_b.log",
     "check import.log",
     "check failed.log",
+    "check mixed --baseline 8bit",
+    "advise 8bit --target-ms 1",
+    "compare 8bit mixed",
     "precision mixed",
     "precision 8bit --try neck/left --suggest --traces traces/float traces/8bit",
 ]
@@ -61,7 +64,7 @@ def _columns():
     members = {
         f"{name}.{key}": getattr(owner, key) for name, owner in owners.items() for key in dir(owner) if key[0] != "_"
     }
-    for name, table in {**members, "compare_traces": errors}.items():
+    for name, table in {**members, "compare_traces": errors, "advise": tl.advise(run)}.items():
         if isinstance(table, pd.DataFrame):
             yield from (f"{name}[{column}]: {dtype.name}" for column, dtype in table.dtypes.items())
     yield from (f"Run.overview.{field.name}" for field in fields(run.overview))

@@ -93,7 +93,8 @@ def compare(
     elif columns:
         show.print_table(frame, overview.TABLE, list(frame.columns), [])
     else:
-        pages = [runs_table(rows_of(frame), LEAST_NEEDED[:count]) for count in range(len(LEAST_NEEDED) + 1)]
+        spare = [column for column in LEAST_NEEDED if frame[column].notna().any()]
+        pages = [runs_table(rows_of(frame), spare[:count]) for count in range(len(spare) + 1)]
         print_page(next((own for own in pages if as_markdown or _fits(own)), pages[-1]), as_markdown=as_markdown)
 
 

@@ -93,7 +93,7 @@ def count_runs(folder: Folder, encoding: str) -> int:
             partitions.add(home(file))
         elif _DESCRIBES_NETWORK.search(file.name):
             networks.setdefault(home(file), []).append(file)
-        elif _is_a_net_bin(file):
+        elif is_of_a_runtime(file) or _is_a_net_bin(file):
             # A copy in tempDir may be unfinished, so only the first of one name counts.
             own = models.setdefault(home(file) / ("" if is_of_a_runtime(file) else file.name), [])
             own += [file] * all(other.name != file.name for other in own)

@@ -134,7 +134,7 @@ def name_points(ax: Axes, points: Sequence[tuple[float, float, str]]) -> None:
         place = (from_edge[is_left] if is_left else 1 - from_edge[is_left], 1 - row_height * (row + 0.5))
         line = {"arrowstyle": "-", "color": INK, "linewidth": 0.4, "shrinkA": 0, "shrinkB": 1}
         ax.annotate("", (x, y), place, textcoords="axes fraction", arrowprops=line)
-        box = {"facecolor": "white", "edgecolor": "none", "pad": 0, "alpha": 0.85}
+        box = {"facecolor": "white", "edgecolor": "none", "pad": 1}
         side = "left" if is_left else "right"
         ax.text(
             *place, f" {plain(text)} ", transform=ax.transAxes, ha=side, va="center", fontsize=8.5, bbox=box, zorder=5

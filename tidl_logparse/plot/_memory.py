@@ -151,7 +151,7 @@ def memrecs(run: Run, ax: Axes | None = None, *, baseline: Run | None = None) ->
     is_small = sizes.max(axis=0) < _LEAST_RECORD_SHARE * sizes.max()
     ticks = [
         *compress(labels.values(), ~is_small),
-        *[wording.counted(is_small.sum(), "small record")] * int(is_small.any()),
+        *[f"the small ones together ({is_small.sum()})"] * int(is_small.any()),
     ]
     ax = axes(ax, rows=len(ticks))
     height = 0.84 / len(sides)

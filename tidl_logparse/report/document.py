@@ -60,7 +60,7 @@ def report_html(run: Run, baseline: Run | None = None) -> str:
         overview=run.overview,
         findings=diagnosis(run, everything=True),
         advice=_without(speed_advice(run), "Time") if has_advice else None,
-        tiles=[(label, show(value)) for label, show, value in values if value is not None],
+        tiles=[(label, show(value)) for label, show, value in values if value is not None and network.layers],
         totals=_without(summary(run), "", "Advice"),
         changes=changes(diff(baseline, run)) if baseline else None,
         baseline_name=wording.short_names(network.name, other.name)[1] if other else None,

@@ -69,7 +69,9 @@ def _of_the_layers(build: Build, times: LayerTimes) -> Iterator[Advice]:
     for code, rule in RULES.items():
         if not (hit := rule(build, times)):
             continue
-        time_us = round(sum(times.us[layer] for layer in hit.layers), 1) if times.us and hit.layers else None
+        # TI rounds each layer's time, so the layers can add up to more than the total.
+        own_us = min(sum(times.us.get(layer, 0) for layer in hit.layers), times.total_us)
+        time_us = round(own_us, 1) if times.us and hit.layers else None
         cost_us = time_us if hit.saving_us is None else hit.saving_us
         matters = code in _COSTLY_FOR_CERTAIN if cost_us is None else cost_us >= _LEAST_SHARE * times.total_us
         if matters or not hit.layers:

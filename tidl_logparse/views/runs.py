@@ -35,6 +35,7 @@ _MARKS = {
 def runs_table(rows: Sequence[Row], without: Sequence[str] = ()) -> Page:
     names = _distinct_names([row["name"] for row in rows])
     columns = {key: column for key, column in _COLUMNS.items() if key not in without}
+    columns = {key: column for key, column in columns.items() if any(row[key] is not None for row in rows) or not rows}
     cells = [[name, *(_cell(row, key) for key in list(columns)[1:])] for row, name in zip(rows, names, strict=True)]
     titles, layout, _ = zip(*columns.values(), strict=True)
     errors = [

@@ -90,7 +90,7 @@ function select() {
   [row, ...document.querySelectorAll(`[data-layer="${id}"]`)].forEach((element) => element.classList.add("selected"));
   row.querySelector("a").focus({ preventScroll: true });
   scroller.scrollTop = row.offsetTop - table.tHead.offsetHeight;
-  scroller.scrollIntoView({ block: "start" });
+  form.scrollIntoView({ block: "start" });
 }
 
 addEventListener("hashchange", select);
@@ -115,6 +115,10 @@ addEventListener("pointermove", ({ target, clientX, clientY }) => {
 });
 addEventListener("scroll", () => (tip.hidden = true), true);
 addEventListener("beforeprint", () => document.querySelectorAll("details").forEach((fold) => (fold.open = true)));
+
+// A graph that is wider than the page starts at its first layer.
+const [graph, first] = ["#graph figure", "#graph [data-layer]"].map((selector) => document.querySelector(selector));
+if (first) graph.scrollLeft = first.getBoundingClientRect().x + first.getBoundingClientRect().width / 2 - innerWidth / 2;
 
 applyFilters();
 select();
