@@ -6,8 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import cached_property
 from itertools import islice
-
-import pandas as pd
+from typing import TYPE_CHECKING
 
 from tidl_logparse.compilation import Compilation, each_compile, follow_compile
 from tidl_logparse.compilation.verdict import Verdict
@@ -23,13 +22,16 @@ from tidl_logparse.tables.overview import Overview
 from tidl_logparse.tables.overview_row import overview
 from tidl_logparse.tables.schema import LAYERS, TABLES
 
+if TYPE_CHECKING:
+    import pandas as pd
+
 
 class _NoSuchPassError(CannotAnswerError, IndexError):
     pass
 
 
 def _table(name: str) -> "cached_property[pd.DataFrame]":
-    def build(run: "Run") -> pd.DataFrame:
+    def build(run: "Run") -> "pd.DataFrame":
         return make_frame(TABLES[name].columns, BUILDERS[name](run._build))
 
     build.__doc__ = f"One row per {TABLES[name].row}."
@@ -67,7 +69,7 @@ class Run:
         """The single facts and totals."""
         return overview(self._build)
 
-    def layers_at(self, pass_id: int) -> pd.DataFrame:
+    def layers_at(self, pass_id: int) -> "pd.DataFrame":
         """The network that one pass ran, in the columns of `layers`. Empty if the log does not print it whole."""
         if pass_id not in range(-(count := len(self._build.compilation.timeline.passes)), count):
             raise _NoSuchPassError(f"There is no pass {pass_id!r}. `run.passes` lists the {count} that the log shows.")
@@ -111,7 +113,7 @@ def as_run(run: RunOrPath) -> Run:
     return run if isinstance(run, Run) else read(run)
 
 
-def rows_for(run: Run, layers: Iterable[Layer]) -> pd.DataFrame:
+def rows_for(run: Run, layers: Iterable[Layer]) -> "pd.DataFrame":
     """The rows of `run.layers` for some of its layers, in the table's order."""
     wanted = set(layers)
     positions = [at for at, layer in enumerate(run._build.network.layers) if layer in wanted]

@@ -201,3 +201,9 @@ def test_a_fault_of_ours_is_not_called_bad_usage(cli, monkeypatch):
     monkeypatch.setattr("tidl_logparse.views.summary.summary", lambda run: int("bug"))
     with pytest.raises(ValueError, match="bug"):
         cli("summary", "import.log")
+
+
+def test_a_summary_does_not_wait_for_pandas():
+    command = [sys.executable, "-X", "importtime", "-m", "tidl_logparse", "summary", SAMPLES / "8bit"]
+    imported = subprocess.run(command, capture_output=True, text=True, check=True).stderr.split()
+    assert ("pyparsing" in imported, "pandas" in imported) == (True, False)

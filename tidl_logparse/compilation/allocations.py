@@ -54,7 +54,7 @@ class Allocation:
         parts = [part for printing in reversed(self._printings) for part in printing.parts]
         more["source"] = parts[0].source if parts else None
         return [
-            dict(record, line=parts[at].line + offset, **more)
+            {**record, **more, "line": parts[at].line + offset}
             for at, offset, record in _merged(*(part.record.rows for part in parts))
         ]
 

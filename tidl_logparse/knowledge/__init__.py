@@ -1,1 +1,1 @@
-"""TIDL as data: element types, layer types, SoCs, options and known failures. Imports no other package of ours."""
+"""TIDL as data: element types, layer types, SoCs, options and known failures. May import `wording` and `errors`."""

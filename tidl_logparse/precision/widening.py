@@ -4,9 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
-
-import pandas as pd
+from typing import TYPE_CHECKING, NamedTuple
 
 from tidl_logparse.errors import CannotAnswerError
 from tidl_logparse.knowledge import layer_types as types
@@ -14,6 +12,9 @@ from tidl_logparse.knowledge.option_names import split_names
 from tidl_logparse.network.layer import Layer
 from tidl_logparse.network.network import GET_LAYERS, Network
 from tidl_logparse.run import RunOrPath, as_run, build_of, rows_for
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 Names = str | Iterable[str]
 """One string, exactly as TIDL is given it; or names, which are taken as joined by commas."""
@@ -200,7 +201,7 @@ def _is_rigid(node: _Node) -> bool:
     return isinstance(node, Layer) and not is_flexible(node)
 
 
-def widen(run: RunOrPath, names: Names, weights: Names = ()) -> pd.DataFrame:
+def widen(run: RunOrPath, names: Names, weights: Names = ()) -> "pd.DataFrame":
     """The rows of `run.layers` whose output an output list (`names`) and a weight list make 16-bit in an 8-bit build.
 
     Raises ValueError, with the nearest names, for a name that TIDL would ignore.

@@ -2,9 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
-
-import pandas as pd
+from typing import TYPE_CHECKING, NamedTuple
 
 from tidl_logparse.knowledge.catalogue import read_toml
 from tidl_logparse.network.build import Build
@@ -16,6 +14,9 @@ from tidl_logparse.speed.times import LayerTimes, best_times
 from tidl_logparse.tables.frames import make_frame
 from tidl_logparse.tables.schema import Column
 from tidl_logparse.wording import counted, listed, sentence
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 COLUMNS = (
     Column("code", "text", "the rule's stable code; for nodes on the Arm, the code of their finding"),
@@ -45,7 +46,7 @@ class Advice(NamedTuple):
     """Of a cost that no estimate holds, and that is usually the largest."""
 
 
-def advise(run: RunOrPath) -> pd.DataFrame:
+def advise(run: RunOrPath) -> "pd.DataFrame":
     """At most six rows, the largest saving first. Rows whose saving cannot be estimated come last."""
     rows = (
         {column.name: getattr(own, column.name) for column in COLUMNS}

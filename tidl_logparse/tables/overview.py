@@ -43,7 +43,7 @@ class Overview:
     on_chip_bytes: int | None = _is("the MSMC budget that the compile was given")
     peak_live_bytes: int | None = _is("the largest `live_bytes`")
     assumed_bits: int | None = _is("the width that the user gave for tensors of unknown type")
-    net_bin_bytes: int | None = _is("an estimate of net.bin's size: the end of its last segment")
+    net_bin_bytes: int | None = _is("net.bin's size; without that file, an estimate: the end of its last segment")
     weight_bytes: int | None = _is("net.bin's segment of weights")
     float_memory_bytes: int | None = _is("memory records of the float pass (host emulation)")
     fixed_memory_bytes: int | None = _is("memory records of the last fixed-point pass (host emulation)")

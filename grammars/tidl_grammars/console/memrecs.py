@@ -73,8 +73,9 @@ kilobytes, size_bytes = cell("kilobytes", _KILOBYTES, end=""), cell("bytes", end
 six_columns = cell("alignment") + kilobytes + comma + cell("pointer", "(?:0x)?[0-9a-f]+", end="")
 record_row = space + comma + attribute + comma + (six_columns | kilobytes | size_bytes)
 byte_row = cell("space_number") + cell("bytes") + pp.Regex(r"[\d.]+(?: 0x[0-9a-f]+)?")
-row = (cell("record") + (byte_row | record_row)).set_parse_action(_memrec)
-table = pp.OneOrMore(row) + pp.StringEnd()
+record_table, byte_table = (
+    pp.OneOrMore((cell("record") + row).set_parse_action(_memrec)) + pp.StringEnd() for row in (record_row, byte_row)
+)
 
 space_total = space + pp.Opt("(" + attribute + ")") + comma + kilobytes
 external_total = words("Total External Memory (") + space + words(") Size =") + cell("bytes")
@@ -86,12 +87,13 @@ _RECORD_ROW = rf"{_RECORD_START} *(?:\d+, *{_KILOBYTES} *, *(?:0x)?[0-9a-f]+|{_K
 _BYTE_ROW = rf"\d+, +\d+, +\d+, +\d+\.\d{{3}}(?: 0x[0-9a-f]+)?{END_OF_LINE}"
 _ADDRESS = re.compile(r"0x0*[1-9a-f][0-9a-f]*")
 
-table.set_parse_action(lambda found: MemrecRows(tuple(found)))
+for table in (record_table, byte_table):
+    table.set_parse_action(lambda found: MemrecRows(tuple(found)))
 total.set_parse_action(lambda found: MemoryTotal(found["space"], found.get("attribute"), *_size(found)))
 
 RECORD_TABLE, BYTE_TABLE = (
     Grammar(run_of(rows), table, "memory table", lambda text: _ADDRESS.sub("0x1", text))
-    for rows in (_RECORD_ROW, _BYTE_ROW)
+    for rows, table in ((_RECORD_ROW, record_table), (_BYTE_ROW, byte_table))
 )
 BROKEN_ROW = Grammar(r", (?:Scratch|Persistent) *,", pp.NoMatch(), "memory record")
 TOTAL = Grammar(rf"(?:{_SPACE})(?:\(\w+\))? *, *{_KILOBYTES}|Total External Memory.{{0,100}}", total, "memory total")

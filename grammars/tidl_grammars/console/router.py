@@ -71,8 +71,8 @@ class Router:
         groups = "|".join(f"({grammar.trigger})" for grammar in blocks)
         # Logs share most of their lines, which matters when thousands are read.
         self.parse_short_line = lru_cache(CACHED_TEXTS)(self._parse_line)
-        self._noise = re.compile(rf"(?:\s*(?:{noise})){{0,999}}\s*")
-        self._pieces = re.compile(rf"{groups}|([^\r\n]{{1,{LONGEST_PIECE}}})")
+        self._noise = re.compile(rf"(?:\s*(?:{noise})){{0,999}}\s*", re.ASCII)
+        self._pieces = re.compile(rf"{groups}|([^\r\n]{{1,{LONGEST_PIECE}}})", re.ASCII)
 
     def parse(self, source: str, text: str) -> Iterator[Entry[object]]:
         parse_piece = lru_cache(CACHED_TEXTS)(self._parse_piece)
