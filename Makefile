@@ -12,10 +12,10 @@ $(READY): pyproject.toml
 	touch $@
 
 demo: $(READY)
-	$(BIN)/tidl-logparse summary sample_logs/import.log
-	$(BIN)/tidl-logparse diff sample_logs/import.log
+	$(BIN)/tidl-logparse summary sample_logs/8bit
+	$(BIN)/tidl-logparse diagnose sample_logs/failed.log
+	$(BIN)/tidl-logparse diff sample_logs/8bit sample_logs/mixed
 	mkdir -p build
-	$(BIN)/tidl-logparse plot macs sample_logs/import.log -o build/macs.png
 	$(BIN)/tidl-logparse report sample_logs/mixed --baseline sample_logs/8bit -o build/report.html
 
 test: $(READY)
@@ -41,5 +41,5 @@ mutate: $(READY)
 docs: $(READY)
 	$(BIN)/python -m tests.support.samples
 	$(BIN)/python -m docs.generate
-	$(BIN)/tidl-logparse plot macs sample_logs/import.log -o docs/macs.png
+	$(BIN)/python -m docs.screenshot
 	$(BIN)/jupyter-execute --inplace notebooks/*.ipynb

@@ -10,6 +10,7 @@ from pathlib import Path
 from tidl_logparse.comparison import diff as comparison
 from tidl_logparse.knowledge.catalogue import kinds
 from tidl_logparse.precision import suggestion, traces
+from tidl_logparse.speed import advice
 from tidl_logparse.tables import overview
 from tidl_logparse.tables.schema import TABLES
 
@@ -20,7 +21,21 @@ PROSE_PAGES = [
 ]
 
 _NOTICE = "<!-- Written by docs/generate.py. -->"
+_OVERVIEW = "Its attributes are `None` where the input does not give them. They are also the columns of `compare`."
 _EXAMPLE = re.compile(r"(?ms)^\$ tidl-logparse (.*?)\n.*?(?=^\$ |^```)")
+_PHASES = {
+    "setup": "Set-up",
+    "options": "Options",
+    "parsing": "Parsing",
+    "rejected-nodes": "Nodes that stay on the Arm",
+    "optimisation": "Graph optimisation",
+    "calibration": "Calibration",
+    "planning": "Memory planning",
+    "loading": "Loading on the board",
+    "inference": "Inference",
+    "any": "Any phase",
+    None: "Our own checks, for trouble that no message announces",
+}
 _DIFF_TABLES = ("layers", "io_tensors", "memrecs", "buffer_segments", "options")
 
 
@@ -35,12 +50,13 @@ def tables():
 
     layouts = (comparison.LAYERS, comparison.IO_TENSORS, comparison.MEMRECS, comparison.SEGMENTS, comparison.OPTIONS)
     return (
-        f"{_NOTICE}\n# Tables\n\nAll have nullable dtypes. What the input does not say is `pd.NA`. "
-        "`integers` and `texts` are tuples.\n"
+        f"{_NOTICE}\n# Tables\n\nAll tables have nullable dtypes, and a value that the input does not give is `pd.NA`. "
+        "A value of the type `integers` or `texts` is a tuple.\n"
         + "".join(
             _columns(f"run.{table.name}", f"One row per {table.row}.", table.columns) for table in TABLES.values()
         )
-        + _columns("run.overview", "Attributes, with `None` for what is not known.", overview.COLUMNS)
+        + _columns("run.overview", _OVERVIEW, overview.COLUMNS)
+        + _columns("advise", "One row per piece of advice, the largest saving first.", advice.COLUMNS)
         + _columns("compare_traces", "One row per tensor.", traces.COLUMNS)
         + _columns("Suggestion.ranking", "One row per candidate layer, the best first.", suggestion.COLUMNS)
         + _columns("Diff.totals", "One row per figure that either side gives.", comparison.TOTALS)
@@ -58,21 +74,23 @@ def tables():
 def failures():
     def entry(kind):
         example = f"    {kind.example}\n\n" if kind.example else ""
-        advice = f" **Try:** {kind.fix}" if kind.fix else ""
+        operators = f"For the operators {', '.join(kind.operators)}. " if kind.operators else ""
+        fix = f" **Try:** {kind.fix}" if kind.fix else ""
         source = f"\n\nEvidence: {kind.sure}; {kind.source}." if kind.source else ""
-        return f"\n### {kind.code} ({kind.severity})\n\n{example}{kind.cause}{advice}{source}\n"
+        return f"\n### {kind.code} ({kind.severity})\n\n{example}{operators}{kind.cause}{fix}{source}\n"
+
+    def section(phase):
+        return f"\n## {_PHASES[phase]}\n" + "".join(entry(kind) for kind in shown if kind.phase == phase)
 
     shown = [kind for kind in kinds().values() if kind.severity != "noise"]
     noise = (f"- `{kind.example}`: {kind.cause}\n" for kind in kinds().values() if kind.severity == "noise")
     return (
-        f"{_NOTICE}\n# Known failures\n\nThe codes in `run.findings` and `diagnose`. The evidence for a cause is "
-        "one of: TI (its docs or staff), source (its code), seen (real logs), user (one account), guess. "
-        "An issue is a public bug report on GitHub, in the repository of that name under `TexasInstruments`, "
-        "or `microsoft` for onnxruntime.\n"
-        "\n## Messages\n"
-        + "".join(entry(kind) for kind in shown if kind.pattern)
-        + "\n## Checks, for trouble that no message announces\n"
-        + "".join(entry(kind) for kind in shown if not kind.pattern)
+        f"{_NOTICE}\n# Known failures\n\nThese are the codes that `diagnose` and `run.findings` give, by the phase "
+        "in which they arise. Search this page for a code, or for a few words of a message.\n\n"
+        "Each cause names its evidence: *TI* is TI's documents or staff, *source* is TI's code, *seen* is real logs, "
+        "*user* is one user's report, and *guess* is our guess. An issue is a public bug report on GitHub, in the "
+        "repository of that name under `TexasInstruments`, or under `microsoft` for onnxruntime.\n"
+        + "".join(map(section, dict.fromkeys(kind.phase for kind in shown)))
         + f"\n## Harmless messages, which are never shown\n\n{''.join(noise)}"
     )
 

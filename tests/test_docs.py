@@ -1,8 +1,11 @@
 """What the docs show is what the product does."""
 
+import os
 import re
 import shlex
 import shutil
+import subprocess
+import sys
 
 import nbclient
 import nbformat
@@ -31,6 +34,22 @@ def test_examples_run_and_print_what_is_shown(path, cli, tmp_path):
     pyplot.close("all")
     for link in re.findall(r"\]\((?!https:)([^)#]+)", text):
         assert (path.parent / link).exists(), link
+
+
+def test_the_commands_of_the_ci_jobs_fail_a_slower_build_and_pass_the_same_one(tmp_path):
+    text = (ROOT / "docs" / "ci.md").read_text(encoding="utf-8")
+    save, *jobs = re.findall(r"(?m)^[ -]*tidl-logparse (\w+ build .*)", text)
+
+    def status(command):
+        command = f"{shlex.quote(sys.executable)} -m tidl_logparse {command}"
+        environment = {**os.environ, "GITHUB_STEP_SUMMARY": "summary.md"}
+        return subprocess.run(command, shell=True, cwd=tmp_path, env=environment, check=False).returncode
+
+    shutil.copytree(SAMPLES / "8bit", tmp_path / "build")
+    assert [status(command) for command in dict.fromkeys((save, *jobs))] == [0, 0, 0, 0]
+    shutil.copytree(SAMPLES / "mixed", tmp_path / "build", dirs_exist_ok=True)
+    assert [status(command) for command in jobs if command.startswith("check")] == [1, 1]
+    assert "**FAILED:** Estimated time" in (tmp_path / "summary.md").read_text(encoding="utf-8")
 
 
 def test_every_public_name_exists_and_is_documented():
