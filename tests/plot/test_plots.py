@@ -8,8 +8,9 @@ from matplotlib.colors import to_hex
 
 import tidl_logparse as tl
 from tests.support.artifacts import write_artifacts
+from tests.support.binaries import net_bin
 from tests.support.console import layer_table
-from tests.support.network import Network, residual_chain
+from tests.support.network import Network, detector, residual_chain
 from tests.support.reading import read_text
 from tests.support.samples import SAMPLES
 
@@ -82,6 +83,12 @@ def test_placement_draws_each_output_in_its_memory_space(sample):
     sizes = sample("mixed").layers.groupby("memory_space")["out_bytes"]
     expected = {space: pytest.approx(list(group / 2**20)) for space, group in sizes}
     assert by_label(tl.plot.placement(sample("mixed"))) == expected
+
+
+@pytest.mark.parametrize(("on_chip_kb", "is_drawn"), [(100, True), (968, False)])
+def test_a_budget_far_above_the_outputs_does_not_flatten_their_bars(on_chip_kb, is_drawn):
+    run = read_text(net_bin(detector(64), on_chip_kb=on_chip_kb))
+    assert (tl.plot.placement(run).get_ylim()[1] > on_chip_kb / 1024) == is_drawn
 
 
 def test_precision_draws_each_range_in_its_width(sample):

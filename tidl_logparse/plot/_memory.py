@@ -33,6 +33,8 @@ from tidl_logparse.tables.schema import BUFFERS, MEMRECS, Row
 _MIB = 1 << 20
 _SPACES = {"L2": IN_L2, "MSMC": ORDINARY, "DDR": IN_DDR}
 _LEAST_RECORD_SHARE = 0.005
+_FARTHEST_BUDGET = 8
+"""A line at more times the largest output would flatten the bars."""
 
 
 def _sized(run: Run, baseline: Run | None = None) -> tuple[LayerAxis, list[str]]:
@@ -90,7 +92,9 @@ def placement(run: Run, ax: Axes | None = None, *, baseline: Run | None = None) 
     if baseline:
         in_ddr = np.where(spaces_there == "DDR", axis.values("out_bytes", 1) / _MIB, np.nan)
         axis.dots(ax, Series(axis.legend(1, "in DDR"), in_ddr, BASELINE))
-    if budget := run.overview.on_chip_bytes:
+    if (budget := run.overview.on_chip_bytes) and budget / _MIB > _FARTHEST_BUDGET * np.nanmax(sizes):
+        notes.insert(0, f"The MSMC budget of {wording.size(budget)} lies far above the plot.")
+    elif budget:
         ax.axhline(budget / _MIB, color=INK, linestyle="--", linewidth=1, label=f"MSMC budget, {wording.size(budget)}")
     axis.label(ax)
     ax.set_ylabel("MiB")

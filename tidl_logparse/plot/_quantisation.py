@@ -55,6 +55,7 @@ def precision(run: Run, ax: Axes | None = None, *, baseline: Run | None = None) 
         return finish(ax, f"Width of each output: {axis.names[0]}", "No file gives the ranges of the outputs.")
     ax.use_sticky_edges = False
     ax.set_yscale("symlog", linthresh=1)
+    ax.autoscale_view(scalex=False)
     ax.yaxis.set_major_formatter("{x:g}")
     ax.set_ylabel("real value, as calibrated")
     spans = np.where((axis.values("computes") > 0) & (bits < 32), high - low, np.nan)

@@ -121,4 +121,4 @@ const [graph, first] = ["#graph figure", "#graph [data-layer]"].map((selector) =
 if (first) graph.scrollLeft = first.getBoundingClientRect().x + first.getBoundingClientRect().width / 2 - innerWidth / 2;
 
 applyFilters();
-select();
+addEventListener("load", select);
