@@ -73,6 +73,13 @@ def test_a_changed_list_shows_the_names_that_changed(cli, tmp_path):
     assert "gains y; loses x" in cli("diff", *folders).out
 
 
+def test_a_path_is_no_difference_even_in_an_option_that_is_called_a_list():
+    options = "session:\n  session_name: onnxrt\n  runtime_options:\n    object_detection:meta_layers_names_list: {}\n"
+    a, b = (read_text(options.format(f"/{home}/yolox.prototxt") + "    tensor_bits: 8\n") for home in "ab")
+    assert len(a.options) > 1
+    assert not tl.diff(a, b).differs
+
+
 def test_exit_code_works_as_in_git(cli):
     assert cli("diff", "run_a.log", "run_b.log").code == 0
     assert cli("diff", "run_a.log", "run_b.log", "--exit-code").code == 1

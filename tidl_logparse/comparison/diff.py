@@ -13,7 +13,7 @@ from tidl_logparse.compilation.executions import PassKind
 from tidl_logparse.compilation.verdict import Verdict
 from tidl_logparse.errors import CannotAnswerError
 from tidl_logparse.knowledge.memory_roles import SEGMENT_ROLES
-from tidl_logparse.knowledge.option_names import common_name, split_names
+from tidl_logparse.knowledge.option_names import common_name, holds_a_path, split_names
 from tidl_logparse.network.build import FINAL_FIRST
 from tidl_logparse.network.endpoints import final_endpoints, last_printed
 from tidl_logparse.network.network import Network, release_number, total
@@ -179,7 +179,7 @@ def _options(run: Run) -> list[Row]:
     values["tensor_bits"] = str(run.overview.tensor_bits) if run.overview.tensor_bits else None
     for entry in build_of(run).compilation.options.entries:
         setting, value = common_name(entry.record.name), entry.record.value
-        if "list" in setting.lower():
+        if "list" in setting.lower() and not holds_a_path(setting):
             values.setdefault(setting, ", ".join(split_names(value)))
         elif setting == "debug_level" and entry.source.endswith("qunat_stats_config.txt"):
             continue  # the calibration program's own

@@ -12,7 +12,7 @@ from tidl_logparse.compilation.compile_log import CompileLog
 from tidl_logparse.inputs.parsed_file import ParsedFile
 from tidl_logparse.inputs.run_files import RunFiles
 from tidl_logparse.knowledge.catalogue import Finding
-from tidl_logparse.knowledge.option_names import common_name, split_names
+from tidl_logparse.knowledge.option_names import common_name, holds_a_path, split_names
 from tidl_logparse.wording import listed
 
 
@@ -82,8 +82,7 @@ def _disagreements(artifacts: list[ParsedFile]) -> Iterator[Finding]:
     differing = {
         name: f"{common_name(name)} is {ran or 'empty'} and {packed or 'empty'}"
         for name, ran, packed in values
-        if split_names(ran.lower()) != split_names(packed.lower())
-        and not re.search("path|folder|meta_layers|dir", name)
+        if split_names(ran.lower()) != split_names(packed.lower()) and not holds_a_path(name)
     }
     if differing:
         message = f"result.yaml and param.yaml disagree: {listed(differing.values())}"

@@ -33,3 +33,7 @@ def common_name(spelling: str) -> str:
 def split_names(names: str) -> list[str]:
     """The names in a 16-bit list, cut as TIDL cuts them."""
     return list(dict.fromkeys(names.replace(",", " ").split()))
+
+
+def holds_a_path(name: str) -> bool:
+    return any(word in name for word in ("path", "folder", "dir", "meta_layers"))
