@@ -16,6 +16,7 @@ from tests.support.reading import read_text
 from tests.support.samples import SAMPLES
 from tests.support.simulation import Simulation
 from tests.support.strategies import mixed_networks
+from tidl_logparse.precision.lists import followers_by_reason
 from tidl_logparse.precision.widening import Rules
 from tidl_logparse.run import build_of
 
@@ -164,3 +165,16 @@ def test_the_traces_lead_to_the_planted_layers(tmp_path, seed):
     assert set(suggestion.ranking["data_id"][:2]) == set(simulation.planted)
     wide = set(tl.widen(run, suggestion.outputs)["data_id"])
     assert simulation.output_sqnr_db(wide) > simulation.output_sqnr_db() + 3
+
+
+def test_each_follower_is_given_its_reason():
+    net = Network()
+    image = net.input("in", 4, 8, 8)
+    joined = net.concat("joined", net.conv("chosen", image, 4), net.conv("beside", image, 4))
+    net.output(net.sum("sum", joined, net.conv("skip", image, 8)))
+    followers = ("beside", "joined", "skip", "sum")
+    assert followers_by_reason(build_of(read_text(layer_table(net))).network, followers, ("chosen", *followers)) == {
+        "The next layer needs all its inputs in 16 bits": ["beside", "skip"],
+        "The output must be as wide as the 16-bit input": ["joined"],
+        "An EltWise would truncate its 16-bit inputs": ["sum"],
+    }

@@ -140,7 +140,7 @@ def test_shifted_ids_are_paired_by_name_or_not_at_all(run, dumps, tmp_path, wher
         assert errors["problem"].str.contains("--float-run").all()
     else:
         expected = tl.compare_traces(run, *dumps).set_index("name")
-        assert "no tensor of this name" in errors["problem"]["stage1/block1/reduce__0"]
+        assert "a barrier" in errors["problem"]["stage1/block1/reduce__0"]
         assert errors.loc[expected.index, ["sqnr_db", "sqnr_lost_db"]].equals(expected[["sqnr_db", "sqnr_lost_db"]])
 
 

@@ -1,6 +1,7 @@
 """Each rule, on a small network that has its fault."""
 
 import json
+import re
 
 import pytest
 
@@ -108,10 +109,11 @@ def test_a_target_is_held_against_the_peak_rate(cli, tmp_path):
     floor_us = net.macs / 1024 / 1000
     assert target == {
         "target_us": 2000, "time_us": 8000, "floor_8_bit_us": floor_us, "floor_16_bit_us": 4 * floor_us,
-        "input_size": [128, 128],
+        "clock_mhz": 1000, "input_size": [128, 128],
     }  # fmt: skip
     out = cli("advise", path, "--target-ms", 2, columns=200).out
-    assert ("In 16 bits this network cannot reach" in out, "In 8 bits 2.00 ms is not ruled out" in out) == (True, True)
+    assert "In 16 bits this network cannot reach" in out
+    assert re.findall(r"averages? (\S+) %", out) == ["59.0", "14.7"]
 
 
 def test_the_rough_time_needs_an_soc_and_is_never_tis_estimate(cli, tmp_path):

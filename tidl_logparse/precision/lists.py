@@ -1,12 +1,13 @@
 """The two 16-bit lists in their safe form, and as the text that tells TIDL."""
 
 import re
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Collection, Iterable
 
-from tidl_logparse.knowledge.layer_types import CONSTANT, CONVERTED_SUFFIX
+from tidl_logparse.knowledge.layer_types import CONSTANT, CONVERTED_SUFFIX, ELTWISE
 from tidl_logparse.network.layer import Layer
 from tidl_logparse.network.network import Network
-from tidl_logparse.precision.widening import FIRST_WITH_BARRIERS, Plan
+from tidl_logparse.precision.widening import FIRST_WITH_BARRIERS, Plan, Rules, is_flexible
 
 _UNLISTABLE = re.compile(r'[\s,"\x00-\x1f\x7f-\x9f\ufffd]')
 
@@ -35,6 +36,22 @@ def members(network: Network, plan: Plan) -> list[Layer]:
 def safe_names(network: Network, plan: Plan, first: Iterable[str] = ()) -> tuple[str, ...]:
     names = (list_name(network, layer) for layer in members(network, plan) if not flaw_in_name(network, layer))
     return tuple(dict.fromkeys([*first, *names]))
+
+
+def followers_by_reason(network: Network, followers: Collection[str], outputs: Collection[str]) -> dict[str, list[str]]:
+    """Why each name that was not chosen stands in the output list."""
+    plan = Rules(network).spread(layer for layer in network.layers if list_name(network, layer) in outputs)
+    reasons = defaultdict(list)
+    for layer in members(network, plan):
+        if layer in plan.reading and layer.type == ELTWISE:
+            reason = "An EltWise would truncate its 16-bit inputs"
+        elif layer in plan.reading and (layer.is_gelu or layer.is_global_pooling or not is_flexible(layer)):
+            reason = "The output must be as wide as the 16-bit input"
+        else:
+            reason = "The next layer needs all its inputs in 16 bits"
+        if (name := list_name(network, layer)) in followers:
+            reasons[reason].append(name)
+    return reasons
 
 
 def as_typed(names: Iterable[str]) -> str:

@@ -27,7 +27,7 @@ COLUMNS = (
     Column("reason", "text", "what that evidence says of the layer"),
     Column("benefit_share", "number", "the layer's share of all the benefit in that evidence, from 0 to 1"),
     Column("mac_share", "number", "the share of MACs that the layer and its followers would add to those in 16 bits"),
-    Column("chosen", "boolean", "whether the suggested lists widen the layer"),
+    Column("chosen", "boolean", "whether the suggested lists widen the layer, also as a follower of another"),
     Column("obstacle", "text", "why the layer was not chosen"),
 )
 _LEAST_BENEFIT_SHARE = 0.02

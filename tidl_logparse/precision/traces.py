@@ -98,7 +98,7 @@ def _add_losses(rows: dict[Layer, Row], usual_bits: int) -> None:
             known = known and layer.inputs is not None
             row["sqnr_lost_db"] = _lost_db(row, figures, layer.bits or usual_bits) if known else None
             row["noise_added"] = _noise_added(row, figures if known else None)
-        elif layer.is_global_pooling or row.get("problem") == NOT_IN_FLOAT:
+        elif layer.is_global_pooling or layer.is_barrier or row.get("problem") == NOT_IN_FLOAT:
             stand_ins[layer] = inputs
     for row in rows.values():
         row.pop("varying_share", None)

@@ -79,7 +79,7 @@ def _by_name(fixed: Network, exact: Network) -> Callable[[Layer], Layer]:
 
     def by_name(layer: Layer) -> Layer:
         if key(layer) not in twins:
-            raise UnusableDumpError(NOT_IN_FLOAT)
+            raise UnusableDumpError("a barrier that TIDL inserted for a list" if layer.is_barrier else NOT_IN_FLOAT)
         if any(count[key(layer)] > 1 for count in counts):
             raise UnusableDumpError("several tensors have this name; add both builds' layer_info.txt")
         return twins[key(layer)]

@@ -18,9 +18,13 @@ _SET_UP_US = 6
 _LEAST_TINY_SHARE = 0.25
 """Every network has some tiny layers."""
 _MOVERS = {
-    f"TIDL_{name}Layer"
-    for name in ("Concat", "Transpose", "Pad", "Reshape", "Slice", "Crop", "Flatten", "ShuffleChannel")
+    **dict.fromkeys(("Transpose", "Reshape", "Flatten"), "move reshaping to the model's end"),
+    **dict.fromkeys(("Slice", "Crop"), "let a convolution make each part, in place of cutting a tensor"),
+    "Concat": "add in place of concatenating",
+    "Pad": "put padding into the convolution",
+    "ShuffleChannel": "use ordinary convolutions, which need no shuffle",
 }
+"""The layers that only move data, each with its cure."""
 
 
 @dataclass(frozen=True)
@@ -37,6 +41,10 @@ Rule = Callable[[Build, LayerTimes], Hit | None]
 
 def _hit(layers: Iterable[Layer], **words: object) -> Hit | None:
     return Hit(found, None, words) if (found := list(layers)) else None
+
+
+def _only_moves(layer: Layer) -> bool:
+    return types.short_name(layer.type or "") in _MOVERS
 
 
 def weights_in_ddr(build: Build, times: LayerTimes) -> Hit | None:
@@ -84,9 +92,7 @@ def feature_maps_in_ddr(build: Build, times: LayerTimes) -> Hit | None:
     )
     # TIDL can work in stripes through a run of layers without a branch.
     has_a_run = any(
-        len(layer.readers) == 1
-        and layer.readers[0] in spilled
-        and _MOVERS.isdisjoint((layer.type, layer.readers[0].type))
+        len(layer.readers) == 1 and layer.readers[0] in spilled and not any(map(_only_moves, (layer, *layer.readers)))
         for layer in spilled
     )
     is_excluded = options.is_on("high_resolution_optimization") or (
@@ -113,7 +119,9 @@ def narrow_convolutions(build: Build, _: LayerTimes) -> Hit | None:
 
 
 def depthwise(build: Build, _: LayerTimes) -> Hit | None:
-    return _hit(layer for layer in build.network.layers if layer.is_depthwise and not layer.weights_in_ddr)
+    layers = [layer for layer in build.network.layers if layer.is_depthwise]
+    others = ", besides those whose weights stay in DDR" * any(layer.weights_in_ddr for layer in layers)
+    return _hit((layer for layer in layers if not layer.weights_in_ddr), others=others)
 
 
 def many_tiny_layers(_: Build, times: LayerTimes) -> Hit | None:
@@ -122,9 +130,10 @@ def many_tiny_layers(_: Build, times: LayerTimes) -> Hit | None:
 
 
 def data_movement(build: Build, _: LayerTimes) -> Hit | None:
-    layers = [layer for layer in build.network.layers if layer.type in _MOVERS]
+    layers = list(filter(_only_moves, build.network.layers))
     counts = Counter(types.short_name(layer.type or "") for layer in layers).most_common()
-    return _hit(layers, types=wording.listed(f"{count} {name}" for name, count in counts))
+    cures = "; ".join(dict.fromkeys(_MOVERS[name] for name, _ in counts))
+    return _hit(layers, types=wording.listed(f"{count} {name}" for name, count in counts), cures=cures)
 
 
 def slow_resize(build: Build, _: LayerTimes) -> Hit | None:

@@ -21,6 +21,7 @@ class Reach(NamedTuple):
     floor_8_bit_us: float
     floor_16_bit_us: float
     """The MACs of the convolutions and inner products at one core's peak rate, at the clock of TI's estimates."""
+    clock_mhz: float
     input_size: tuple[int, int] | None
     """The height and the width at which the time would meet the target, if time goes with the input's area."""
 
@@ -34,9 +35,10 @@ def reach(build: Build, times: LayerTimes, target_ms: float) -> Reach:
     if not (network.target.peak_macs_per_cycle and times.us):
         raise CannotAnswerError("A target needs the SoC and its peak rate. Name the SoC with --soc, or add net.bin.")
     macs = sum(layer.macs or 0 for layer in network.layers if layer.type in TRUE_MACS)
-    floor_us = macs / network.target.peak_macs_per_cycle / network.target.estimate_clock_mhz
+    clock_mhz = network.target.estimate_clock_mhz
+    floor_us = macs / network.target.peak_macs_per_cycle / clock_mhz
     side_ratio = sqrt(1000 * target_ms / times.total_us)
     shape = next((layer.out_shape for layer in network.layers if layer.is_input), Shape())
     height, width = (int((side or 0) * side_ratio) // _SIZE_STEP * _SIZE_STEP for side in (shape.h, shape.w))
     size = (height, width) if side_ratio < 1 and height and width else None
-    return Reach(1000 * target_ms, times.total_us, floor_us, floor_us * SLOWDOWN_AT_16_BITS, size)
+    return Reach(1000 * target_ms, times.total_us, floor_us, floor_us * SLOWDOWN_AT_16_BITS, clock_mhz, size)

@@ -29,7 +29,8 @@ def speed_advice(run: Run, reach: Reach | None = None) -> Page:
         )
     if any(own.time_us for own in found):
         basis = "Times are measured" if times.basis == MEASURED else f"Times are {times.basis}"
-        notes.append(f"{basis}. Savings are our own estimates of the best case; they overlap, so do not add them up.")
+        savings = " Savings are our own estimates of the best case; they overlap, so do not add them up."
+        notes.append(f"{basis}." + savings * any(own.saving_us for own in found))
     return page(
         Line(" · ".join(filter(None, (run_name(run), run.overview.soc)))),
         ("Time", timing.totals(run)),
@@ -41,13 +42,12 @@ def speed_advice(run: Run, reach: Reach | None = None) -> Page:
 
 def _explained(run: Run, advice: Advice, times: LayerTimes) -> Iterator[Block]:
     network = build_of(run).network
-    now = f": {wording.duration(advice.time_us)} now" if advice.time_us else ""
-    yield Line(
-        advice.title + now + (f", up to {wording.duration(advice.saving_us)} to save" if advice.saving_us else ""),
-        "warning",
-    )
+    is_part = len(advice.layers) < sum(layer.computes for layer in network.layers)
+    now = f": {wording.duration(advice.time_us)} now" if advice.time_us and (is_part or advice.saving_us) else ""
+    saving = f", up to {wording.duration(advice.saving_us)} to save" if advice.saving_us else ""
+    yield Line(advice.title + now + saving, "warning")
     yield Line(advice.cause, longest=400)
-    if len(advice.layers) < sum(layer.computes for layer in network.layers):
+    if is_part:
         worst = sorted(advice.layers, key=lambda layer: -times.us.get(layer, 0))
         rows = [
             (*timing.layer_cells(network, own), wording.duration(times.us[own]) if times.us else "") for own in worst
@@ -62,11 +62,15 @@ def _target(reach: Reach, is_16_bit: bool) -> Iterator[Block]:
         yield Line(f"At {wording.duration(reach.time_us)}, the network meets the target of {target}.", "good")
         return
     for bits, floor_us in ((16, reach.floor_16_bit_us), (8, reach.floor_8_bit_us)):
-        floor = f"at one core's peak rate it takes {wording.duration(floor_us)}"
+        floor = f"at one core's peak rate and {reach.clock_mhz:,g} MHz, its MACs take {wording.duration(floor_us)}"
         if floor_us > reach.target_us:
             yield Line(f"In {bits} bits this network cannot reach {target}: even {floor}.", "warning")
         else:
-            yield Line(f"In {bits} bits {target} is not ruled out: {floor}. Real networks take several times that.")
+            share = f"To meet {target}, it must average {wording.share(floor_us / reach.target_us)} of the peak rate."
+            yield Line(f"In {bits} bits, {floor}. {share}")
+    if reach.floor_8_bit_us <= reach.target_us:
+        own_floor_us = reach.floor_16_bit_us if is_16_bit else reach.floor_8_bit_us
+        yield Line(f"This build averages {wording.share(own_floor_us / reach.time_us)} of the peak rate.")
     if reach.input_size:
         change = f"an input of {wording.dims(reach.input_size)} would meet the target{' in 16 bits' * is_16_bit}"
-        yield Line(f"If time goes with the input's area, {change}, with no other change.")
+        yield Line(f"If time goes with the input's area, {change}. A smaller input usually costs accuracy.")

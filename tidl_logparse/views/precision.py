@@ -13,7 +13,7 @@ from tidl_logparse.network.layer import Layer
 from tidl_logparse.network.network import Network
 from tidl_logparse.precision.benefits import RISK, SEARCH, TRACES
 from tidl_logparse.precision.costs import Cost
-from tidl_logparse.precision.lists import as_typed, list_name, safe_names
+from tidl_logparse.precision.lists import as_typed, followers_by_reason, list_name, safe_names
 from tidl_logparse.precision.suggestion import Suggestion
 from tidl_logparse.precision.traces import culprits, layers_in
 from tidl_logparse.precision.wide_layers import asked_for, meant_by, wide_layers
@@ -170,6 +170,7 @@ def _cost(cost: Cost, build: Build) -> Iterator[Block]:
             ("time", f"+{wording.duration(extra_us)}, from {cost.time_method}" if cost.time_method else "not known")
         )
         method = f"The growth in time needs the time of each layer. {build.time_advice}"
+        method += "" if cost.time_method else " Or name the SoC with --soc, for a rough figure."
     yield from (Grid("lw", rows), Line(method, "quiet"))
 
 
@@ -203,7 +204,9 @@ def measured_error(run: Run, errors: pd.DataFrame) -> Page:
 def advice(run: Run, suggestion: Suggestion, budget: float, time_budget: float | None) -> Page:
     build, ranking = build_of(run), rows_of(suggestion.ranking)
     chosen, left_out = [], []
-    for layer, row in zip(layers_in(suggestion.ranking, build.network), ranking, strict=True):
+    ranked = zip(layers_in(suggestion.ranking, build.network), ranking, strict=True)
+    # What is left out is cut short, so the greatest loss must come first.
+    for layer, row in sorted(ranked, key=lambda pair: -pair[1]["benefit_share"] if pair[1]["obstacle"] else 0):
         cells = (
             build.network.label(layer),
             layer.name or "",
@@ -228,15 +231,17 @@ def advice(run: Run, suggestion: Suggestion, budget: float, time_budget: float |
     if (cost.mac_share or 0) > budget or (
         time_budget is not None and (cost.extra_time_us or 0) > time_budget * (cost.base_time_us or 0) + 0.01
     ):
-        notes.append(Line("The run's own lists are over the budget already.", "warning"))
-    has_lists = bool(suggestion.options)
-    followers = "These tensors are tied to the chosen ones. Naming them too keeps the list safe:"
+        cure = "Raise the budget, or start from a build without a list."
+        notes.append(Line(f"The run's own lists, in their safe form, are over the budget already. {cure}", "warning"))
+    has_lists, header = bool(suggestion.options), ("layer", "name", "what", "MACs")
+    overlap = Line("A layer's MACs include those of its followers, which two layers can share.", "quiet")
+    reasons = followers_by_reason(build.network, suggestion.followers, suggestion.outputs)
     return page(
         Line(f"{run_name(run)}: {counted(len(chosen), 'layer')} chosen, within {limits}"),
         ("Evidence", notes),
-        ("Chosen", [Grid("rnwrw", chosen, ("layer", "name", "what", "MACs", "why"))]),
-        ("Followers", [Line(followers, "quiet"), Line(listed(suggestion.followers))] * bool(suggestion.followers)),
-        ("Left out", [Grid("rnwrw", left_out, (), _MOST_LEFT_OUT, "--json has them all")]),
+        ("Chosen", [Grid("rnwrw", chosen, (*header, "why")), *[overlap] * bool(reasons and len(chosen) > 1)]),
+        ("Followers", [Line(f"{reason}: {listed(names)}") for reason, names in reasons.items()]),
+        ("Left out", [Grid("rnwrw", left_out, (*header, "why not"), _MOST_LEFT_OUT, "--json has them all")]),
         ("Cost", _cost(cost, build) if has_lists or time_budget is not None else ()),
         ("Python", [Line("Add to the compile options:", "quiet"), Verbatim(suggestion.python_options)] * has_lists),
         ("Importer", [Line("Or add to the import config:", "quiet"), Verbatim(suggestion.import_config)] * has_lists),
