@@ -140,6 +140,17 @@ def test_names_never_overlap(layers):
     assert not any(a.overlaps(b) for a, b in combinations(boxes, 2))
 
 
+@pytest.mark.parametrize("kind", ["time", "precision", "macs"])
+def test_no_line_crosses_a_name(sample, kind):
+    ax = getattr(tl.plot, kind)(sample("8bit"))
+    ax.figure.canvas.draw()
+    names = [text for text in ax.texts if "(layer" in text.get_text()]
+    assert len(names) == 4
+    for higher, lower in combinations(names, 2):
+        x = ax.transAxes.transform(higher.get_position())[0]
+        assert not lower.get_window_extent().containsx(x)
+
+
 def test_dollar_signs_are_no_formula(tmp_path):
     net = Network()
     net.output(net.conv(r"$\nonsense{$", net.input("in", 1, 4, 4), 1))

@@ -6,6 +6,7 @@ import textwrap
 import warnings
 from collections.abc import Callable, Sequence
 from functools import wraps
+from itertools import pairwise
 from pathlib import PurePath
 from typing import Any, TypeVar, cast
 
@@ -119,18 +120,21 @@ def legend_label(text: str) -> str:
 
 def name_points(ax: Axes, points: Sequence[tuple[float, float, str]]) -> None:
     """Each name gets a row of its own, in room made above the data, and its line gets a column of its own."""
-    row_height, least_gap = 0.058, 0.022
+    row_height, least_gap, letter_width = 0.058, 0.022, 0.007
     scale = ax.yaxis.get_transform()
     low, high = scale.transform(ax.get_ylim())
     ax.set_ylim(top=scale.inverted().transform([low + (high - low) / (1 - row_height * len(points))])[0])
     to_share = ax.transData + ax.transAxes.inverted()
     placed = [(to_share.transform((x, y))[0], x, y, text) for x, y, text in points]
-    # Outer names stand higher and point inwards, so that no line crosses a name.
-    placed.sort(key=lambda point: (point[0] > 0.5, -abs(point[0] - 0.5), point[2]))
+    # Outer names stand higher and point to the widest gap that leaves them room, so that no line crosses a name.
+    room = min(letter_width * max((len(text) for *_, text in points), default=0), 0.5)
+    gaps = pairwise([-1, *sorted(share for share, *_ in placed), 2])
+    split = min((left - right, left) for left, right in gaps if left <= 1 - room and right >= room)[1]
+    placed.sort(key=lambda point: (point[0] > split, -abs(point[0] - split), point[2]))
     from_edge = {True: -1.0, False: -1.0}
     for row, (share, x, y, text) in enumerate(placed):
-        is_left = bool(share <= 0.5)
-        from_edge[is_left] = max(min(share, 1 - share), from_edge[is_left] + least_gap)
+        is_left = bool(share <= split)
+        from_edge[is_left] = max(share if is_left else 1 - share, from_edge[is_left] + least_gap)
         place = (from_edge[is_left] if is_left else 1 - from_edge[is_left], 1 - row_height * (row + 0.5))
         line = {"arrowstyle": "-", "color": INK, "linewidth": 0.4, "shrinkA": 0, "shrinkB": 1}
         ax.annotate("", (x, y), place, textcoords="axes fraction", arrowprops=line)
