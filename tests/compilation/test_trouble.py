@@ -90,7 +90,7 @@ def test_tvms_closing_line_speaks_for_all_its_subgraphs(shown):
 @pytest.mark.parametrize("kind", SET_UP, ids=lambda kind: kind.code)
 def test_one_line_of_a_compile_that_dies_in_set_up_is_enough(kind):
     run = read_text(kind.example)
-    assert (run.verdict, run.overview.cause, "bisect" in told(kind.example)) == ("failed", kind.code, False)
+    assert (run.verdict, run.overview.cause, "deny list" in told(kind.example)) == ("failed", kind.code, False)
 
 
 def test_the_same_line_in_an_inference_is_no_failed_compile():
@@ -117,7 +117,7 @@ def test_a_traceback_without_a_sign_of_tidl_is_refused():
     [
         (GOOD.partition("|   ")[0], "during set-up", "doctor"),
         (GOOD.partition(PARSED)[0], "parsing", "debug_level to 1"),
-        (GOOD.partition("[Quantization")[0] + "\n", "optimising", "bisecting"),
+        (GOOD.partition("[Quantization")[0] + "\n", "optimising", "half of the nodes"),
         (GOOD.partition("------------------ Fixed")[0], "during calibration", "calibration input"),
         (GOOD.partition("Successful Memory")[0], "memory planning", "high_resolution"),
         (GOOD.partition(SUCCESS)[0] + SUCCESS, "after TIDL had compiled", "artifacts are whole"),

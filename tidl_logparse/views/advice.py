@@ -73,4 +73,6 @@ def _target(reach: Reach, is_16_bit: bool) -> Iterator[Block]:
         yield Line(f"This build averages {wording.share(own_floor_us / reach.time_us)} of the peak rate.")
     if reach.input_size:
         change = f"an input of {wording.dims(reach.input_size)} would meet the target{' in 16 bits' * is_16_bit}"
-        yield Line(f"If time goes with the input's area, {change}. A smaller input usually costs accuracy.")
+        yield Line(
+            f"If the time is proportional to the input's area, {change}. A smaller input usually costs accuracy."
+        )

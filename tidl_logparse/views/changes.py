@@ -167,7 +167,7 @@ def _layers(diff: Diff, most: int) -> Iterator[Block]:
     if table.empty:
         return
     if not rows:
-        yield Line(f"All {len(table):,} layers are the same in every figure that both sides give.", "quiet")
+        yield Line(f"All {len(table):,} layers are the same in every compared figure.", "quiet")
         return
     statuses, by_structure = Counter(table["status"]), (table["matched_by"] == "structure").sum()
     counts = listed(f"{statuses[key]:,} {key}" for key in ("changed", "added", "removed", "same") if statuses[key])

@@ -45,9 +45,8 @@ def runs_table(rows: Sequence[Row], without: Sequence[str] = ()) -> Page:
     ]
     marks = {text[-1] for row in cells for text in row[1:] if text}
     notes = [f"{mark} {meaning}" for mark, meaning in _MARKS.items() if mark in marks]
-    notes += [f"There is no room for {wording.listed(without)}. Add --columns, or save the table with -o."] * bool(
-        without
-    )
+    if without:
+        notes.append(f"Columns left out for lack of room: {wording.listed(without)}. Use --columns, or save with -o.")
     return page(
         Line(wording.counted(len(rows), "run")),
         ("", [Grid("".join(layout), cells, titles), *(Line(note, "quiet") for note in notes)]),

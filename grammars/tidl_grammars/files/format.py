@@ -24,7 +24,7 @@ class Format:
     distinctive: bool = True
     """False if a console log may quote such text; then the file is first tried as a log."""
     per_subgraph: bool = False
-    """True if TIDL writes one such file for each subgraph."""
+    """True if the file describes one subgraph. Only such files are joined to the layers."""
 
 
 @dataclass(frozen=True)
