@@ -214,3 +214,18 @@ def test_totals_are_sums_over_all_subgraphs_or_missing(tmp_path):
     assert run.layers["est_time_share"].sum() == pytest.approx(1)
     overview = tl.read(write_files(tmp_path / "part", {**files, "allowedNode.txt": "3\n1\n0\n1\n1\n1\n2\n"})).overview
     assert (overview.est_time_us, overview.macs, overview.layers) == (None, None, None)
+
+
+@pytest.mark.parametrize("name", [PERFSIM, BUFINFO])
+def test_a_sheet_with_only_its_header_is_called_damaged(tmp_path, name):
+    run = tl.read(write_files(tmp_path, {**FILES, name: FILES[name].split("\n")[0] + "\n"}))
+    assert codes(run) == ["damaged-file"]
+    assert run.findings["message"][0].endswith("it has no rows")
+
+
+def test_the_columns_of_a_bufinfolog_may_be_moved(tmp_path, clean):
+    rows = [line.rstrip(", ").split(",") for line in FILES[BUFINFO].splitlines()]
+    moved = "".join(",".join([row[1], row[0], *row[2:]]) + "\n" for row in rows)
+    run = tl.read(write_files(tmp_path, {**FILES, BUFINFO: moved}))
+    columns = "layer", "role", "memory_space", "size_bytes", "address"
+    assert (values(run.buffers, *columns), codes(run)) == (values(clean.buffers, *columns), [])

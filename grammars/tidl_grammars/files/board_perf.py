@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 from tidl_grammars.console.cycles import DDR_COLUMNS, CycleHeader, CycleRow, CycleRows, layer_sum
 from tidl_grammars.files.format import Format
-from tidl_grammars.files.sheet import Row, header_signature, read_sheet
+from tidl_grammars.files.sheet import Row, at_least_one, header_signature, read_sheet
 
 _SIGNATURE = header_signature("Layer", "Layer Cycles")
 _USED = ("layer", "layercycles", *DDR_COLUMNS)
@@ -25,7 +25,7 @@ def _sum(line: str) -> object | None:
 
 def _parse(text: str) -> Iterator[object]:
     yield CycleHeader(_USED)
-    yield from read_sheet(text, _SIGNATURE, "cycle table row", _row, _sum)
+    yield from at_least_one(read_sheet(text, _SIGNATURE, "cycle table row", _row, _sum))
 
 
 FORMAT = Format("perf.csv", _SIGNATURE, r"perf\.csv$", _parse, distinctive=False)

@@ -7,14 +7,13 @@ The rows are in execution order. Each has seven groups of columns, one per role 
 """
 
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 from tidl_grammars.files.format import Format
-from tidl_grammars.files.sheet import Row, header_signature, read_sheet
+from tidl_grammars.files.sheet import Row, at_least_one, key_column_signature, read_sheet
 from tidl_grammars.records import Below
 
-_SIGNATURE = header_signature("Layer", "Type") + r'"? *[,;\t|]\s*"? *(?i:Ni)\b'
+_SIGNATURE = key_column_signature("Out-Write-memSpace")
 _GROUPS = ("in-read", "in-write", "out-read", "out-write", "wt-read", "wt-write", "wt-oneshot")
 _NO_ADDRESS = "ffffffff"
 
@@ -63,8 +62,10 @@ def _layer(row: Row) -> LayerBuffers:
     )
 
 
-def _parse(text: str) -> Iterator[Below]:
-    return read_sheet(text, _SIGNATURE, "bufinfolog row", _layer)
+def _parse(text: str) -> list[Below]:
+    return at_least_one(read_sheet(text, _SIGNATURE, "bufinfolog row", _layer))
 
 
-FORMAT = Format("bufinfolog", _SIGNATURE, r"^bufinfolog(_\d+)?\.csv$", _parse, per_subgraph=True)
+FORMAT = Format(
+    "bufinfolog", r'[Oo](?i:ut-Write-memSpace) *"? *[,;\t|\n]', r"^bufinfolog(_\d+)?\.csv$", _parse, per_subgraph=True
+)

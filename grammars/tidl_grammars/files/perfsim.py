@@ -11,8 +11,8 @@ from dataclasses import dataclass
 
 import pyparsing as pp
 
-from tidl_grammars.files.format import DamagedFileError, Format
-from tidl_grammars.files.sheet import Row, key_column_signature, read_sheet
+from tidl_grammars.files.format import Format
+from tidl_grammars.files.sheet import Row, at_least_one, key_column_signature, read_sheet
 from tidl_grammars.records import Below, Option
 from tidl_grammars.tokens import rest_of_line, words
 
@@ -103,9 +103,7 @@ def _figure(line: str) -> object | None:
 
 
 def _parse(text: str) -> list[Below]:
-    if records := list(read_sheet(text, _SIGNATURE, "perf-sim row", _cost, _figure)):
-        return records
-    raise DamagedFileError("it has no rows")
+    return at_least_one(read_sheet(text, _SIGNATURE, "perf-sim row", _cost, _figure))
 
 
 FORMAT = Format("perf-sim CSV", r'[Ll](?i:yr ?Num) *"? *[,;\t|\n]', r"_DSP\d+_FRQ.*\.csv$", _parse, per_subgraph=True)

@@ -93,6 +93,13 @@ def read_sheet(
             yield Below(offset, Unreadable(f"{what} ({error})"))
 
 
+def at_least_one(rows: Iterator[Below]) -> list[Below]:
+    """For a sheet that TIDL never writes without rows."""
+    if records := list(rows):
+        return records
+    raise DamagedFileError("it has no rows")
+
+
 def _cells(line: str, separator: str) -> list[str]:
     cells = [cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])]
     while cells and not cells[-1]:
