@@ -7,6 +7,7 @@ from tests.support.artifacts import NET, artifact_files, graph_file, write_files
 from tests.support.console import import_log, layer_table, runtime_log
 from tests.support.network import detector
 from tests.support.reading import codes, read_text, values
+from tidl_grammars.files.sheet import header_signature, read_sheet
 
 NETWORK = detector(32, widths=(8, 16))
 OLD_BOX = "**********************\n**   ALL MODEL CHECK PASSED   **\n**********************\n"
@@ -178,3 +179,10 @@ def test_nbinfo_is_converted_to_our_conventions():
     )
     assert list(run.io_tensors.loc[0, ["dims", "element_type", "scale", "zero_point"]]) == [(3, 16, 32), "int8", 4, 5]
     assert list(tl.diff(read_text(layer_table(NETWORK)), run).io_tensors["status"]) == ["changed"]
+
+
+def test_a_sheet_of_two_columns_may_have_decimal_commas():
+    rows = read_sheet(
+        "layer;time\n0;0,5\n1;2\n", header_signature("layer", "time"), "row", lambda row: row.number("time")
+    )
+    assert [row.record for row in rows] == [0.5, 2.0]

@@ -87,7 +87,10 @@ def _keys(value, path=""):
 def _outputs():
     for command in COMMANDS:
         words = [str(SAMPLES / word) if (SAMPLES / word).exists() else word for word in command.split()]
-        with mock.patch.object(sys, "argv", ["", *words, "--json"]), contextlib.redirect_stdout(io.StringIO()) as out:
+        with (
+            mock.patch.multiple(sys, argv=["", *words, "--json"], stderr=io.StringIO()),
+            contextlib.redirect_stdout(io.StringIO()) as out,
+        ):
             try:
                 main()
             except SystemExit as exit_:

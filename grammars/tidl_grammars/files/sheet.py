@@ -74,14 +74,14 @@ def read_sheet(
     except csv.Error as error:
         raise DamagedFileError(str(error)) from error
     columns = [normalize("NFKC", name).lower().replace(" ", "") for name in header]
-    is_row = [sum(map(bool, cells)) > 2 and not any("=" in cell for cell in cells) for cells in rows]
+    is_row = [_is_row(cells) for cells in rows]
     numbers = (cell for cells, wanted in zip(rows, is_row, strict=True) if wanted for cell in cells[: len(columns)])
     decimal_mark = "," if any(re.fullmatch(r"-?\d+,(?!\d{3}$)\d+", cell) for cell in numbers) else "."
     for offset, (cells, wanted) in enumerate(zip(rows, is_row, strict=True), top + 1):
         if cells == header or not cells:
             continue
         try:
-            if not wanted and not cells[0].isdigit():
+            if not wanted:
                 # A decimal comma may have split the line; what stands further off is a user's own note.
                 if record := other(",".join(takewhile(bool, dropwhile(not_, cells)))):
                     yield Below(offset, record)
@@ -98,6 +98,11 @@ def at_least_one(rows: Iterator[Below]) -> list[Below]:
     if records := list(rows):
         return records
     raise DamagedFileError("it has no rows")
+
+
+def _is_row(cells: list[str]) -> bool:
+    """Other lines are titles, notes, and totals such as `name = value`."""
+    return "".join(cells[:1]).isdigit() or (sum(map(bool, cells)) > 2 and not any("=" in cell for cell in cells))
 
 
 def _cells(line: str, separator: str) -> list[str]:
