@@ -22,7 +22,7 @@ _PREFIXES = (
     rf"\[{_STAMP}\]:?",
     rf"{_STAMP}(?: (?:{'|'.join(_AFTER_A_STAMP)})|:)?",
     rf"(?:DEBUG|INFO):[A-Za-z_][\w.]{{0,80}}:|{_LEVEL}:{_LOGGER}:|\[(?:DEBUG|INFO)\]",  # logging without a time
-    r"[A-Za-z][\w.-]{0,80}[-_]\d+ +\|(?= |\n)",  # docker compose
+    r"(?:[A-Za-z][\w.-]{0,80}[-_]\d+|[a-z][\w.-]{0,80} ) +\|(?= |\n)",  # docker compose, also with a container_name
     r"#\d+ \d+\.\d+",  # BuildKit
     r"(?:[^\r\n|]{0,120}[:|] )? {0,2}\d+%\|[^\r\n\[]{0,200}\[[\d:]+<[^\]\r\n]{0,200}\] *\r?",  # a tqdm bar
     r"\[?(?:C[67]x|M[CP]U\d)_\d *\]",  # a board's core

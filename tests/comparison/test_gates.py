@@ -5,11 +5,13 @@ import re
 
 import pytest
 
-from tests.support.artifacts import PERFSIM, artifact_files, write_files
+import tidl_logparse as tl
+from tests.support.artifacts import IO_BIN, NET_BIN, PERFSIM, artifact_files, binary_files, write_files
 from tests.support.console import import_log, runtime_log
 from tests.support.network import chain, detector
 
 FILES = artifact_files(detector(32, widths=(8, 16)))
+BINARIES = binary_files(detector(32, widths=(8, 16)))
 
 
 def reported(time_ms):
@@ -124,3 +126,67 @@ def test_markdown_keeps_text_as_text(cli, tmp_path, command):
     assert out.startswith("### ")
     assert r"\<img src=x\> \[a\](b) @&#8288;team #&#8288;1 \|\`c\`" in out
     assert not re.search(r"[^\\]<|://|@team", out)
+
+
+@pytest.mark.parametrize("name", [NET_BIN, IO_BIN])
+@pytest.mark.parametrize("size", [0, 100, 50_000])
+def test_a_good_log_does_not_excuse_a_cut_binary(gates, tmp_path, name, size):
+    assert gates(write_files(tmp_path, {**FILES, **BINARIES}), "--sdk", "10.0") == (0, [])
+    whole_copy = name.replace("artifacts/", "artifacts/tempDir/")
+    write_files(tmp_path, {name: BINARIES[name][:size], whole_copy: BINARIES[name]})
+    assert gates(tmp_path, "--sdk", "10.0") == (1, [("files", "failed"), ("sdk", "failed")])
+
+
+def test_binaries_of_two_releases_fail(gates, tmp_path):
+    newer = binary_files(detector(32, widths=(8, 16)), release="10.1")
+    second = {name.replace("subgraph_0", "subgraph_1"): newer[name] for name in (NET_BIN, IO_BIN)}
+    files = {**BINARIES, **second, "artifacts/allowedNode.txt": "2\n1\n0\n1\n1\n"}
+    assert gates(write_files(tmp_path, files)) == (1, [("files", "failed")])
+
+
+def test_an_io_bin_that_lies_only_in_temp_dir_is_missing(gates, tmp_path):
+    files = {**FILES, NET_BIN: BINARIES[NET_BIN], IO_BIN.replace("artifacts/", "artifacts/tempDir/"): BINARIES[IO_BIN]}
+    assert gates(write_files(tmp_path, files)) == (0, [("files", "skipped")])
+    assert gates(tmp_path, "--sdk", "10.0") == (1, [("files", "skipped"), ("sdk", "failed")])
+
+
+@pytest.mark.parametrize("good", [runtime_log(5), f"tidl_tensor_bits = 8\n{runtime_log(5)}"], ids=["banner", "options"])
+@pytest.mark.parametrize(
+    "stopped",
+    [
+        "Preliminary subgraphs created = 1\nAborted (core dumped)\n",
+        "Number of OD backbone nodes = 0\nfree(): invalid pointer\n",
+        "ONNX Model (Proto) File  : a.onnx\nTIDL Network File      : a_net.bin\n",
+    ],
+    ids=["partitioned", "detector", "importer"],
+)
+def test_a_good_compile_does_not_hide_one_that_stopped_early(gates, tmp_path, stopped, good):
+    write_files(tmp_path, {"before.log": stopped + good, "after.log": good + stopped})
+    assert gates(tmp_path / "before.log") == (1, [("verdict", "failed")])
+    assert gates(tmp_path / "after.log")[0] == 1
+
+
+def test_a_program_that_dies_in_set_up_after_a_finished_import_fails(gates, tmp_path):
+    finished = f"{runtime_log(5)}INFO:20250101-101210: import completed  - cl-0000 - 9 sec\n"
+    write_files(tmp_path, {"run.log": f"{finished}Please export SOC var to proceed\n"})
+    assert gates(tmp_path / "run.log") == (1, [("set_up", "failed")])
+
+
+def test_the_last_of_several_compiles_does_not_stand_for_all_in_silence(cli, tmp_path):
+    log = write_files(tmp_path, {"two.log": reported(2) + reported(367)}) / "two.log"
+    (saved := tmp_path / "saved.json").write_text(cli("summary", log, "--json").out, encoding="utf-8")
+    result = cli("check", log, "--baseline", saved, columns=300)
+    assert (result.code, "only the last of several compiles" in result.err) == (2, True)
+    assert "only the last is compared" in cli("diff", log, log, columns=300).err
+
+
+@pytest.mark.parametrize("flags", [("--sdk", ""), ("--soc", ""), ("--baseline", ""), ("--max-growth", "time=0")])
+def test_a_gate_that_was_asked_for_never_vanishes(cli, flags):
+    assert cli("check", "8bit", *flags).code == 2
+
+
+def test_a_model_that_died_in_set_up_is_not_merged_with_its_neighbour(tmp_path):
+    died = "Please export SOC var to proceed\n"
+    apart = write_files(tmp_path / "apart", {"a/run.log": runtime_log(5), "b/run.log": died})
+    together = write_files(tmp_path / "together", {"out.log": runtime_log(5), "err.log": died})
+    assert ([run.verdict for run in tl.read_all(apart)], len(tl.read_all(together))) == (["compiled", "failed"], 1)

@@ -21,6 +21,7 @@ PREFIXES = {
     "a time and a bar": "03:04:{n:02} | ",
     "a time": "03:04:{n:02} ",
     "docker compose": "tidl-{n}  | ",
+    "docker compose with a container's name": "tidl  | ",
     "docker compose with times": "app_tidl_1  | 2026-01-02T03:04:{n:02}.123456789Z ",
     "BuildKit": "#12 {n}.345 ",
     "journalctl": "Jan 02 03:04:{n:02} build-host python3[{n}]: ",

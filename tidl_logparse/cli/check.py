@@ -27,7 +27,7 @@ def check(
     max_subgraphs: Annotated[int | None, Option(min=0, metavar="N", help="Most subgraphs.")] = None,
     max_arm_nodes: Annotated[int | None, Option(min=0, metavar="N", help="Most nodes left on the Arm.")] = None,
     baseline: Annotated[
-        Path | None, Option(metavar="RUN", help="An earlier run, or its saved `summary --json`.", readable=False)
+        str | None, Option(metavar="RUN", help="An earlier run, or its saved `summary --json`.")
     ] = None,
     max_growth: Annotated[
         list[str] | None,
@@ -48,13 +48,15 @@ def check(
     from tidl_logparse.views.checks import gate_results
 
     growth = gates.parse_growth(max_growth or ())
-    if any(growth.values()) and baseline is None:
+    if "" in (baseline, sdk, soc):
+        raise CannotAnswerError("--baseline, --sdk or --soc has an empty value. Perhaps a variable is not set.")
+    if baseline is None and growth not in ({}, {None: 0}):
         raise CannotAnswerError("--max-growth needs --baseline.")
     limits = {"macs": max_macs, "est_time_us": max_time_us, "ddr_bytes": max_ddr_bytes}
     limits |= {"subgraphs": max_subgraphs, "arm_nodes": max_arm_nodes}
     files = read_places(open_inputs(inputs(paths), encoding), encoding)
     runs = runs_of(files, Assumptions(bits))
-    baselines = _baselines(baseline, encoding, len(runs)) if baseline else [None] * len(runs)
+    baselines = _baselines(Path(baseline), encoding, len(runs)) if baseline else [None] * len(runs)
     by_compile = [list(gates.check(run, limits, own, growth)) for run, own in zip(runs, baselines, strict=True)]
     # The artifacts are those of the last compile.
     by_compile[-1] += [gates.Gate.of("sdk", *board.check_sdk(build_of(runs[-1]), sdk, soc))] if sdk else []
@@ -82,6 +84,6 @@ def _baselines(path: Path, encoding: str, count: int) -> "list[Totals]":
 
     [place] = open_inputs(inputs([path]), encoding)
     if isinstance(place, File) and re.match(r'\s*\{\s*"', place.text(encoding, 1000)):
-        return [saved_summary(place.text(encoding), place.source)] * count
+        return [saved_summary(place.text(encoding), place.source, count)] * count
     found: list[Totals] = [vars(run.overview) for run in runs_of(read_places([place], encoding), Assumptions())]
     return found if len(found) == count else found[-1:] * count

@@ -42,10 +42,15 @@ def diff(
 ) -> None:
     """Show what changed from run A to run B; or, in one log, from float to fixed point."""
     from tidl_logparse.comparison.diff import diff as compare_two
+    from tidl_logparse.run import build_of
     from tidl_logparse.tables.frames import rows_of
     from tidl_logparse.views.changes import changes
 
-    result = compare_two(*(read_run([path], encoding, bits) for path in (a, b) if path))
+    runs = [read_run([path], encoding, bits) for path in (a, b) if path]
+    for run in runs:
+        if any(finding.kind.code == "several-compiles" for finding in build_of(run).findings):
+            note(f"{run.overview.name} holds several compiles, and only the last is compared. `compare` shows each.")
+    result = compare_two(*runs)
     if as_json:
         facts = {key: getattr(result, key) for key in ("names", "verdicts", "differs", "not_compared")}
         print_json(facts | {name: rows_of(getattr(result, name)) for name in _DIFF_TABLES})

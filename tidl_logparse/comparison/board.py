@@ -1,18 +1,36 @@
 """Will these artifacts load on that board? A mismatch is certain; a match only passes the board's two checks."""
 
 import re
+from pathlib import PurePath
 
-from tidl_grammars.files import releases
+from tidl_grammars.files import io_bin, net_bin, releases
 from tidl_grammars.files.io_bin import IoBin
 from tidl_grammars.files.releases import CORE_COUNTS, RELEASES, Release
 from tidl_logparse.errors import CannotAnswerError
 from tidl_logparse.knowledge import socs
+from tidl_logparse.knowledge.catalogue import Finding
 from tidl_logparse.network.build import Build
+
+_BINARY_NAME = re.compile(f"{net_bin.FORMAT.usual_name}|{io_bin.FORMAT.usual_name}")
+
+
+def broken_binaries(build: Build) -> list[Finding]:
+    """Faults with which no board loads the files, however well the compile went."""
+    return [
+        finding
+        for finding in build.findings
+        if finding.kind.code in ("net-bin-cut-short", "mixed-releases")
+        or (finding.kind.code == "damaged-file" and _BINARY_NAME.search(PurePath(finding.source or "").name))
+    ]
+
+
+def missing_binaries(build: Build) -> list[Finding]:
+    return [finding for finding in build.findings if finding.kind.code in ("net-bin-missing", "io-bin-missing")]
 
 
 def check_sdk(build: Build, sdk: str, soc_name: str | None) -> tuple[bool, str]:
     firmware = _firmware(sdk)
-    whose = f"SDK {firmware.sdk}" if firmware.sdk else f"firmware {firmware.name}"
+    whose = f"SDK {firmware.sdk}" if firmware.sdk else f"TIDL firmware {firmware.name}"
     fitting = [socs.named_by_user(soc_name)] if soc_name else build.network.target.socs
     expected = {firmware.io_size(cores) for cores in {soc.built_for_cores for soc in fitting} or CORE_COUNTS}
     sizes = [entry.record.size_bytes for entry in build.compilation.files.all(IoBin)]
@@ -24,9 +42,9 @@ def check_sdk(build: Build, sdk: str, soc_name: str | None) -> tuple[bool, str]:
             wanted = " or ".join(f"{own:,}" for own in sorted(filter(None, expected)))
             found = f"{size:,} bytes ({releases.describe_io_size(size)})"
             return False, f"{whose} will refuse io.bin, which has {found}. The board expects {wanted} bytes."
-    codes = {finding.kind.code for finding in build.findings}
-    if not (build.net_bins and sizes) or codes & {"net-bin-missing", "io-bin-missing"}:
-        return False, f"Whether {whose} accepts the build cannot be told. Add every subgraph's net.bin and io.bin."
+    if not (build.net_bins and sizes) or missing_binaries(build) or broken_binaries(build):
+        needed = "Add every subgraph's whole net.bin and io.bin."
+        return False, f"Whether {whose} accepts the build cannot be told. {needed}"
     if not (firmware.stamp and firmware.io_bytes):
         return False, f"Nothing shows a mismatch with {whose}, but we know only one of the two values that it checks."
     return True, f"The build passes the board's two checks on {whose}: the stamp of net.bin and the size of io.bin."
@@ -49,11 +67,12 @@ def check_soc(build: Build, soc_name: str) -> tuple[bool, str]:
 
 
 def _firmware(sdk: str) -> Release:
-    """From an SDK's version as TI writes it, such as 10.1 or 10_01_00_04; or from a patch release's name."""
-    numbers = [str(int(number)) for number in re.findall(r"[0-9]{1,4}", sdk)]
-    patches = (release for release in RELEASES if release.name == ".".join(numbers))
-    stock = (release for release in RELEASES if release.sdk == ".".join([*numbers, "0"][:2]))
-    if firmware := next(patches, None) or next(stock, None):
-        return firmware
+    """From a version as TI writes it: an SDK's, such as 10.1 or 10_01_00_04, or a patch's, such as 11_00_08_00."""
+    numbers = (*map(int, re.findall(r"[0-9]{1,4}", sdk)), 0, 0)[:3]
+    series = [release for release in RELEASES if release.number[:2] == numbers[:2]]
+    for release in series:
+        # After a patch that changed the stamp, the stock firmware says nothing of a later patch.
+        if release.number == numbers or (release.sdk and all(own.sdk or own.number > numbers for own in series)):
+            return release
     known = ", ".join(release.sdk or release.name for release in RELEASES)
-    raise CannotAnswerError(f"We do not know what SDK {sdk} checks. The known releases are {known}.")
+    raise CannotAnswerError(f"We do not know what SDK {sdk!r} checks. The known releases are {known}.")

@@ -9,8 +9,10 @@ from typing import Any, Literal, NamedTuple
 
 from tidl_grammars.files.perfsim import TI_MEGABYTE
 from tidl_logparse import wording
+from tidl_logparse.comparison.board import broken_binaries, missing_binaries
 from tidl_logparse.compilation.verdict import Verdict
 from tidl_logparse.errors import CannotAnswerError, ReadError
+from tidl_logparse.network.build import Build
 from tidl_logparse.run import Run, build_of
 
 Totals = Mapping[str, Any]
@@ -68,7 +70,8 @@ def parse_growth(texts: Sequence[str]) -> dict[str | None, float]:
     return limits
 
 
-def saved_summary(text: str, source: str) -> Totals:
+def saved_summary(text: str, source: str, compiles: int) -> Totals:
+    """`compiles` is how many are to be compared with it."""
     try:
         totals = json.loads(text)
     except (ValueError, RecursionError) as error:
@@ -76,6 +79,8 @@ def saved_summary(text: str, source: str) -> Totals:
     figures = [totals.get(own.field) or 0 for own in _FIGURES.values()]
     if "verdict" not in totals or not all(type(own) in (int, float) and 0 <= own < 1e30 for own in figures):
         raise ReadError(f"{source}: this JSON file was not written by `summary --json`")
+    if compiles > 1 and "'several-compiles'" in str(totals.get("findings")):
+        raise CannotAnswerError(f"{source} holds only the last of several compiles. Give their log as the baseline.")
     return dict(totals)
 
 
@@ -85,6 +90,8 @@ def check(
     """`limits` are by metric. Against a baseline, every figure is gated on its growth."""
     verdict = f"The verdict is {run.verdict}: {run.overview.verdict_reason}."
     yield Gate.of("verdict", run.verdict is Verdict.COMPILED, f"{verdict} {run.overview.first_error or ''}".strip())
+    if run.verdict is Verdict.COMPILED:
+        yield from _despite_the_verdict(build_of(run))
     for metric, limit in limits.items():
         if limit is not None:
             yield _held_to(run, metric, limit, f"the limit of {_FIGURES[metric].show(limit)}")
@@ -93,6 +100,16 @@ def check(
     if baseline.get("macs") is baseline.get("est_time_us") is None:
         yield Gate("baseline", "failed", f"The baseline gives neither MACs nor a time. Add {_WITH_LAYERS}.")
     yield from (_growth(run, metric, baseline, growth) for metric in _FIGURES)
+
+
+def _despite_the_verdict(build: Build) -> Iterator[Gate]:
+    """The verdict tells only how the compile in the log ended."""
+    broken = broken_binaries(build)
+    yield from (Gate("files", "failed", f"A board cannot load these files. {own.message}.") for own in broken)
+    for own in () if broken else missing_binaries(build):
+        yield Gate("files", "skipped", f"{own.message}. A board needs that file.")
+    if died := [own for own in build.findings if (own.kind.phase, own.kind.effect) == ("setup", "aborts")]:
+        yield Gate("set_up", "failed", f"A program died in set-up, perhaps another compile: {died[0].message}")
 
 
 def _value(totals: Totals, figure: _Figure) -> float | None:

@@ -14,6 +14,7 @@ CALIBRATION_MARKS = frozenset({Mark.FLOAT_PASS, Mark.ITERATION, Mark.ITERATION_D
 _STARTS = frozenset({Mark.COMPILE_STARTED, Mark.IMPORTER_STARTED, Mark.WRAPPER_STARTED})
 # Only the importer's own lines count as work: a child's output can stand above the start.
 _WORK = CALIBRATION_MARKS | {Mark.OPTIMIZATION, Mark.FLOAT_FRAME, Mark.FIXED_FRAME, Mark.WRAPPER_DONE}
+_PARSING = frozenset({Mark.IMPORTER_STARTED, Mark.BACKBONE})
 _CAN_BEGIN_A_COMPILE = {Banner, Offload, Option, LayerCount, ModelCheck}
 _NAME_A_SUBGRAPH = frozenset({Mark.OPTIMIZATION, Mark.QUANTIZATION, Mark.CALIBRATION_COMMAND, Mark.COMPILER_COMMAND})
 
@@ -86,8 +87,13 @@ class CompileLog:
         """TVM tells the number of its subgraphs only in its closing line."""
         mark = record.mark if isinstance(record, Banner) else None
         if _is_a_start(record):
-            return bool(self.verdicts) or mark in self.banners or not _WORK.isdisjoint(self.banners)
-        if self.verdicts and (mark in CALIBRATION_MARKS or isinstance(record, (LayerCount, ModelCheck))):
+            # One compile may partition its model twice, but it opens only once, and before it parses.
+            opens = mark is Mark.COMPILE_STARTED or isinstance(record, Option)
+            reopens = opens and (bool(self.all(Offload)) or not _PARSING.isdisjoint(self.banners))
+            return reopens or bool(self.verdicts) or mark in self.banners or not _WORK.isdisjoint(self.banners)
+        if self.verdicts and (
+            mark in (*CALIBRATION_MARKS, Mark.BACKBONE) or isinstance(record, (LayerCount, ModelCheck))
+        ):
             is_whole = self.has_all_verdicts and Mark.PLANNED in self.banners and not closing_follows
             return is_whole or Mark.ALL_IMPORTED in self.banners
         return False

@@ -85,7 +85,7 @@ def find_runs(root: File | Folder, encoding: str) -> Iterator[FoundRun]:
 
 def count_runs(folder: Folder, encoding: str) -> int:
     """0, 1, or 2 for any more. It stops at the first sign of a second run."""
-    partitions, logs = set(), set()
+    partitions, logs, failures = set(), set(), set()
     networks: dict[PurePath, list[File]] = {}
     models: dict[PurePath, list[File]] = {}
     for file in folder.files():
@@ -97,10 +97,15 @@ def count_runs(folder: Folder, encoding: str) -> int:
             # A copy in tempDir may be unfinished, so only the first of one name counts.
             own = models.setdefault(home(file) / ("" if is_of_a_runtime(file) else file.name), [])
             own += [file] * all(other.name != file.name for other in own)
-        elif _sniff(file, encoding) is LogKind.COMPILE:
+        elif (kind := _sniff(file, encoding)) is LogKind.COMPILE:
             logs.add(home(file) / file.name)
+        elif kind is LogKind.MESSAGES and is_named_as_log(file):
+            failures.add(home(file) / file.name)
         if len(partitions) > 1 or len(logs) > 1:
             return 2
+    # Messages alone may be a compile's standard error. A second log of one name is of a model that died in set-up.
+    if len({path.name for path in logs | failures}) < len(logs | failures):
+        return 2
     with_tables = [files for files in networks.values() if any(file.name.endswith("netLog.txt") for file in files)]
     if any(len(directories) > 1 and not _are_copies(directories) for directories in (with_tables, [*models.values()])):
         return 2

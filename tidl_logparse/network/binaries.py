@@ -4,13 +4,14 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import PurePath
 
-from tidl_grammars.files import net_bin, releases
+from tidl_grammars.files import io_bin, net_bin, releases
 from tidl_grammars.files.io_bin import IoBin
 from tidl_grammars.files.net_bin import NetBin
 from tidl_grammars.files.partition import AllowedNodes
 from tidl_grammars.records import Entry
 from tidl_logparse.compilation import Compilation
 from tidl_logparse.compilation.verdict import Outcome, Verdict
+from tidl_logparse.inputs.parsed_file import FileKind
 from tidl_logparse.inputs.run_files import RunFiles
 from tidl_logparse.knowledge.catalogue import Finding
 from tidl_logparse.network.subgraph_files import SubgraphFiles, is_in_temp_dir
@@ -75,21 +76,20 @@ def _check_net(entry: Entry[NetBin]) -> Iterator[Finding]:
 def _check_presence(files: RunFiles, subgraph_files: dict[int, SubgraphFiles], count: int) -> Iterator[Finding]:
     # The runtime looks beside allowedNode.txt, and never into tempDir.
     partitioned = bool(files.all(AllowedNodes))
-    final = [
-        number
-        for number, own in subgraph_files.items()
-        if own.net_bin and not (partitioned and is_in_temp_dir(own.parsed[net_bin.FORMAT]))
-    ]
+
+    def has_final(own: SubgraphFiles, kind: FileKind) -> bool:
+        return kind in own.parsed and not (partitioned and is_in_temp_dir(own.parsed[kind]))
+
+    final = {number for number, own in subgraph_files.items() if has_final(own, net_bin.FORMAT)}
     if missing := [number for number in range(min(count, 1000)) if number not in final]:
         yield Finding.of(
             "net-bin-missing", f"The final net.bin is missing for {len(missing)} of {counted(count, 'subgraph')}"
         )
     is_merged = any(entry.record.is_merged for entry in files.all(IoBin))
-    if not is_merged and (
-        lone := [own.net_bin.source for own in subgraph_files.values() if own.net_bin and not own.io_bin]
-    ):
+    lone = [own.net_bin.source for own in subgraph_files.values() if own.net_bin and not has_final(own, io_bin.FORMAT)]
+    if lone and not is_merged:
         yield Finding.of(
-            "io-bin-missing", f"There is no io.bin for {listed(PurePath(path).name for path in lone)}", lone[0]
+            "io-bin-missing", f"There is no final io.bin for {listed(PurePath(path).name for path in lone)}", lone[0]
         )
 
 
