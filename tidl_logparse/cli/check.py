@@ -50,6 +50,7 @@ def check(
     growth = gates.parse_growth(max_growth or ())
     if "" in (baseline, sdk, soc):
         raise CannotAnswerError("--baseline, --sdk or --soc has an empty value. Perhaps a variable is not set.")
+    # A plain 0 only repeats the default, so it asks for no gate.
     if baseline is None and growth not in ({}, {None: 0}):
         raise CannotAnswerError("--max-growth needs --baseline.")
     limits = {"macs": max_macs, "est_time_us": max_time_us, "ddr_bytes": max_ddr_bytes}

@@ -79,9 +79,14 @@ def saved_summary(text: str, source: str, compiles: int) -> Totals:
     figures = [totals.get(own.field) or 0 for own in _FIGURES.values()]
     if "verdict" not in totals or not all(type(own) in (int, float) and 0 <= own < 1e30 for own in figures):
         raise ReadError(f"{source}: this JSON file was not written by `summary --json`")
-    if compiles > 1 and "'several-compiles'" in str(totals.get("findings")):
+    if compiles > 1 and _has_finding(totals, "several-compiles"):
         raise CannotAnswerError(f"{source} holds only the last of several compiles. Give their log as the baseline.")
     return dict(totals)
+
+
+def _has_finding(summary: Totals, code: str) -> bool:
+    findings = summary.get("findings")
+    return isinstance(findings, list) and any(isinstance(own, dict) and own.get("code") == code for own in findings)
 
 
 def check(
@@ -104,10 +109,10 @@ def check(
 
 def _despite_the_verdict(build: Build) -> Iterator[Gate]:
     """The verdict tells only how the compile in the log ended."""
-    broken = broken_binaries(build)
-    yield from (Gate("files", "failed", f"A board cannot load these files. {own.message}.") for own in broken)
-    for own in () if broken else missing_binaries(build):
-        yield Gate("files", "skipped", f"{own.message}. A board needs that file.")
+    if broken := broken_binaries(build):
+        yield from (Gate("files", "failed", f"A board cannot load these files. {own.message}.") for own in broken)
+    elif missing := missing_binaries(build):
+        yield from (Gate("files", "skipped", f"{own.message}. A board needs that file.") for own in missing)
     if died := [own for own in build.findings if (own.kind.phase, own.kind.effect) == ("setup", "aborts")]:
         yield Gate("set_up", "failed", f"A program died in set-up, perhaps another compile: {died[0].message}")
 

@@ -1,7 +1,8 @@
 """Which files make one run.
 
 Each model's folder is one run. Exactly: a run is the highest folder with at most one allowedNode.txt, one compile
-log, one directory of netLogs and one model's net.bin files, copies aside. Any other log or net.bin is a run by itself.
+log, one directory of netLogs and one model's net.bin files, copies aside, and with no two logs of one name. Any other
+log or net.bin is a run by itself.
 """
 
 import re
@@ -104,7 +105,8 @@ def count_runs(folder: Folder, encoding: str) -> int:
         if len(partitions) > 1 or len(logs) > 1:
             return 2
     # Messages alone may be a compile's standard error. A second log of one name is of a model that died in set-up.
-    if len({path.name for path in logs | failures}) < len(logs | failures):
+    log_names = [path.name for path in logs | failures]
+    if len(set(log_names)) < len(log_names):
         return 2
     with_tables = [files for files in networks.values() if any(file.name.endswith("netLog.txt") for file in files)]
     if any(len(directories) > 1 and not _are_copies(directories) for directories in (with_tables, [*models.values()])):

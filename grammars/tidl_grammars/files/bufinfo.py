@@ -10,10 +10,11 @@ import re
 from dataclasses import dataclass
 
 from tidl_grammars.files.format import Format
-from tidl_grammars.files.sheet import Row, at_least_one, key_column_signature, read_sheet
+from tidl_grammars.files.sheet import Row, at_least_one, cell_signature, key_column_signature, read_sheet
 from tidl_grammars.records import Below
 
-_SIGNATURE = key_column_signature("Out-Write-memSpace")
+_KEY_COLUMN = "Out-Write-memSpace"
+_SIGNATURE = key_column_signature(_KEY_COLUMN)
 _GROUPS = ("in-read", "in-write", "out-read", "out-write", "wt-read", "wt-write", "wt-oneshot")
 _NO_ADDRESS = "ffffffff"
 
@@ -66,6 +67,4 @@ def _parse(text: str) -> list[Below]:
     return at_least_one(read_sheet(text, _SIGNATURE, "bufinfolog row", _layer))
 
 
-FORMAT = Format(
-    "bufinfolog", r'[Oo](?i:ut-Write-memSpace) *"? *[,;\t|\n]', r"^bufinfolog(_\d+)?\.csv$", _parse, per_subgraph=True
-)
+FORMAT = Format("bufinfolog", cell_signature(_KEY_COLUMN), r"^bufinfolog(_\d+)?\.csv$", _parse, per_subgraph=True)

@@ -12,14 +12,15 @@ from dataclasses import dataclass
 import pyparsing as pp
 
 from tidl_grammars.files.format import Format
-from tidl_grammars.files.sheet import Row, at_least_one, key_column_signature, read_sheet
+from tidl_grammars.files.sheet import Row, at_least_one, cell_signature, key_column_signature, read_sheet
 from tidl_grammars.records import Below, Option
 from tidl_grammars.tokens import rest_of_line, words
 
 TI_MEGABYTE = 1_024_000
 """The CSV's "Mega Bytes" are 1000 KB of 1024 bytes."""
 
-_SIGNATURE = key_column_signature("lyr ?Num")
+_KEY_COLUMN = "lyr ?Num"
+_SIGNATURE = key_column_signature(_KEY_COLUMN)
 
 
 @dataclass(frozen=True)
@@ -106,4 +107,4 @@ def _parse(text: str) -> list[Below]:
     return at_least_one(read_sheet(text, _SIGNATURE, "perf-sim row", _cost, _figure))
 
 
-FORMAT = Format("perf-sim CSV", r'[Ll](?i:yr ?Num) *"? *[,;\t|\n]', r"_DSP\d+_FRQ.*\.csv$", _parse, per_subgraph=True)
+FORMAT = Format("perf-sim CSV", cell_signature(_KEY_COLUMN), r"_DSP\d+_FRQ.*\.csv$", _parse, per_subgraph=True)

@@ -20,10 +20,19 @@ def key_column_signature(name: str) -> str:
     return rf'(?i)\b{name} *{_SEPARATOR}|([,;\t|]) *"? *{name} *"? *(?=\n)'
 
 
+def cell_signature(name: str) -> str:
+    """A pattern for a cell that ends in this name. It is quick enough to try on every file, but gives no separator."""
+    return rf'{_first_letter(name)}(?i:{name[1:]}) *"? *[,;\t|\n]'
+
+
 def header_signature(first: str, second: str) -> str:
     """A pattern for a header with these two neighbouring cells; its group is the separator."""
-    # A first letter outside (?i) lets the search skip ahead, which is ten times as fast.
-    return rf"[{first[0].upper()}{first[0].lower()}](?<!\w.)(?i:{first[1:]} *{_SEPARATOR}{second})\b"
+    return rf"{_first_letter(first)}(?<!\w.)(?i:{first[1:]} *{_SEPARATOR}{second})\b"
+
+
+def _first_letter(name: str) -> str:
+    """A first letter outside (?i) lets the search skip ahead, which is ten times as fast."""
+    return f"[{name[0].upper()}{name[0].lower()}]"
 
 
 @dataclass(frozen=True)
