@@ -40,6 +40,7 @@ def log_with(row):
     return runtime_log(9).replace(SUCCESS, f"{line}\n{SUCCESS}")
 
 
+@pytest.mark.skipif(not MESSAGES.exists(), reason="the list of TIDL's messages is not beside the real logs")
 def test_each_of_tidls_messages_has_its_own_finding_and_its_effect(corpus):
     with MESSAGES.open(encoding="utf-8") as file:
         rows = list(csv.DictReader(file, delimiter="\t", quoting=csv.QUOTE_NONE))
