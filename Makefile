@@ -27,8 +27,9 @@ lint: $(READY)
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
 
+# Without cached bytecode, each start would mostly time the compiling of pandas and matplotlib.
 bench: $(READY)
-	$(BIN)/python -m benchmarks.speed
+	PYTHONDONTWRITEBYTECODE= $(BIN)/python -m benchmarks.speed
 
 accuracy: $(READY)
 	$(BIN)/python -m benchmarks.accuracy
