@@ -26,8 +26,8 @@ NETWORK = ["tests/network", "tests/test_graph.py"]
 MODULES = {
     "precision/widening": ["tests/precision"],
     **{f"network/{name}": [*NETWORK, "tests/precision"] for name in ("network", "layer")},
-    **{f"network/{name}": [*NETWORK, "tests/grammars"] for name in ("subgraph", "lifetimes", "join")},
-    **{f"compilation/{name}": ["tests/compilation", "tests/grammars"] for name in ("verdict", "context")},
+    **{f"network/{name}": [*NETWORK, "tests/grammars"] for name in ("subgraph", "sources", "merge")},
+    **{name: ["tests/findings", "tests/grammars"] for name in ("findings/verdict", "log/messages")},
 }
 # One replacement for each operator, where Cosmic Ray has up to eleven.
 OPERATORS = re.compile(

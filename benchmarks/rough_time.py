@@ -6,7 +6,6 @@ import tidl_logparse as tl
 from tests.support.corpus import ABSENT, CORPUS
 from tidl_logparse.knowledge.layer_types import POST_PROCESSING
 from tidl_logparse.network import rough_time
-from tidl_logparse.run import build_of
 
 # Builds of one network, or of one backbone, are left out together.
 BUILDS = {
@@ -25,7 +24,7 @@ START = {
 
 
 def samples(paths):
-    network = build_of(tl.read(*(CORPUS / path for path in paths))).network
+    network = tl.read(*(CORPUS / path for path in paths)).network
     layers = [layer for layer in network.layers if layer.computes]
     return [(layer, rough_time.terms(layer, network.target.socs[0], network.computing_bits(layer))) for layer in layers]
 

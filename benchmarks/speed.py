@@ -1,9 +1,7 @@
 """Speed and memory, as ratios within one run: `make bench`."""
 
-import io
 import runpy
 import shutil
-import subprocess
 import tarfile
 import tempfile
 from functools import partial
@@ -24,7 +22,6 @@ from tests.support.samples import SAMPLES
 from tidl_grammars.console.layer_table import parse_row
 from tidl_logparse.inputs.parsed_file import _log_parser
 
-FIRST_RELEASE = "108a2df"
 _WARM_UP = f"from benchmarks.speed import *; read({str(SAMPLES / 'import.log')!r})"
 
 
@@ -104,20 +101,13 @@ def binaries(folder):
 
 
 def largest_report(folder):
-    """Against the first release, which is taken from git."""
-    release = subprocess.run(["git", "archive", FIRST_RELEASE], cwd=SAMPLES.parent, capture_output=True, check=True)
-    with tarfile.open(fileobj=io.BytesIO(release.stdout)) as archive:
-        archive.extractall(old := folder / "old", filter="data")
-    build, page = write_artifacts(folder / "largest", residual_chain(1536)), folder / "report.html"
-    start = (
-        f"import sys; sys.path[:0] = {[str(old), str(old / 'grammars')]}; from tidl_logparse.cli import main; main()"
-    )
-    arguments = "report", build, "-o", page
-    theirs, ours = seconds(
-        partial(python, "-c", start, *arguments), partial(python, "-m", "tidl_logparse", *arguments), rounds=3
-    )
-    report(f"report of 1,536 layers: time, over that of {FIRST_RELEASE}", ours / theirs, most=0.5)
-    report("  size in MB", page.stat().st_size / 1e6, most=5)
+    def command(layers):
+        build = write_artifacts(folder / f"{layers}-layers", residual_chain(layers))
+        return partial(python, "-m", "tidl_logparse", "report", build, "-o", folder / f"{layers}.html")
+
+    large, small = seconds(command(1536), command(384), rounds=3)
+    report("report of 1,536 layers: time, over that for a quarter of the layers", large / small, most=4)
+    report("  size in MB", (folder / "1536.html").stat().st_size / 1e6, most=5)
 
 
 def scan(folder):

@@ -7,8 +7,8 @@ if TYPE_CHECKING:
     from tidl_logparse import plot
     from tidl_logparse.comparison.diff import Diff, diff
     from tidl_logparse.comparison.many import compare
-    from tidl_logparse.compilation.verdict import Verdict
     from tidl_logparse.errors import ReadError
+    from tidl_logparse.findings.verdict import Verdict
     from tidl_logparse.graph import Structure, structure
     from tidl_logparse.precision.costs import Cost, widening_cost
     from tidl_logparse.precision.suggestion import Suggestion, suggest
@@ -27,7 +27,7 @@ __all__ = [
 _HOMES = {
     "comparison.diff": ("Diff", "diff"),
     "comparison.many": ("compare",),
-    "compilation.verdict": ("Verdict",),
+    "findings.verdict": ("Verdict",),
     "errors": ("ReadError",),
     "graph": ("Structure", "structure"),
     "precision.costs": ("Cost", "widening_cost"),

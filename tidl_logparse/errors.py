@@ -12,7 +12,7 @@ class CannotAnswerError(ValueError):
     """The input, or the request as it was made, cannot answer the question. The message says what to change."""
 
 
-class MissingExtraError(CannotAnswerError, ImportError):
+class MissingExtraError(CannotAnswerError):
     """An optional feature's package is not installed."""
 
 

@@ -10,7 +10,7 @@ import pandas as pd
 
 from tidl_logparse.errors import CannotAnswerError
 from tidl_logparse.network.layer import Layer
-from tidl_logparse.run import Run, RunOrPath, as_run, build_of, rows_for
+from tidl_logparse.run import Run, RunOrPath, as_run, rows_for
 from tidl_logparse.tables.layer_rows import layer_rows
 from tidl_logparse.wording import not_found
 
@@ -22,7 +22,7 @@ class Structure:
     """
 
     def __init__(self, run: Run) -> None:
-        self._run, self._network = run, build_of(run).network
+        self._run, self._network = run, run.network
 
     @cached_property
     def graph(self) -> "nx.DiGraph[tuple[int, int]]":
@@ -31,7 +31,8 @@ class Structure:
         A subgraph's output leads to another's input of the same name. Nodes on the Arm are not in the graph.
         """
         graph = nx.relabel_nodes(self._network.graph, {layer: layer.key for layer in self._network.layers})
-        nx.set_node_attributes(graph, {(row["subgraph"], row["layer"]): row for row in layer_rows(self._network)})
+        rows = layer_rows(self._network, self._run.timing)
+        nx.set_node_attributes(graph, {(row["subgraph"], row["layer"]): row for row in rows})
         return graph  # type: ignore[no-any-return]
 
     def upstream_of(self, *names: str) -> pd.DataFrame:
@@ -47,7 +48,7 @@ class Structure:
         return self._rows(
             layer
             for subgraph in self._network.subgraphs
-            for layer, following in pairwise(layer for layer in subgraph.in_execution_order() if layer.computes)
+            for layer, following in pairwise(layer for layer in subgraph.steps if layer.computes)
             if any(reader is not following for reader in layer.readers)
         )
 
@@ -84,7 +85,7 @@ class Structure:
 
     def shape_of(self, name: str) -> tuple[int | None, ...] | None:
         """A tensor's sizes, outermost first: in TIDL's network, else in the source model."""
-        layers, model = self._network.named(name), build_of(self._run).compilation.files.model
+        layers, model = self._network.named(name), self._run.files.model
         in_model = [tensor.dims for tensor in (model.record.tensors if model else ()) if tensor.name == name]
         shapes = set([layer.out_shape.dims for layer in layers if layer.out_shape.dims] or in_model)
         if not (shapes or layers):

@@ -1,45 +1,57 @@
-"""A Run: everything known about one compile of one model, as tables."""
+"""A Run: everything known about one compile of one model.
+
+The way of a figure: `inputs` parses each file into records, `network/sources.py` says what the records claim about
+each layer, and `network/merge.py` freezes the layers. A page in `views` takes the figure from the Run, with the label
+and the format of its column in `tables/schema.py`. `cli/terminal.py` draws the page.
+"""
 
 import re
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import islice
 from typing import TYPE_CHECKING
 
-from tidl_logparse.compilation import Compilation, each_compile, follow_compile
-from tidl_logparse.compilation.verdict import Verdict
 from tidl_logparse.errors import CannotAnswerError, ReadError
+from tidl_logparse.findings import check_run
+from tidl_logparse.findings.verdict import Verdict, judge
 from tidl_logparse.inputs.discovery import find_runs
 from tidl_logparse.inputs.run_files import Inputs, RunFiles, open_inputs, read_found, read_places
-from tidl_logparse.network.build import Assumptions, Build, assemble_build
+from tidl_logparse.log import each_compile, follow_log
+from tidl_logparse.log.executions import FINAL_FIRST, Execution, PassKind
+from tidl_logparse.log.settings import collect_settings
+from tidl_logparse.network.assembly import Assumptions, assemble_network, network_at
+from tidl_logparse.network.files import Disagreement
 from tidl_logparse.network.layer import Layer
+from tidl_logparse.network.partition import find_partition
+from tidl_logparse.network.requests import follow_requests
+from tidl_logparse.network.timing import find_timing
+from tidl_logparse.network.whole import disagreements_of_the_whole
 from tidl_logparse.tables.builders import BUILDERS
 from tidl_logparse.tables.frames import make_frame
 from tidl_logparse.tables.layer_rows import layer_rows
 from tidl_logparse.tables.overview import Overview
-from tidl_logparse.tables.overview_row import overview
 from tidl_logparse.tables.schema import LAYERS, TABLES
+from tidl_logparse.tables.totals import overview
 
 if TYPE_CHECKING:
     import pandas as pd
 
 
-class _NoSuchPassError(CannotAnswerError, IndexError):
-    pass
-
-
 def _table(name: str) -> "cached_property[pd.DataFrame]":
     def build(run: "Run") -> "pd.DataFrame":
-        return make_frame(TABLES[name].columns, BUILDERS[name](run._build))
+        return make_frame(TABLES[name].columns, BUILDERS[name](run))
 
     build.__doc__ = f"One row per {TABLES[name].row}."
     return cached_property(build)
 
 
 class Run:
-    """Made by `read`. Each table is built on first use; one that the input lacks is empty, with its columns."""
+    """Made by `read`. Users see the tables and `overview`; analyses work on the attributes that `__init__` sets.
+
+    Each table is built on first use; one that the input lacks is empty, with its columns.
+    """
 
     layers = _table("layers")
     passes = _table("passes")
@@ -57,52 +69,74 @@ class Run:
     requests = _table("requests")
     findings = _table("findings")
 
-    def __init__(self, compilation: Compilation, assumptions: Assumptions) -> None:
-        self._build = assemble_build(compilation, assumptions)
+    def __init__(self, files: RunFiles, assumptions: Assumptions) -> None:
+        self._given = files
+        self.assumptions = assumptions
+        self.left_out: list[Disagreement] = []
+        """The files that are of another compile. Nothing else in the Run knows of them."""
+        while True:
+            self.files = files.without(disagreement.source for disagreement in self.left_out)
+            self.log = follow_log(self.files)
+            self.settings = collect_settings(self.files, self.log)
+            self.network = assemble_network(self.files, self.log, self.settings, assumptions)
+            found = self.network.disagreements or [*disagreements_of_the_whole(self.files, self.log, self.network)]
+            if not found:
+                break
+            self.left_out += {disagreement.source: disagreement for disagreement in reversed(found)}.values()
+        self.partition = find_partition(self.files, self.log, self.network)
+        self.listed_names = follow_requests(self.log, self.settings, self.network)
+        self.timing = find_timing(self.network, self.log, self.settings, assumptions.clock_mhz)
+        self.outcome = judge(self)
+        self.all_findings = check_run(self)
 
     @property
     def verdict(self) -> Verdict:
-        return self._build.outcome.verdict
+        return self.outcome.verdict
 
     @cached_property
     def overview(self) -> Overview:
         """The single facts and totals."""
-        return overview(self._build)
+        return overview(self)
 
     def layers_at(self, pass_id: int) -> "pd.DataFrame":
         """The network that one pass ran, in the columns of `layers`. Empty if the log does not print it whole."""
-        if pass_id not in range(-(count := len(self._build.compilation.timeline.passes)), count):
-            raise _NoSuchPassError(f"There is no pass {pass_id!r}. `run.passes` lists the {count} that the log shows.")
-        return make_frame(LAYERS.columns, layer_rows(self._build.network_at(pass_id)))
+        count = len(self.log.timeline.passes)
+        if pass_id not in range(-count, count):
+            raise CannotAnswerError(f"There is no pass {pass_id!r}. `run.passes` lists the {count} that the log shows.")
+        return make_frame(LAYERS.columns, layer_rows(network_at(self, pass_id)))
 
     def with_bits(self, bits: int) -> "Run":
         """The same run, with this width assumed for the sizes of tensors whose type is unknown."""
-        return Run(self._build.compilation, replace(self._build.assumptions, bits=bits))
+        return Run(self._given, replace(self.assumptions, bits=bits))
+
+    def last_executions(
+        self, having: Callable[[Execution], object], kinds: Sequence[PassKind | None] = FINAL_FIRST
+    ) -> dict[int | None, Execution]:
+        """For each subgraph, the last execution that has something, in the first kind of pass that has any."""
+        executions = [execution for execution in self.log.timeline.executions if having(execution)]
+        for kind in kinds:
+            if of_kind := [execution for execution in executions if execution.pass_kind == kind]:
+                return {self.network.subgraph_of(execution.subgraph): execution for execution in of_kind}
+        return {}
 
     def log_lines(self, source: str, first: int, last: int) -> dict[int, str]:
         """Lines of a console log by their numbers, without colour codes and prefixes."""
-        files = self._build.compilation.files
-        text = next((parsed.text for parsed in files.parsed if parsed.file.source == source), "")
+        text = next((parsed.text for parsed in self._given.parsed if parsed.file.source == source), "")
         lines = enumerate(re.finditer(r".*\n|.+", text), 1)
         return {number: line[0].rstrip() for number, line in islice(lines, max(first - 1, 0), max(last, 0))}
 
     def __reduce__(self) -> tuple[object, ...]:
         """Linked layers nest too deeply to be pickled, so a copy is assembled anew."""
-        return Run, (self._build.compilation, self._build.assumptions)
+        return Run, (self._given, self.assumptions)
 
     def __repr__(self) -> str:
-        return f"<Run {self._build.network.name}: {self.verdict}>"
+        return f"<Run {self.network.name}: {self.verdict}>"
 
     def _repr_html_(self) -> str:
         from tidl_logparse.report.templating import notebook_html
         from tidl_logparse.views.summary import summary
 
         return notebook_html(summary(self))
-
-
-def build_of(run: Run) -> Build:
-    """What analyses work on. It is not public, unlike the tables."""
-    return run._build
 
 
 RunOrPath = Run | Inputs
@@ -116,12 +150,12 @@ def as_run(run: RunOrPath) -> Run:
 def rows_for(run: Run, layers: Iterable[Layer]) -> "pd.DataFrame":
     """The rows of `run.layers` for some of its layers, in the table's order."""
     wanted = set(layers)
-    positions = [at for at, layer in enumerate(run._build.network.layers) if layer in wanted]
+    positions = [at for at, layer in enumerate(run.network.layers) if layer in wanted]
     return run.layers.iloc[positions].reset_index(drop=True)
 
 
 def runs_of(files: RunFiles, assumptions: Assumptions) -> list[Run]:
-    return [Run(follow_compile(own), assumptions) for own in each_compile(files)]
+    return [Run(part, assumptions) for part in each_compile(files)]
 
 
 def read(
@@ -138,7 +172,7 @@ def read(
     `soc` is for input that names no SoC. Raises ReadError if an input cannot be opened or is not TIDL's.
     """
     assumptions = Assumptions(bits, clock_mhz, soc)
-    return Run(follow_compile(read_places(open_inputs(paths, encoding), encoding)), assumptions)
+    return Run(read_places(open_inputs(paths, encoding), encoding), assumptions)
 
 
 def read_all(

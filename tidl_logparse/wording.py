@@ -1,7 +1,7 @@
 """Numbers, lists and names, as they stand in a sentence or a cell."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from difflib import get_close_matches
 from pathlib import PurePath
 
@@ -19,7 +19,17 @@ def printable(text: str) -> str:
 
 def as_markdown(text: str) -> str:
     """Text that stays text. An unseen word joiner keeps GitHub and GitLab from making mentions and links of it."""
-    return _AUTOLINK.sub("\\g<0>&#8288;", _MARKUP.sub(r"\\\g<0>", printable(text)))
+    return _AUTOLINK.sub("\\g<0>&#8288;", escape_markdown(text))
+
+
+def markdown_table(header: Sequence[str], rows: Iterable[Sequence[str]], right_aligned: Sequence[bool]) -> str:
+    """The cells must be Markdown already."""
+    rule = ["---:" if is_right else "---" for is_right in right_aligned]
+    return "\n".join(f"| {' | '.join(cells)} |" for cells in (header, rule, *rows))
+
+
+def escape_markdown(text: str) -> str:
+    return _MARKUP.sub(r"\\\g<0>", printable(text))
 
 
 def counted(number: int, noun: str) -> str:
@@ -71,6 +81,23 @@ def whole(number: float) -> str:
     return f"{number:,.0f}"
 
 
+def exactly(show: Callable[[float], str], number: float) -> str:
+    """In the unit of `show`, with all its digits."""
+    units: dict[object, str] = {size: "{:,.0f} B", macs: "{:,.0f} MAC", duration: "{:,.3f} µs", megabytes: "{:,.6f} MB"}
+    return units.get(show, "{:,.9g}").format(number)
+
+
+def apart(show: Callable[[float], str], a: float, b: float) -> tuple[str, str]:
+    """Two numbers, with more digits if they would look the same."""
+    if a != b and show(a) == show(b):
+        return exactly(show, a), exactly(show, b)
+    return show(a), show(b)
+
+
+def decibels(ratio_db: float) -> str:
+    return f"{ratio_db:.1f} dB"
+
+
 def share(part: float) -> str:
     return "<0.1 %" if 0 < part < 0.0005 else f"{100 * part:.1f} %"
 
@@ -99,7 +126,7 @@ def short_names(*paths: str) -> list[str]:
     """The shortest ends of the paths that tell them apart; equal paths get a letter each."""
     parts = [PurePath(path).parts for path in paths]
     for count in range(1, max(map(len, parts)) + 2):
-        names = [str(PurePath(*own[-count:])) for own in parts]
+        names = [str(PurePath(*path[-count:])) for path in parts]
         if len(set(names)) == len(set(parts)):
             break
     return [f"{name} ({chr(65 + at % 26)})" if names.count(name) > 1 else name for at, name in enumerate(names)]

@@ -15,7 +15,6 @@ import tidl_logparse as tl
 from tests.support.corpus import CORPUS, labels, operator_logs
 from tests.support.reading import codes, content, read_text
 from tidl_logparse.precision.benefits import benefits
-from tidl_logparse.run import build_of
 
 YOLOV7 = "yolov7-am68a-11.0/import.log"
 WIDE = "yolox-am62a-10.0-16bit"
@@ -175,7 +174,7 @@ def test_widen_predicts_the_graph_file(real, corpus, name, count):
 
 
 def test_only_the_networks_ends_are_first_and_last(real):
-    found = benefits(build_of(real("fcnn-3-subgraphs")).network, None)
+    found = benefits(real("fcnn-3-subgraphs").network, None)
     assert [[own.layer.subgraph for own in found if end in own.reason] for end in ("first", "last")] == [[0], [2]]
 
 

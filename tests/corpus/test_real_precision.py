@@ -9,7 +9,6 @@ import tidl_logparse as tl
 from tests.support.corpus import CORPUS, labels
 from tests.support.reading import codes
 from tidl_logparse.precision.widening import Rules
-from tidl_logparse.run import build_of
 
 NETWORKS = ["mobilenet", "resnet", "unet", "vit"]
 TRUTHS = sorted(f"{path.parent.name}/{path.name}" for path in CORPUS.glob("tidl-runs/*/TRUTH*.tsv")) or ["absent"]
@@ -50,7 +49,7 @@ def test_without_the_float_builds_names_only_equal_ids_are_trusted(real, corpus,
 
 @pytest.mark.parametrize("network", NETWORKS)
 def test_every_list_widens_what_tidl_widened(real, network):
-    rules = Rules(build_of(real(f"tidl-runs/{network}/8bit")).network)
+    rules = Rules(real(f"tidl-runs/{network}/8bit").network)
     for row in labels(f"tidl-runs/{network}/WIDENING.tsv"):
         expected = [set(row[key].split()) for key in ("tensors_16bit", "weights_16bit", "barriers")]
         try:
@@ -64,16 +63,16 @@ def test_every_list_widens_what_tidl_widened(real, network):
 
 @pytest.mark.parametrize("name", ["midas-am62a-9.0-mixed", "yolox-tda4vm-mixed"])
 def test_the_weights_of_real_mixed_builds(real, name):
-    build = build_of(real(name))
-    lists = ([own.name for own in build.requests if own.widens == widens] for widens in ("output", "weights"))
-    assert Rules(build.network).apply(*lists).weights == {own for own in build.network.layers if own.weight_bits == 16}
+    run = real(name)
+    lists = ([own.name for own in run.listed_names if own.widens == widens] for widens in ("output", "weights"))
+    assert Rules(run.network).apply(*lists).weights == {own for own in build.network.layers if own.weight_bits == 16}
 
 
 @pytest.mark.parametrize("network", NETWORKS)
 def test_the_suggested_list_is_its_own_closure(real, network):
     run = real(f"tidl-runs/{network}/8bit")
     suggestion = tl.suggest(run, errors_of(real, network))
-    plan = Rules(build_of(run).network).apply(*suggestion.options.values())
+    plan = Rules(run.network).apply(*suggestion.options.values())
     assert {own.name for own in plan.outputs if own.type != "TIDL_ConstDataLayer"} == set(suggestion.outputs) != set()
     assert (plan.barriers, plan.split_gelus, suggestion.cost.mac_share <= 0.25) == ((), [], True)
     if network == "mobilenet":

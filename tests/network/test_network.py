@@ -5,11 +5,11 @@ import sys
 
 import pytest
 
-from tidl_logparse.compilation.target import Target
 from tidl_logparse.errors import CannotAnswerError
 from tidl_logparse.network.layer import Layer, shape_of
 from tidl_logparse.network.network import Network, total
 from tidl_logparse.network.subgraph import Subgraph
+from tidl_logparse.network.target import Target
 
 
 def layer(number=0, name=None, *inputs, kind="Convolution", **fields):

@@ -3,12 +3,12 @@
 import pytest
 
 from tidl_logparse.network.layer import Layer, shape_of
-from tidl_logparse.network.lifetimes import add_steps_and_sizes, lifetimes
+from tidl_logparse.network.sources import Statement
 from tidl_logparse.network.subgraph import Subgraph, subgraph_in_name
 
 
 def layer(number, *inputs, kind="Convolution", size=1, **fields):
-    fields |= {"data_id": number, "inputs": inputs, "out_shape": shape_of((1, 1, 1, size))}
+    fields |= {"data_id": number, "inputs": inputs, "out_shape": shape_of((1, 1, 1, size)), "out_bytes": size}
     return Layer(number, "log", None, kind and f"TIDL_{kind}Layer", **fields)
 
 
@@ -20,41 +20,39 @@ def numbers(layers):
     return [own.number for own in layers]
 
 
-def fork(steps):
+def fork(order):
     """An input of 1 byte, and two branches of 10 and 100 bytes that are joined in 1000."""
     layers = [layer(0, kind="Data"), layer(1, 0, size=10), layer(2, 0, size=100), layer(3, 1, 2, size=1000)]
-    for own, step in zip(layers := [*layers, output(4, 3)], steps, strict=True):
-        own.step = step
-    add_steps_and_sizes(subgraph := Subgraph(0, layers, complete=True), 8)
-    return subgraph
+    return Subgraph(0, [*layers, output(4, 3)], complete=True, statements=[Statement("plan", "file", [], order=order)])
 
 
 @pytest.mark.parametrize(
-    ("steps", "live_bytes"),
+    ("order", "live_bytes"),
     [
         ((0, 2, 1, 3, 4), [1, 111, 101, 1110, 1000]),
-        ((1, 2, 0, 3, 4), [101, 111, 101, 1110, 1000]),
-        ((0, 2, 1, 3, None), [1, 11, 111, 1110, 1000]),
+        ((2, 0, 1, 3, 4), [1, 11, 111, 1110, 1000]),
+        ((0, 2, 1, 3), [1, 11, 111, 1110, 1000]),
     ],
 )
-def test_tensors_live_in_the_compilers_order_if_all_of_it_is_known(steps, live_bytes):
-    assert [own.live_bytes for own in fork(steps).layers] == live_bytes
+def test_tensors_live_in_the_compilers_order_if_that_is_whole_and_possible(order, live_bytes):
+    subgraph = fork(order)
+    assert [subgraph.live_bytes[layer] for layer in subgraph.layers] == live_bytes
 
 
 def test_a_tensor_lives_from_its_producer_to_its_last_reader():
-    assert [life[1:] for life in lifetimes(fork(range(5)))] == [
+    assert [life[1:] for life in fork(range(5)).lifetimes()] == [
         ("input", 2, 0, 2), ("intermediate", 1, 1, 3), ("intermediate", 1, 2, 3), ("output", 0, 3, 4),
     ]  # fmt: skip
 
 
 def test_a_tensor_that_is_made_first_lives_from_step_0():
-    add_steps_and_sizes(subgraph := Subgraph(0, [layer(0, kind="ConstData"), layer(1, 0)], complete=True), 8)
-    assert next(lifetimes(subgraph))[1:] == ("constant", 1, 0, 1)
+    subgraph = Subgraph(0, [layer(0, kind="ConstData"), layer(1, 0)], complete=True)
+    assert next(subgraph.lifetimes())[1:] == ("constant", 1, 0, 1)
 
 
 def test_a_cut_table_gives_tensors_but_no_lifetimes():
     cut = Subgraph(0, [layer(0, kind="Data"), layer(1, 0), layer(2, kind=None)], complete=False)
-    assert [life[1:] for life in lifetimes(cut)] == [("input", None, None, None), ("intermediate", None, None, None)]
+    assert [life[1:] for life in cut.lifetimes()] == [("input", None, None, None), ("intermediate", None, None, None)]
 
 
 def test_an_unknown_id_is_a_further_output_while_one_is_left():

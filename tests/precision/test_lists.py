@@ -18,7 +18,6 @@ from tests.support.simulation import Simulation
 from tests.support.strategies import mixed_networks
 from tidl_logparse.precision.lists import followers_by_reason
 from tidl_logparse.precision.widening import Rules
-from tidl_logparse.run import build_of
 
 
 @pytest.fixture(scope="module")
@@ -78,7 +77,7 @@ def test_a_suggested_list_is_safe(tmp_path_factory, net, budget):
     run = tl.read(write_artifacts(tmp_path_factory.mktemp("net"), net))
     suggestion = tl.suggest(run, budget=budget)
     typed = suggestion.options.get("advanced_options:output_feature_16bit_names_list", "")
-    plan = Rules(build_of(run).network).apply(typed, barriers=True)
+    plan = Rules(run.network).apply(typed, barriers=True)
     assert {layer.name.removesuffix("_netFormat") for layer in plan.outputs} == set(suggestion.outputs)
     assert (plan.barriers, plan.split_gelus, suggestion.cost.mac_share <= budget) == ((), [], True)
     assert all(layer in plan.outputs for layer in plan.reading if layer.type == "TIDL_EltWiseLayer")
@@ -173,7 +172,7 @@ def test_each_follower_is_given_its_reason():
     joined = net.concat("joined", net.conv("chosen", image, 4), net.conv("beside", image, 4))
     net.output(net.sum("sum", joined, net.conv("skip", image, 8)))
     followers = ("beside", "joined", "skip", "sum")
-    assert followers_by_reason(build_of(read_text(layer_table(net))).network, followers, ("chosen", *followers)) == {
+    assert followers_by_reason(read_text(layer_table(net)).network, followers, ("chosen", *followers)) == {
         "The next layer needs all its inputs in 16 bits": ["beside", "skip"],
         "The output must be as wide as the 16-bit input": ["joined"],
         "An EltWise would truncate its 16-bit inputs": ["sum"],

@@ -11,7 +11,6 @@ from tests.support.binaries import net_bin
 from tests.support.console import layer_table, runtime_log
 from tests.support.network import Network, detector
 from tests.support.reading import codes, read_text, values
-from tidl_logparse.run import build_of
 
 
 def around(middle, channels=32, size=16):
@@ -137,5 +136,5 @@ def test_an_soc_that_the_files_contradict_is_not_assumed(sample):
 
 
 def test_a_layer_is_described(sample):
-    network = build_of(sample("mixed")).network
+    network = sample("mixed").network
     assert [network.describe(network.layers[at]) for at in (1, 13)] == ["3×3 stride 2, 3→12", "1×1, 24→24, 16-bit"]

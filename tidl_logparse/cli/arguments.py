@@ -82,9 +82,8 @@ def inputs(paths: Sequence[Path]) -> list[Path | BinaryIO]:
 
 def refuse_to_overwrite(output: Path, paths: Sequence[Path | None], *runs: "Run | None") -> None:
     """An input may be named, lie in a named folder, or be redirected to standard input."""
-    from tidl_logparse.run import build_of
 
-    read = (parsed.file.path for run in runs if run for parsed in build_of(run).compilation.files.parsed)
+    read = (parsed.file.path for run in runs if run for parsed in run.files.parsed)
     for path in (*filter(None, paths), *read):
         with suppress(OSError):
             if os.path.samestat(os.fstat(0) if path == Path("-") else Path(path).stat(), output.stat()):

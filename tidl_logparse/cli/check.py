@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Exit, Option
 
-from tidl_logparse.cli.arguments import AsJson, AsMarkdown, Bits, Encoding, Paths, inputs
+from tidl_logparse.cli.arguments import AsJson, AsMarkdown, Encoding, Paths, inputs
 from tidl_logparse.cli.terminal import print_json, print_page
 from tidl_logparse.errors import CannotAnswerError
 
@@ -38,36 +38,32 @@ def check(
     as_json: AsJson = False,
     as_markdown: AsMarkdown = False,
     encoding: Encoding = "utf-8",
-    bits: Bits = None,
 ) -> None:
     """A gate for CI: exit with 1 unless every compile succeeded and keeps every limit."""
     from tidl_logparse.comparison import board, gates
     from tidl_logparse.inputs.run_files import open_inputs, read_places
-    from tidl_logparse.network.build import Assumptions
-    from tidl_logparse.run import build_of, runs_of
+    from tidl_logparse.network.assembly import Assumptions
+    from tidl_logparse.run import runs_of
     from tidl_logparse.views.checks import gate_results
 
     growth = gates.parse_growth(max_growth or ())
     if "" in (baseline, sdk, soc):
         raise CannotAnswerError("--baseline, --sdk or --soc has an empty value. Perhaps a variable is not set.")
-    # A plain 0 only repeats the default, so it asks for no gate.
-    if baseline is None and growth not in ({}, {None: 0}):
+    if baseline is None and growth:
         raise CannotAnswerError("--max-growth needs --baseline.")
     limits = {"macs": max_macs, "est_time_us": max_time_us, "ddr_bytes": max_ddr_bytes}
     limits |= {"subgraphs": max_subgraphs, "arm_nodes": max_arm_nodes}
     files = read_places(open_inputs(inputs(paths), encoding), encoding)
-    runs = runs_of(files, Assumptions(bits))
+    runs = runs_of(files, Assumptions())
     baselines = _baselines(Path(baseline), encoding, len(runs)) if baseline else [None] * len(runs)
     by_compile = [list(gates.check(run, limits, own, growth)) for run, own in zip(runs, baselines, strict=True)]
     # The artifacts are those of the last compile.
-    by_compile[-1] += [gates.Gate.of("sdk", *board.check_sdk(build_of(runs[-1]), sdk, soc))] if sdk else []
-    by_compile[-1] += [gates.Gate.of("soc", *board.check_soc(build_of(runs[-1]), soc))] if soc else []
+    by_compile[-1] += [gates.Gate.of("sdk", *board.check_sdk(runs[-1], sdk, soc))] if sdk else []
+    by_compile[-1] += [gates.Gate.of("soc", *board.check_soc(runs[-1], soc))] if soc else []
     rows = [
-        {"run": run.overview.name, "passed": gate.status != "failed", **asdict(gate)}
-        for run, own in zip(runs, by_compile, strict=True)
-        for gate in own
+        {"run": run.overview.name, **asdict(gate)} for run, own in zip(runs, by_compile, strict=True) for gate in own
     ]
-    passed = all(row["passed"] for row in rows)
+    passed = all(row["status"] != "failed" for row in rows)
     if as_json:
         print_json({"passed": passed, "gates": rows})
     else:
@@ -80,7 +76,7 @@ def _baselines(path: Path, encoding: str, count: int) -> "list[Totals]":
     from tidl_logparse.comparison.gates import saved_summary
     from tidl_logparse.inputs.file import File
     from tidl_logparse.inputs.run_files import open_inputs, read_places
-    from tidl_logparse.network.build import Assumptions
+    from tidl_logparse.network.assembly import Assumptions
     from tidl_logparse.run import runs_of
 
     [place] = open_inputs(inputs([path]), encoding)

@@ -42,13 +42,12 @@ def diff(
 ) -> None:
     """Show what changed from run A to run B; or, in one log, from float to fixed point."""
     from tidl_logparse.comparison.diff import diff as compare_two
-    from tidl_logparse.run import build_of
     from tidl_logparse.tables.frames import rows_of
     from tidl_logparse.views.changes import changes
 
     runs = [read_run([path], encoding, bits) for path in (a, b) if path]
     for run in runs:
-        if any(finding.kind.code == "several-compiles" for finding in build_of(run).findings):
+        if any(finding.kind.code == "several-compiles" for finding in run.all_findings):
             note(f"{run.overview.name} holds several compiles, and only the last is compared. `compare` shows each.")
     result = compare_two(*runs)
     if as_json:
@@ -93,10 +92,10 @@ def compare(
     elif as_json:
         print_json(rows_of(frame))
     elif columns and as_markdown:
-        table = show.grid_of(frame, overview.TABLE, list(frame.columns))
+        table = show.grid_of(frame, overview.RUNS, list(frame.columns))
         print_page(page(Line(counted(len(frame), "run")), ("", [table])), as_markdown=True)
     elif columns:
-        show.print_table(frame, overview.TABLE, list(frame.columns), [])
+        show.print_table(frame, overview.RUNS, list(frame.columns), [])
     else:
         spare = [column for column in LEAST_NEEDED if frame[column].notna().any()]
         pages = [runs_table(rows_of(frame), spare[:count]) for count in range(len(spare) + 1)]

@@ -60,7 +60,6 @@ def plot(
     from tidl_logparse.plot._canvas import render
     from tidl_logparse.plot._graph import draw_graph
     from tidl_logparse.precision.traces import compare_traces
-    from tidl_logparse.run import build_of
     from tidl_logparse.tables.export import replacing
 
     output = output or Path(f"{kind.value}.png")
@@ -77,7 +76,7 @@ def plot(
     refuse_to_overwrite(output, [*paths, baseline], run, other)
     file_format = output.suffix[1:].lower()
     if kind is Kind.GRAPH:
-        content = draw_graph(run, build_of(run).network.between(upstream_of or (), downstream_of or ()), file_format)
+        content = draw_graph(run, run.network.between(upstream_of or (), downstream_of or ()), file_format)
     else:
         extras = {"errors": compare_traces(run, *traces, float_run)} if traces else {"baseline": other} if other else {}
         content = render(lambda ax: getattr(plots, kind.value)(run, ax=ax, **extras), file_format)

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from tidl_logparse.cli.arguments import AsJson, Bits, Encoding, FloatRun, Paths, Soc, Traces, read_run
+from tidl_logparse.cli.arguments import AsJson, Encoding, FloatRun, Paths, Soc, Traces, read_run
 from tidl_logparse.cli.terminal import print_json, print_page
 from tidl_logparse.errors import CannotAnswerError
 from tidl_logparse.knowledge.option_names import DEFAULT_BUDGET
@@ -37,7 +37,6 @@ def precision(
     ] = None,
     as_json: AsJson = False,
     encoding: Encoding = "utf-8",
-    bits: Bits = None,
     soc: Soc = None,
 ) -> None:
     """Show which layers are 16-bit, which should be, and what that costs."""
@@ -47,7 +46,7 @@ def precision(
         raise CannotAnswerError("--budget and --time-budget need --suggest.")
     if float_run and not traces:
         raise CannotAnswerError("--float-run needs --traces.")
-    run = read_run(paths, encoding, bits, soc=soc)
+    run = read_run(paths, encoding, soc=soc)
     errors = compare_traces(run, *traces, float_run) if traces else None
     answers = [] if errors is None else [_measured(run, errors)]
     answers += [] if names is try_weights is None else [_what_if(run, names or "", try_weights or "")]
@@ -71,19 +70,17 @@ def _share(text: str) -> float:
 
 def _asked_against_got(run: "Run") -> _Answer:
     from tidl_logparse.precision.wide_layers import meant_by, wide_layers
-    from tidl_logparse.run import build_of
     from tidl_logparse.tables.frames import rows_of
     from tidl_logparse.tables.layer_rows import identify
     from tidl_logparse.views.precision import asked_against_got
 
-    build = build_of(run)
-    requests = zip(rows_of(run.requests), build.requests, strict=True)
+    requests = zip(rows_of(run.requests), run.listed_names, strict=True)
     return asked_against_got(run), {
-        "whole_network_16bit": build.network.is_16_bit_throughout,
-        "requests": [{**row, "nearest": meant_by(request, build)} for row, request in requests],
+        "whole_network_16bit": run.network.is_16_bit_throughout,
+        "requests": [{**row, "nearest": meant_by(request, run)} for row, request in requests],
         "wide_layers": [
             {**identify(layer), "element_type": layer.element_type, "weight_bits": layer.weight_bits, "reason": reason}
-            for layer, reason in wide_layers(build).items()
+            for layer, reason in wide_layers(run).items()
         ],
     }
 
@@ -92,11 +89,10 @@ def _what_if(run: "Run", names: str, weights: str) -> _Answer:
     from tidl_logparse.precision.costs import widening_cost
     from tidl_logparse.precision.lists import as_typed, safe_names
     from tidl_logparse.precision.widening import Rules
-    from tidl_logparse.run import build_of
     from tidl_logparse.tables.layer_rows import identify
     from tidl_logparse.views.precision import what_if
 
-    network, cost = build_of(run).network, widening_cost(run, names, weights)
+    network, cost = run.network, widening_cost(run, names, weights)
     rules = Rules(network)
     plan = rules.apply(names, weights)
     return what_if(run, names, weights, cost), {

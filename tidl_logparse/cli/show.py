@@ -25,6 +25,7 @@ from tidl_logparse.cli.arguments import (
 )
 from tidl_logparse.cli.terminal import console, least_width, note, print_grid, print_json
 from tidl_logparse.errors import CannotAnswerError
+from tidl_logparse.network.timing import how_to_get_perfsim
 from tidl_logparse.tables.schema import TABLES, Table
 from tidl_logparse.views.page import Grid
 from tidl_logparse.wording import cell, counted, dims, not_found
@@ -53,7 +54,6 @@ def show(
     soc: Soc = None,
 ) -> None:
     """Print or save one table, sorted and filtered."""
-    from tidl_logparse.run import build_of
     from tidl_logparse.tables import selection
     from tidl_logparse.tables.frames import rows_of
 
@@ -61,11 +61,11 @@ def show(
         raise CannotAnswerError(f"{not_found('table', table, TABLES)} The tables are {', '.join(TABLES)}.")
     run = read_run(paths, encoding, bits, clock_mhz, soc)
     whole = getattr(run, schema.name)
-    frame = selection.around(build_of(run).network, whole, upstream_of or (), downstream_of or ())
+    frame = selection.around(run.network, whole, upstream_of or (), downstream_of or ())
     order = selection.sort_order(frame, sort or "")
     frame = selection.select(frame, query, order, top, columns)
     if frame.empty:
-        advice = build_of(run).perfsim_advice if schema.name == "perfsim" else schema.origin
+        advice = how_to_get_perfsim(run.settings) if schema.name == "perfsim" else schema.origin
         note(f"The {schema.name} table is empty. {advice}" if whole.empty else "No row is left after filtering.")
     if output:
         refuse_to_overwrite(output, paths, run)

@@ -20,7 +20,6 @@ def summary(
 ) -> None:
     """Show the verdict, the network, its time and its memory on one screen."""
     from tidl_logparse.network.endpoints import final_endpoints
-    from tidl_logparse.run import build_of
     from tidl_logparse.tables.frames import rows_of
     from tidl_logparse.views import summary as view
 
@@ -29,7 +28,7 @@ def summary(
         print_page(view.summary(run))
         return
     keys = ("subgraph", "direction", "name", "dims", "element_type", "scale", "zero_point")
-    ends = [{key: getattr(endpoint, key) for key in keys} for endpoint in final_endpoints(build_of(run))]
+    ends = [{key: getattr(endpoint, key) for key in keys} for endpoint in final_endpoints(run)]
     print_json({**asdict(run.overview), "io_tensors": ends, "findings": rows_of(run.findings)})
 
 
@@ -38,13 +37,12 @@ def diagnose(
     everything: Annotated[bool, Option("--all", help="Also explain symptoms, repeats and harmless messages.")] = False,
     as_json: AsJson = False,
     encoding: Encoding = "utf-8",
-    bits: Bits = None,
 ) -> None:
     """Explain why a compile or an inference failed, and what to try."""
     from tidl_logparse.tables.frames import rows_of
     from tidl_logparse.views.verdict import diagnosis
 
-    run = read_run(paths, encoding, bits)
+    run = read_run(paths, encoding)
     if not as_json:
         print_page(diagnosis(run, everything=everything))
         return
@@ -65,18 +63,20 @@ def advise(
     soc: Soc = None,
 ) -> None:
     """Say what to change to make the network faster, the largest saving first."""
-    from tidl_logparse.run import build_of
     from tidl_logparse.speed import advice, target
-    from tidl_logparse.speed.times import best_times
     from tidl_logparse.tables.frames import rows_of
     from tidl_logparse.views.advice import speed_advice
 
     run = read_run(paths, encoding, bits, clock_mhz, soc)
-    times = best_times(build_of(run), run.overview.est_time_us)
-    reach = None if target_ms is None else target.reach(build_of(run), times, target_ms)
+    times = run.timing.of_layers
+    reach = None if target_ms is None else target.reach(run, times, target_ms)
     if as_json:
         print_json(
-            {"advice": rows_of(advice.advise(run)), "time_basis": times.basis, "target": reach and reach._asdict()}
+            {
+                "advice": rows_of(advice.advise(run)),
+                "time_basis": times.basis if times.us else None,
+                "target": reach and reach._asdict(),
+            }
         )
     else:
         print_page(speed_advice(run, reach))

@@ -17,8 +17,7 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from tidl_logparse.errors import CannotAnswerError
-from tidl_logparse.views.markdown import markdown
-from tidl_logparse.views.page import Block, Grid, Line, Page, Tone, Verbatim
+from tidl_logparse.views.page import Block, Grid, Line, Page, Tone, Verbatim, markdown
 from tidl_logparse.wording import printable
 
 _STYLES: dict[Tone, str] = {"plain": "", "good": "green", "warning": "yellow", "error": "red", "quiet": "dim"}

@@ -9,32 +9,32 @@ from tidl_grammars.files.releases import CORE_COUNTS, RELEASES, Release
 from tidl_logparse.errors import CannotAnswerError
 from tidl_logparse.knowledge import socs
 from tidl_logparse.knowledge.catalogue import Finding
-from tidl_logparse.network.build import Build
+from tidl_logparse.run import Run
 
 _BINARY_NAME = re.compile(f"{net_bin.FORMAT.usual_name}|{io_bin.FORMAT.usual_name}")
 
 
-def broken_binaries(build: Build) -> list[Finding]:
+def broken_binaries(run: Run) -> list[Finding]:
     """Faults with which no board loads the files, however well the compile went."""
     return [
         finding
-        for finding in build.findings
+        for finding in run.all_findings
         if finding.kind.code in ("net-bin-cut-short", "mixed-releases")
         or (finding.kind.code == "damaged-file" and _BINARY_NAME.search(PurePath(finding.source or "").name))
     ]
 
 
-def missing_binaries(build: Build) -> list[Finding]:
-    return [finding for finding in build.findings if finding.kind.code in ("net-bin-missing", "io-bin-missing")]
+def missing_binaries(run: Run) -> list[Finding]:
+    return [finding for finding in run.all_findings if finding.kind.code in ("net-bin-missing", "io-bin-missing")]
 
 
-def check_sdk(build: Build, sdk: str, soc_name: str | None) -> tuple[bool, str]:
+def check_sdk(run: Run, sdk: str, soc_name: str | None) -> tuple[bool, str]:
     firmware = _firmware(sdk)
     whose = f"SDK {firmware.sdk}" if firmware.sdk else f"TIDL firmware {firmware.name}"
-    fitting = [socs.named_by_user(soc_name)] if soc_name else build.network.target.socs
+    fitting = [socs.named_by_user(soc_name)] if soc_name else run.network.target.socs
     expected = {firmware.io_size(cores) for cores in {soc.built_for_cores for soc in fitting} or CORE_COUNTS}
-    sizes = [entry.record.size_bytes for entry in build.compilation.files.all(IoBin)]
-    for net in build.net_bins:
+    sizes = [entry.record.size_bytes for entry in run.files.all(IoBin)]
+    for net in run.network.net_bins:
         if net.stamp != firmware.stamp and (firmware.stamp or releases.with_stamp(net.stamp)):
             return False, f"{whose} will refuse net.bin, which is of {releases.describe_stamp(net.stamp)}."
     for size in sizes:
@@ -42,7 +42,7 @@ def check_sdk(build: Build, sdk: str, soc_name: str | None) -> tuple[bool, str]:
             wanted = " or ".join(f"{own:,}" for own in sorted(filter(None, expected)))
             found = f"{size:,} bytes ({releases.describe_io_size(size)})"
             return False, f"{whose} will refuse io.bin, which has {found}. The board expects {wanted} bytes."
-    if not (build.net_bins and sizes) or missing_binaries(build) or broken_binaries(build):
+    if not (run.network.net_bins and sizes) or missing_binaries(run) or broken_binaries(run):
         needed = "Add every subgraph's whole net.bin and io.bin."
         return False, f"Whether {whose} accepts the build cannot be told. {needed}"
     if not (firmware.stamp and firmware.io_bytes):
@@ -50,13 +50,12 @@ def check_sdk(build: Build, sdk: str, soc_name: str | None) -> tuple[bool, str]:
     return True, f"The build passes the board's two checks on {whose}: the stamp of net.bin and the size of io.bin."
 
 
-def check_soc(build: Build, soc_name: str) -> tuple[bool, str]:
-    wanted, target = socs.named_by_user(soc_name), build.network.target
-    # SoCs that differ only in what their boards fit share one set of tools.
-    tools = {(soc.device_id, soc.built_for_cores) for soc in target.socs}
+def check_soc(run: Run, soc_name: str) -> tuple[bool, str]:
+    wanted, target = socs.named_by_user(soc_name), run.network.target
+    tools = socs.tools_for(target.socs)
     if not tools:
         return False, "No file says which SoC the build is for. Add a net.bin that has a memory plan."
-    if (wanted.device_id, wanted.built_for_cores) not in tools:
+    if tools.isdisjoint(socs.tools_for([wanted])):
         return (
             False,
             f"The build is for {target.name}, not for {soc_name.upper()}. The board does not check this itself.",

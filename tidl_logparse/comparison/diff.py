@@ -7,44 +7,36 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
+from tidl_logparse import wording
 from tidl_logparse.comparison.pairing import pair_layers
 from tidl_logparse.comparison.side_by_side import Layout, differ, pair_rows
-from tidl_logparse.compilation.executions import PassKind
-from tidl_logparse.compilation.verdict import Verdict
 from tidl_logparse.errors import CannotAnswerError
+from tidl_logparse.findings.verdict import Verdict
 from tidl_logparse.knowledge.memory_roles import SEGMENT_ROLES
 from tidl_logparse.knowledge.option_names import common_name, holds_a_path, split_names
-from tidl_logparse.network.build import FINAL_FIRST
+from tidl_logparse.log.executions import FINAL_FIRST, PassKind
+from tidl_logparse.network.assembly import network_at
 from tidl_logparse.network.endpoints import final_endpoints, last_printed
 from tidl_logparse.network.network import Network, release_number, total
-from tidl_logparse.run import Run, RunOrPath, as_run, build_of
+from tidl_logparse.run import Run, RunOrPath, as_run
 from tidl_logparse.tables import schema
 from tidl_logparse.tables.frames import make_frame
-from tidl_logparse.tables.layer_rows import layer_rows
-from tidl_logparse.tables.overview import FIGURES
-from tidl_logparse.tables.overview_row import final_segments
+from tidl_logparse.tables.layer_rows import rows_by_layer
+from tidl_logparse.tables.overview import RUNS
 from tidl_logparse.tables.schema import Column, Row
+from tidl_logparse.tables.totals import final_segments
 
 LAYERS = Layout(
     schema.LAYERS,
     keys=(),
     shown=("subgraph", "layer", "name", "layer_type", "data_id", "inputs"),
-    compared=(
-        *(f"{side}_{axis}" for side in ("in", "out") for axis in ("n", "dim1", "dim2", "c", "h", "w")),
-        *("macs", "kernel_h", "kernel_w", "stride_h", "stride_w", "groups", "activation", "pooling"),
-        *("element_type", "weight_bits", "scale", "zero_point", "out_bytes", "memory_space"),
-        *("est_time_us", "ddr_read_bytes", "ddr_write_bytes", "device_cycles"),
-    ),
     extra=(Column("matched_by", "text", "name, structure, or number where a side has no layer table"),),
 )
-MEMRECS = Layout(
-    schema.MEMRECS, ("subgraph", "record", "role"), ("pass_kind",), ("size_bytes", "memory_space", "attribute")
-)
-SEGMENTS = Layout(schema.BUFFER_SEGMENTS, ("subgraph", "segment", "role"), ("offset_bytes",), ("size_bytes",))
-IO_TENSORS = Layout(
-    schema.IO_TENSORS, ("subgraph", "direction", "name"), ("name",), ("dims", "element_type", "scale", "zero_point")
-)
-OPTIONS = Layout(schema.OPTIONS, ("name",), (), ("value",))
+MEMRECS = Layout(schema.MEMRECS, keys=("subgraph", "record", "role"), shown=("pass_kind",))
+SEGMENTS = Layout(schema.BUFFER_SEGMENTS, keys=("subgraph", "segment", "role"), shown=("offset_bytes",))
+IO_TENSORS = Layout(schema.IO_TENSORS, keys=("subgraph", "direction", "name"), shown=("name",))
+OPTIONS = Layout(schema.OPTIONS, keys=("name",), shown=())
+PASS_MEMORY = Column("memory_bytes", "integer", "the memory records of a pass", "memory (host emulation)", wording.size)
 TOTALS = (
     Column("metric", "text", "a field of `run.overview`; between two passes `layers`, `macs` or `memory_bytes`"),
     Column("value_a", "number", "in the first run or pass"),
@@ -137,39 +129,38 @@ def last_memrecs(run: Run, kinds: Sequence[PassKind | None]) -> list[Row]:
     """The memory records of each subgraph's last pass, in the first of these kinds of pass that has any."""
     return [
         record
-        for subgraph, execution in build_of(run).last_executions(lambda own: own.allocation, kinds).items()
+        for subgraph, execution in run.last_executions(lambda own: own.allocation, kinds).items()
         for record in execution.allocation.records(subgraph=subgraph, pass_kind=execution.pass_kind)
     ]
 
 
 def _final_side(run: Run, memory_kind: PassKind | None) -> _Side:
-    build, overview = build_of(run), run.overview
-    totals = {metric: getattr(overview, metric, None) for metric in FIGURES}
+    overview = run.overview
+    totals = {metric: getattr(overview, metric) for metric in RUNS.compared}
     if overview.calibration_frames_estimated:
         totals["calibration_frames"] = None
     memrecs = last_memrecs(run, [memory_kind, *FINAL_FIRST] if memory_kind else FINAL_FIRST)
     segments = [
         {**vars(segment), "subgraph": subgraph, "role": SEGMENT_ROLES.get(number)}
-        for subgraph, own in final_segments(build).items()
+        for subgraph, own in final_segments(run).items()
         for number, segment in own.items()
     ]
-    endpoints = [endpoint._asdict() for endpoint in final_endpoints(build)]
+    endpoints = [endpoint._asdict() for endpoint in final_endpoints(run)]
     notes = dict.fromkeys((overview.doubted or "").split(", "), "has a figure that a self-check doubts")
     notes |= {"accuracy_percent": "has the float model's accuracy"} if overview.accuracy_is_float else {}
     if overview.est_time_us is None:
-        notes["est_time_us"] = "has no estimate in its net.bin" if build.net_bins else "has no net.bin"
-    return _Side(overview.name, run.verdict, totals, build.network, endpoints, memrecs, segments, _options(run), notes)
+        notes["est_time_us"] = "has no estimate in its net.bin" if run.network.net_bins else "has no net.bin"
+    return _Side(overview.name, run.verdict, totals, run.network, endpoints, memrecs, segments, _options(run), notes)
 
 
 def _pass_side(run: Run, kind: PassKind) -> _Side:
-    build = build_of(run)
-    passes = enumerate(build.compilation.timeline.passes)
-    last = {build.network.subgraph_of(own.subgraph): pass_id for pass_id, own in passes if own.kind == kind}
-    network = build.network_at(*last.values())
+    passes = enumerate(run.log.timeline.passes)
+    last = {run.network.subgraph_of(own.subgraph): pass_id for pass_id, own in passes if own.kind == kind}
+    network = network_at(run, *last.values())
     totals: Row = {"layers": len(network.layers), "macs": total(layer.macs for layer in network.layers)}
     totals = (totals if network.layers else {}) | {"memory_bytes": getattr(run.overview, f"{kind}_memory_bytes")}
     name = "float pass" if kind == "float" else "last fixed-point pass"
-    endpoints = [endpoint._asdict() for endpoint in last_printed(build, [kind])]
+    endpoints = [endpoint._asdict() for endpoint in last_printed(run, [kind])]
     return _Side(name, run.verdict, totals, network, endpoints, last_memrecs(run, [kind]))
 
 
@@ -177,7 +168,7 @@ def _options(run: Run) -> list[Row]:
     """One value per setting. Paths are left out: they differ between any two runs."""
     values = {"soc": run.overview.soc, "release": run.overview.release}
     values["tensor_bits"] = str(run.overview.tensor_bits) if run.overview.tensor_bits else None
-    for entry in build_of(run).compilation.options.entries:
+    for entry in run.settings.entries:
         setting, value = common_name(entry.record.name), entry.record.value
         if "list" in setting.lower() and not holds_a_path(setting):
             values.setdefault(setting, ", ".join(split_names(value)))
@@ -210,7 +201,7 @@ def _compare(a: _Side, b: _Side) -> Diff:
 
 def _layers(side_a: _Side, side_b: _Side) -> Iterator[Row]:
     a, b = side_a.network, side_b.network
-    rows_a, rows_b = (dict(zip(network.layers, layer_rows(network), strict=True)) for network in (a, b))
+    rows_a, rows_b = rows_by_layer(a), rows_by_layer(b)
     partner = pair_layers(a, b)
     unnamed = "structure" if a.is_linked and b.is_linked else "number"
     taken = set(partner.values())
@@ -221,9 +212,9 @@ def _layers(side_a: _Side, side_b: _Side) -> Iterator[Row]:
         expected = Counter(partner.get(producer) for producer in layer.producers)
         # A layer is not rewired because one beside it was added or removed.
         comparable = unnamed == "structure" and None not in expected and taken.issuperset(other.producers)
-        changes = LAYERS.changes(row, rows_b[other]) + ["inputs"] * (
-            comparable and expected != Counter(other.producers)
-        )
+        changes = LAYERS.changes(row, rows_b[other])
+        if comparable and expected != Counter(other.producers):
+            changes.append("inputs")
         matched_by = "name" if layer.name and layer.name == other.name else unnamed
         yield {**LAYERS.row(row, rows_b[other], changes), "matched_by": matched_by}
     yield from (LAYERS.row(None, row) for layer, row in rows_b.items() if layer not in taken)
@@ -248,7 +239,9 @@ def _memrecs(a: _Side, b: _Side) -> Iterator[Row]:
     for first, second in pair_rows(a.memrecs, b.memrecs, lambda row: (row["subgraph"], row[key])):
         changes = MEMRECS.changes(first, second) if first and second else []
         if first and second and "size_bytes" in changes and not (first["exact"] and second["exact"]):
-            changes = changes[abs(first["size_bytes"] - second["size_bytes"]) <= _ROUNDING_BYTES :]
+            size_change = abs(first["size_bytes"] - second["size_bytes"])
+            if size_change <= _ROUNDING_BYTES:
+                changes.remove("size_bytes")
         yield MEMRECS.row(first, second, changes)
 
 
@@ -268,3 +261,8 @@ def _may_be_one(name: str, a: str, b: str) -> bool:
     if name == "soc":
         return not set(a.split(" or ")).isdisjoint(b.split(" or "))
     return name == "release" and re.sub(r"\d", "", a) != re.sub(r"\d", "", b) and release_number(a) == release_number(b)
+
+
+def total_column(metric: str) -> Column:
+    """Of a row of `Diff.totals`."""
+    return PASS_MEMORY if metric == PASS_MEMORY.name else RUNS[metric]

@@ -10,10 +10,9 @@ from typing import Any, Literal, NamedTuple
 from tidl_grammars.files.perfsim import TI_MEGABYTE
 from tidl_logparse import wording
 from tidl_logparse.comparison.board import broken_binaries, missing_binaries
-from tidl_logparse.compilation.verdict import Verdict
 from tidl_logparse.errors import CannotAnswerError, ReadError
-from tidl_logparse.network.build import Build
-from tidl_logparse.run import Run, build_of
+from tidl_logparse.findings.verdict import Verdict
+from tidl_logparse.run import Run
 
 Totals = Mapping[str, Any]
 """The fields of an overview, from a run or from a saved summary."""
@@ -59,7 +58,7 @@ class Gate:
 
 def parse_growth(texts: Sequence[str]) -> dict[str | None, float]:
     """Percent by metric; None stands for all the others."""
-    metrics = {name: metric for metric, own in _FIGURES.items() for name in (metric, own.short_name)}
+    metrics = {figure.short_name: metric for metric, figure in _FIGURES.items()}
     limits: dict[str | None, float] = {}
     for part in (part for text in texts for part in re.split(r",(?![0-9]+ *%? *$)", text)):
         name, _, number = part.lower().replace(" ", "").rpartition("=")
@@ -96,7 +95,7 @@ def check(
     verdict = f"The verdict is {run.verdict}: {run.overview.verdict_reason}."
     yield Gate.of("verdict", run.verdict is Verdict.COMPILED, f"{verdict} {run.overview.first_error or ''}".strip())
     if run.verdict is Verdict.COMPILED:
-        yield from _despite_the_verdict(build_of(run))
+        yield from _despite_the_verdict(run)
     for metric, limit in limits.items():
         if limit is not None:
             yield _held_to(run, metric, limit, f"the limit of {_FIGURES[metric].show(limit)}")
@@ -107,13 +106,13 @@ def check(
     yield from (_growth(run, metric, baseline, growth) for metric in _FIGURES)
 
 
-def _despite_the_verdict(build: Build) -> Iterator[Gate]:
+def _despite_the_verdict(run: Run) -> Iterator[Gate]:
     """The verdict tells only how the compile in the log ended."""
-    if broken := broken_binaries(build):
+    if broken := broken_binaries(run):
         yield from (Gate("files", "failed", f"A board cannot load these files. {own.message}.") for own in broken)
-    elif missing := missing_binaries(build):
+    elif missing := missing_binaries(run):
         yield from (Gate("files", "skipped", f"{own.message}. A board needs that file.") for own in missing)
-    if died := [own for own in build.findings if (own.kind.phase, own.kind.effect) == ("setup", "aborts")]:
+    if died := [own for own in run.all_findings if (own.kind.phase, own.kind.effect) == ("setup", "aborts")]:
         yield Gate("set_up", "failed", f"A program died in set-up, perhaps another compile: {died[0].message}")
 
 
@@ -127,7 +126,7 @@ def _held_to(run: Run, metric: str, limit: float, what: str, steps: str | None =
     if (value := _value(vars(run.overview), figure)) is None:
         message = f"{figure.label}: not in this input, and so not known to keep {what}. Add {figure.source}."
         return Gate(metric, "failed", message, None, limit if isfinite(limit) else None)
-    doubts = [finding.message for finding in build_of(run).findings if figure.field in finding.kind.doubts]
+    doubts = [finding.message for finding in run.all_findings if figure.field in finding.kind.doubts]
     message = f"{figure.label}: {steps or figure.show(value)}, {'within' if value <= limit else 'over'} {what}."
     message += "".join(f" But the figure may be wrong. {doubt}." for doubt in doubts[:1] if value <= limit)
     return Gate(metric, "passed" if value <= limit and not doubts else "failed", message, value, limit)

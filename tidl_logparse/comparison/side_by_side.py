@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from math import isclose
 
 import pandas as pd
@@ -47,8 +48,11 @@ class Layout:
     """Given once."""
     shown: tuple[str, ...]
     """Given twice, and free to differ."""
-    compared: tuple[str, ...]
     extra: tuple[Column, ...] = ()
+
+    @cached_property
+    def compared(self) -> tuple[str, ...]:
+        return self.table.compared
 
     @property
     def columns(self) -> list[Column]:
@@ -60,8 +64,11 @@ class Layout:
         return [name for name in self.compared if differ(a[name], b[name])]
 
     def row(self, a: Row | None, b: Row | None, changes: Sequence[str] | None = None) -> Row:
-        changes = () if a is None or b is None else self.changes(a, b) if changes is None else changes
-        status = "added" if a is None else "removed" if b is None else "changed" if changes else "same"
+        if a is None or b is None:
+            status, changes = "added" if a is None else "removed", ()
+        else:
+            changes = self.changes(a, b) if changes is None else changes
+            status = "changed" if changes else "same"
         row = {name: (a or b or {})[name] for name in self.keys}
         for side, values in (("a", a), ("b", b)):
             row |= {f"{name}_{side}": values[name] for name in self.shown + self.compared if values}

@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path
 from typing import IO, Any
@@ -35,6 +35,10 @@ class RunFiles:
     model: Entry[Model] | None = None
     findings: list[Finding] = field(default_factory=list)
     """Of files that could not be read."""
+
+    def without(self, sources: Iterable[str]) -> "RunFiles":
+        unwanted = set(sources)
+        return replace(self, parsed=[parsed for parsed in self.parsed if parsed.file.source not in unwanted])
 
     def of_kind(self, *kinds: FileKind) -> list[ParsedFile]:
         """The files of these kinds, in the order of the kinds."""

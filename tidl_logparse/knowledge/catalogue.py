@@ -39,6 +39,10 @@ class Kind:
     phase: str | None = None
     """The file that a message stands in."""
 
+    @property
+    def is_fatal_in_set_up(self) -> bool:
+        return self.phase == "setup" and self.severity == "error"
+
     def adding(self, cause: str = "", fix: str = "") -> "Kind":
         return replace(self, cause=f"{self.cause} {cause}".strip(), fix=f"{self.fix} {fix}".strip())
 

@@ -1,5 +1,6 @@
 """The SoCs that TIDL compiles for."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from tidl_logparse.errors import CannotAnswerError
@@ -52,3 +53,12 @@ def named_by_user(name: str) -> Soc:
 def by_device(device_id: int, built_for_cores: int | None = None) -> list[Soc]:
     """An id fits several SoCs, which all have the same core. Its upper bits are flags."""
     return [soc for soc in SOCS if soc.device_id == device_id & 0xFF and built_for_cores in (None, soc.built_for_cores)]
+
+
+def in_words(fitting: Iterable[Soc]) -> str:
+    return " or ".join(soc.names[0] for soc in fitting)
+
+
+def tools_for(fitting: Iterable[Soc]) -> set[tuple[int | None, int]]:
+    """SoCs that differ only in what their boards fit share one set of tools."""
+    return {(soc.device_id, soc.built_for_cores) for soc in fitting}

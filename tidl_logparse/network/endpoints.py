@@ -1,17 +1,18 @@
 """A network's inputs and outputs, from whichever file gives them."""
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from tidl_grammars.files.io_bin import IoBin
 from tidl_grammars.files.nbinfo import NbgTensor
 from tidl_grammars.records import Entry
-from tidl_logparse.compilation.executions import Execution, PassKind
 from tidl_logparse.inputs.source_model import Dims
 from tidl_logparse.knowledge.element_types import bits_of, element_type, size_bytes
-from tidl_logparse.network.build import FINAL_FIRST, Build
+from tidl_logparse.log.executions import FINAL_FIRST, Execution, PassKind
 from tidl_logparse.network.layer import shape_of
-from tidl_logparse.network.lifetimes import lifetimes
+
+if TYPE_CHECKING:
+    from tidl_logparse.run import Run
 
 
 class Endpoint(NamedTuple):
@@ -34,9 +35,9 @@ class Endpoint(NamedTuple):
     line: int | None = None
 
 
-def printed_by(execution: Execution, build: Build) -> Iterator[Endpoint]:
-    number = build.network.subgraph_of(execution.subgraph)
-    layers = next((subgraph.by_data_id for subgraph in build.network.subgraphs if subgraph.number == number), {})
+def printed_by(execution: Execution, run: "Run") -> Iterator[Endpoint]:
+    number = run.network.subgraph_of(execution.subgraph)
+    layers = next((subgraph.by_data_id for subgraph in run.network.subgraphs if subgraph.number == number), {})
     for entry in execution.io_tensors:
         tensor, layer = entry.record, layers.get(entry.record.data_id)
         # The search may number its trial networks differently.
@@ -49,10 +50,10 @@ def printed_by(execution: Execution, build: Build) -> Iterator[Endpoint]:
         )  # fmt: skip
 
 
-def in_io_bins(build: Build) -> Iterator[Endpoint]:
+def in_io_bins(run: "Run") -> Iterator[Endpoint]:
     merged: list[tuple[int | None, Entry[IoBin]]]
-    merged = [(None, entry) for entry in build.compilation.files.all(IoBin) if entry.record.is_merged]
-    for number, entry in merged or [(number, own.io_bin) for number, own in build.subgraph_files.items() if own.io_bin]:
+    merged = [(None, entry) for entry in run.files.all(IoBin) if entry.record.is_merged]
+    for number, entry in merged or [(number, own.io_bin) for number, own in run.network.files.items() if own.io_bin]:
         for tensor in entry.record.tensors:
             dims, type_name = shape_of(tensor.shape).dims, element_type(tensor.element_type_id)
             yield Endpoint(
@@ -62,48 +63,48 @@ def in_io_bins(build: Build) -> Iterator[Endpoint]:
             )  # fmt: skip
 
 
-def in_nbinfo(build: Build) -> Iterator[Endpoint]:
-    for entry in build.compilation.files.all(NbgTensor):
+def in_nbinfo(run: "Run") -> Iterator[Endpoint]:
+    for entry in run.files.all(NbgTensor):
         tensor = entry.record
         yield Endpoint(
             tensor.direction, tensor.name, tensor.shape, tensor.element_type, tensor.scale, tensor.zero_point,
-            build.network.subgraph_of(None), tensor.size_bytes, source=entry.source, line=entry.line,
+            run.network.subgraph_of(None), tensor.size_bytes, source=entry.source, line=entry.line,
         )  # fmt: skip
 
 
-def last_printed(build: Build, kinds: Sequence[PassKind | None]) -> list[Endpoint]:
-    executions = build.last_executions(lambda execution: execution.io_tensors, kinds)
-    return [endpoint for execution in executions.values() for endpoint in printed_by(execution, build)]
+def last_printed(run: "Run", kinds: Sequence[PassKind | None]) -> list[Endpoint]:
+    executions = run.last_executions(lambda execution: execution.io_tensors, kinds)
+    return [endpoint for execution in executions.values() for endpoint in printed_by(execution, run)]
 
 
-def final_endpoints(build: Build) -> list[Endpoint]:
+def final_endpoints(run: "Run") -> list[Endpoint]:
     """Those of the finished network. A float pass shows them only if the build is float, or nothing else does."""
-    kinds = FINAL_FIRST if build.network.tensor_bits == 32 else FINAL_FIRST[:-1]
-    in_binaries = list(in_io_bins(build))
-    if {endpoint.subgraph for endpoint in in_binaries} >= build.subgraph_files.keys() and in_binaries:
+    kinds = FINAL_FIRST if run.network.tensor_bits == 32 else FINAL_FIRST[:-1]
+    in_binaries = list(in_io_bins(run))
+    if {endpoint.subgraph for endpoint in in_binaries} >= run.network.files.keys() and in_binaries:
         return in_binaries
     return (
-        last_printed(build, kinds)
-        or list(in_nbinfo(build))
-        or _of_layers(build)
+        last_printed(run, kinds)
+        or list(in_nbinfo(run))
+        or _of_layers(run)
         or in_binaries
-        or _of_source_model(build)
-        or last_printed(build, FINAL_FIRST)
+        or _of_source_model(run)
+        or last_printed(run, FINAL_FIRST)
     )
 
 
-def _of_layers(build: Build) -> list[Endpoint]:
+def _of_layers(run: "Run") -> list[Endpoint]:
     endpoints = [
         Endpoint(role, own.name, own.out_shape.dims, own.element_type, own.scale, own.zero_point, own.subgraph)
-        for subgraph in build.network.subgraphs
-        for own, role, *_ in lifetimes(subgraph)
+        for subgraph in run.network.subgraphs
+        for own, role, *_ in subgraph.lifetimes()
         if role in ("input", "output") and (own.name or own.out_shape.dims)
     ]
     return sorted(endpoints, key=lambda endpoint: (endpoint.subgraph, endpoint.direction))
 
 
-def _of_source_model(build: Build) -> list[Endpoint]:
-    model = build.compilation.files.model
+def _of_source_model(run: "Run") -> list[Endpoint]:
+    model = run.files.model
     return [
         Endpoint(role, tensor.name, tensor.dims, tensor.element_type, tensor.scale, tensor.zero_point)
         for role in ("input", "output")

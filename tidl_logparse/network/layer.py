@@ -7,6 +7,7 @@ from typing import NamedTuple
 from tidl_grammars.files.perfsim import LayerCost
 from tidl_logparse.knowledge import layer_types
 from tidl_logparse.knowledge.element_types import bits_of, count_elements
+from tidl_logparse.wording import dims, listed
 
 
 class Shape(NamedTuple):
@@ -36,9 +37,9 @@ def shape_of(sizes: tuple[int, ...]) -> Shape:
     return Shape(*sizes) if len(sizes) == 6 else Shape(sizes[0], None, None, *sizes[1:])
 
 
-@dataclass(eq=False)
+@dataclass(frozen=True, eq=False)
 class Layer:
-    """None stands for what no file says. tables/schema.py explains the fields that are also columns."""
+    """Made by `merge`. None stands for what no file says. tables/schema.py explains the fields that are columns."""
 
     number: int
     source: str
@@ -58,7 +59,6 @@ class Layer:
     subgraph: int = 0
     position: int | None = None
     """Its place in net.bin, by which a board's log names it."""
-    step: int | None = None
     producers: "list[Layer]" = field(default_factory=list, repr=False)
     """In the order of its inputs."""
     readers: "list[Layer]" = field(default_factory=list, repr=False)
@@ -78,18 +78,14 @@ class Layer:
     pooling: str | None = None
 
     out_bytes: int | None = None
-    live_bytes: int | None = None
     memory_space: str | None = None
-    weights_in_ddr: bool | None = None
-    """Whether the plan never copies its weights onto the chip."""
-    rough_time_us: float | None = None
+    copies_weights: bool | None = None
+    """Whether bufinfolog gives its weights a buffer on the chip."""
     cost: LayerCost | None = None
     est_time_us: float | None = None
     est_cycles: float | None = None
     ddr_read_bytes: int | None = None
     ddr_write_bytes: int | None = None
-    device_cycles: float | None = None
-    device_time_us: float | None = None
 
     weight_error: float | None = None
     """The mean error of its quantised weights, over their mean magnitude."""
@@ -113,12 +109,28 @@ class Layer:
     def role(self) -> str:
         if self.type == layer_types.CONSTANT:
             return "constant"
-        return "output" if self.is_output else "input" if self.is_input else "intermediate"
+        if self.is_output:
+            return "output"
+        return "input" if self.is_input else "intermediate"
 
     @property
     def bits(self) -> int | None:
         """The width of its output."""
         return bits_of(self.element_type)
+
+    @property
+    def outline(self) -> str:
+        """Its kind and its size in a few words, such as "3×3 stride 2, 256→512"."""
+        kind = layer_types.short_name(self.type or "")
+        if self.type != layer_types.CONVOLUTION:
+            sizes = self.out_shape.dims
+            return listed(filter(None, (kind, sizes and dims(sizes[1:]))))
+        words = ["depthwise"] if self.is_depthwise else []
+        if self.kernel:
+            words.append(dims(self.kernel))
+        if self.kernel and max(self.stride) > 1:
+            words.append(f"stride {max(self.stride)}")
+        return f"{' '.join(words) or kind}, {self.in_shape.c or '?'}→{self.out_shape.c or '?'}"
 
     @property
     def is_global_pooling(self) -> bool:
@@ -172,6 +184,14 @@ class Layer:
         # A convolution uses each weight once for each position of its output.
         is_convolution = self.type == layer_types.CONVOLUTION
         return self.macs * out_c // elements if is_convolution and self.macs and out_c and elements else None
+
+    @property
+    def weights_in_ddr(self) -> bool | None:
+        """Whether the plan never copies its weights onto the chip; None without a file that shows the plan."""
+        if self.cost is None and self.copies_weights is None:
+            return None
+        read_from_ddr = self.cost is not None and self.cost.weight_space == "DDR"
+        return self.type == layer_types.CONVOLUTION and (read_from_ddr or self.copies_weights is False)
 
     @property
     def bound(self) -> str | None:

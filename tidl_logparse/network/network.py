@@ -3,18 +3,21 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, TypeVar
 
 from tidl_grammars.console.layer_table import NAME_BYTES
-from tidl_logparse.compilation.target import Target
+from tidl_grammars.files.net_bin import NetBin
 from tidl_logparse.errors import CannotAnswerError
 from tidl_logparse.knowledge import layer_types
 from tidl_logparse.knowledge.socs import SLOWDOWN_AT_16_BITS
+from tidl_logparse.network.cycles import Measurements
+from tidl_logparse.network.files import Disagreement, SubgraphFiles
 from tidl_logparse.network.layer import Layer
 from tidl_logparse.network.subgraph import Subgraph
-from tidl_logparse.wording import dims, listed, not_found
+from tidl_logparse.network.target import Target
+from tidl_logparse.wording import not_found
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -29,6 +32,11 @@ def total(parts: Iterable[_Number | None], count: int | None = None) -> _Number 
     parts = list(parts)
     known = [part for part in parts if part is not None]
     return sum(known) if len(known) == (len(parts) if count is None else count) else None
+
+
+def subgraph_of(stated: int | None, count: int | None) -> int | None:
+    """With only one subgraph, everything belongs to it."""
+    return 0 if stated is None and (count or 1) == 1 else stated
 
 
 def release_number(release: str | None) -> tuple[int, ...] | None:
@@ -56,6 +64,14 @@ class Network:
     tensor_bits: int | None
     """The width that the compile was asked for."""
     release: str | None
+    files: dict[int, SubgraphFiles] = field(default_factory=dict)
+    """By subgraph."""
+    measurements: Measurements = field(default_factory=Measurements)
+    disagreements: list[Disagreement] = field(default_factory=list)
+
+    @property
+    def net_bins(self) -> list[NetBin]:
+        return [found.net_bin.record for found in self.files.values() if found.net_bin]
 
     @cached_property
     def layers(self) -> list[Layer]:
@@ -97,9 +113,9 @@ class Network:
     def est_time_us(self) -> float | None:
         return self._over_subgraphs(subgraph.est_time_us for subgraph in self.subgraphs)
 
-    @property
-    def rough_time_us(self) -> float | None:
-        return total(layer.rough_time_us for layer in self.layers) if self.is_whole else None
+    @cached_property
+    def live_bytes(self) -> dict[Layer, int]:
+        return {layer: size for subgraph in self.subgraphs for layer, size in subgraph.live_bytes.items()}
 
     @property
     def ddr_traffic_mb(self) -> float | None:
@@ -110,8 +126,7 @@ class Network:
         return summed and round(summed, 3)
 
     def subgraph_of(self, stated: int | None) -> int | None:
-        """With only one subgraph, everything belongs to it."""
-        return 0 if stated is None and (self.subgraph_count or 1) == 1 else stated
+        return subgraph_of(stated, self.subgraph_count)
 
     def label(self, layer: Layer) -> str:
         """The layer's number, as users are shown it."""
@@ -119,16 +134,13 @@ class Network:
 
     def describe(self, layer: Layer) -> str:
         """Such as "3×3 stride 2, 256→512, 16-bit", since a layer's name is often a bare number."""
-        kind = layer_types.short_name(layer.type or "")
-        if layer.type == layer_types.CONVOLUTION:
-            window = (
-                dims(layer.kernel) + f" stride {max(layer.stride)}" * (max(layer.stride) > 1) if layer.kernel else ""
-            )
-            kind = " ".join(filter(None, ("depthwise" * layer.is_depthwise, window))) or kind
-            size = f"{layer.in_shape.c or '?'}→{layer.out_shape.c or '?'}"
-        else:
-            size = dims(layer.out_shape.dims[1:]) if layer.out_shape.dims else ""
-        return listed(filter(None, (kind, size, "16-bit" * (self.computing_bits(layer) == 16))))
+        return f"{layer.outline}, 16-bit" if self.is_16_bit(layer) else layer.outline
+
+    def is_16_bit(self, layer: Layer) -> bool:
+        """Whether its output or its weights are. Where no file gives its widths, the build's width stands for them."""
+        if layer.bits is None and layer.weight_bits is None:
+            return layer.computes and self.is_16_bit_throughout
+        return 16 in (layer.bits, layer.weight_bits)
 
     @cached_property
     def is_16_bit_throughout(self) -> bool:

@@ -2,20 +2,20 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cache
 
 from tidl_grammars.console.offload import RejectedNode
 from tidl_grammars.files.partition import AllowedNodes, NodeCount, RuntimeNode
 from tidl_grammars.records import Entry
-from tidl_logparse.compilation import Compilation
+from tidl_logparse.inputs.run_files import RunFiles
 from tidl_logparse.inputs.source_model import ModelNode
 from tidl_logparse.knowledge import catalogue
-from tidl_logparse.knowledge.catalogue import Finding, Kind
+from tidl_logparse.knowledge.catalogue import Kind
 from tidl_logparse.knowledge.layer_types import DATA_CONVERT
+from tidl_logparse.log import Log
 from tidl_logparse.network.network import Network
-from tidl_logparse.wording import counted, listed
 
 _MOST_UNLISTED_NODES = 1_000_000
 _NAMES_THE_NODE = re.compile(
@@ -42,9 +42,8 @@ class Node:
         return " ".join(filter(None, (self.op, self.name))) or f"node {self.node}"
 
 
-def runtime_nodes(compilation: Compilation, network: Network) -> list[Node]:
+def runtime_nodes(files: RunFiles, log: Log, network: Network) -> list[Node]:
     """The nodes that the runtime's files list, and those that the log rejects."""
-    files = compilation.files
     allowed = next(iter(files.all(AllowedNodes)), None)
     subgraphs = {node: at for at, nodes in enumerate(allowed.record.subgraphs) for node in nodes} if allowed else {}
     count = max((entry.record.nodes for entry in files.all(NodeCount)), default=0)
@@ -60,26 +59,26 @@ def runtime_nodes(compilation: Compilation, network: Network) -> list[Node]:
         node.offloaded, node.subgraph = number in subgraphs if allowed else None, subgraphs.get(number)
         node.reason = node.reason if node.offloaded is False else None
     find_layers(list(nodes.values()), network)
-    return _with_rejections(list(nodes.values()), _rejections(compilation.printed(RejectedNode)))
+    return _with_rejections(list(nodes.values()), _rejections(log.printed(RejectedNode)))
 
 
 def find_layers(nodes: list[Node], network: Network) -> None:
     """A layer is named after the last node merged into it; the nodes before that one reach it through their readers."""
     on_tidl = [node for node in nodes if node.offloaded is not False]
-    own = {
+    named = {
         node: [layer for name in node.tensors for layer in network.named(name, as_listed=True) if not layer.is_input]
         for node in on_tidl
     }
     # Where few names match, a node would be taken into whichever layer far behind it happens to match.
     working = [layer for layer in network.layers if layer.computes and layer.type != DATA_CONVERT]
-    most_match = 2 * len({layer for layers in own.values() for layer in layers}) > len(working)
+    most_match = 2 * len({layer for layers in named.values() for layer in layers}) > len(working)
     for node in reversed(on_tidl):
         places: Sequence[tuple[int | None, int | None]]
-        places = [layer.key for layer in own[node] if node.subgraph in (None, layer.subgraph)][:1]
+        places = [layer.key for layer in named[node] if node.subgraph in (None, layer.subgraph)][:1]
         places = places or [*{(reader.subgraph, reader.layer) for reader in node.readers if most_match}]
         if len(places) == 1 and places[0][1] is not None and node.subgraph in (None, places[0][0]):
             node.subgraph, node.layer = places[0]
-            node.offloaded = True if own[node] else node.offloaded
+            node.offloaded = True if named[node] else node.offloaded
 
 
 def _rejections(printed: list[Entry[RejectedNode]]) -> list[Entry[RejectedNode]]:
@@ -122,15 +121,3 @@ def by_recipe(nodes: list[Node]) -> dict[tuple[Kind, str], list[Node]]:
         for node in group:
             groups[recipe(node.op, reason) or catalogue.kinds()["nodes-on-arm"], reason].append(node)
     return groups
-
-
-def check_nodes(nodes: list[Node]) -> Iterator[Finding]:
-    """One finding for all nodes on the Arm, and one for each recipe."""
-    groups = by_recipe(nodes)
-    texts = {key: f"{key[1] or 'no file gives the reason'} ({listed(group)})" for key, group in groups.items()}
-    if on_arm := [node for group in groups.values() for node in group]:
-        message = f"{counted(len(on_arm), 'node')} on the Arm: {'; '.join(texts.values())}"
-        yield Finding.of("nodes-on-arm", message, on_arm[0].place, len(on_arm))
-    for (kind, reason), group in groups.items():
-        if kind.effect == "arm":
-            yield Finding.of(kind.code, f"On the Arm: {texts[kind, reason]}", group[0].place, len(group))

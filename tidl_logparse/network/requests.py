@@ -1,17 +1,15 @@
 """What became of each name in the two 16-bit lists."""
 
 from collections import Counter
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 from tidl_grammars.console.setup import IgnoredName
 from tidl_grammars.records import Entry
-from tidl_logparse.compilation import Compilation
-from tidl_logparse.knowledge.catalogue import Finding
 from tidl_logparse.knowledge.option_names import OUTPUT_LIST, WEIGHT_LIST, split_names
+from tidl_logparse.log import Log
+from tidl_logparse.log.settings import Settings
 from tidl_logparse.network.layer import Layer
 from tidl_logparse.network.network import Network
-from tidl_logparse.wording import counted, listed
 
 
 @dataclass(frozen=True)
@@ -24,12 +22,12 @@ class Request:
     place: Entry[object]
 
 
-def follow_requests(compilation: Compilation, network: Network) -> list[Request]:
-    complained = _first_complaints(compilation.printed(IgnoredName))
+def follow_requests(log: Log, settings: Settings, network: Network) -> list[Request]:
+    complained = _first_complaints(log.printed(IgnoredName))
     asked: list[tuple[str, str | None, Entry[object]]] = [
         (name, widens, option)
         for widens, setting in (("output", OUTPUT_LIST), ("weights", WEIGHT_LIST))
-        if (option := compilation.options.find(setting))
+        if (option := settings.find(setting))
         for name in split_names(option.record.value)
     ]
     has_all_names = network.is_whole and all(layer.name for layer in network.layers)
@@ -61,19 +59,3 @@ def _status(layer: Layer, widens: str | None) -> str:
     if bits is None and not layer.is_described:
         return "matched"
     return "applied" if bits == 16 else "no effect"
-
-
-def check_requests(requests: list[Request], network: Network) -> Iterator[Finding]:
-    for code, what, layers in (
-        (
-            "16bit-barrier",
-            "TIDL put in a barrier",
-            [own for own in network.layers if own.is_barrier and own.changes_width],
-        ),
-        ("split-gelu", "A GELU changes width", [own for own in network.layers if own.is_gelu and own.changes_width]),
-    ):
-        if layers:
-            yield Finding.of(code, f"{what} at layer {listed(map(network.label, layers))}", layers[0], len(layers))
-    if ignored := {request.name: request for request in requests if request.status == "ignored"}:
-        message = f"TIDL ignored {counted(len(ignored), 'name')} in the 16-bit lists: {listed(ignored)}"
-        yield Finding.of("ignored-16bit-names", message, next(iter(ignored.values())).place, len(ignored))

@@ -40,47 +40,57 @@ class Terms(NamedTuple):
         return factors["set-up"] + max(self.work_us * factors[self.kind], self.ddr_us * factors["DDR"])
 
 
-def terms(layer: Layer, soc: Soc, bits: int | None) -> Terms | None:
-    """None if a size is not known."""
-    out, elements = layer.out_shape, layer.out_shape.elements
-    if not (soc.matrix_width and soc.on_chip_kb and soc.ddr_mts and elements and out.c) or layer.macs is None:
+def terms(layer: Layer, soc: Soc, bits: int | None, *, weights_on_chip: bool = False) -> Terms | None:
+    """None if a size is not known. `weights_on_chip` asks what the layer would take if its weights fitted."""
+    elements = layer.out_shape.elements
+    if not (soc.matrix_width and soc.on_chip_kb and soc.ddr_mts and elements) or layer.macs is None:
         return None
     size = 2 if bits == 16 else 1
-    in_bytes, out_bytes = sum(own.out_shape.elements or 0 for own in layer.producers) * size, elements * size
-    per_output, width = layer.macs_per_output or 1, soc.matrix_width // size
-    is_strided = (layer.in_shape.h or 0) >= 1.5 * (out.h or 1)
-    if layer.is_depthwise:
-        kind = "strided " * is_strided + "depthwise"
-        cycles = out_bytes * per_output / 9 / soc.matrix_width + out.c * _CYCLES_PER_CHANNEL
-    elif layer.type == types.CONVOLUTION:
-        kind = "strided" if is_strided else "k×k" if per_output > (layer.in_shape.c or 0) else "1×1"
-        cycles = ceil(out.c / width) * ceil(elements / out.c / width) * max(per_output, width)
-    elif layer.type in (types.INNER_PRODUCT, types.DECONVOLUTION):
-        kind, cycles = "1×1", layer.macs / width**2
-    else:
-        kind, cycles = types.short_name(layer.type or ""), max(in_bytes, out_bytes) / soc.matrix_width
-    weight_bytes, room = (layer.weight_count or 0) * size, soc.on_chip_kb * 1024
-    if weights_cannot_fit(weight_bytes, soc):
+    in_bytes = sum(producer.out_shape.elements or 0 for producer in layer.producers) * size
+    smaller, larger = sorted((in_bytes, elements * size))
+    kind, cycles = _work(layer, soc.matrix_width, size, larger)
+    if not weights_on_chip and has_weights_in_ddr(layer, soc, bits):
         cycles *= SLOWDOWN_WITH_WEIGHTS_IN_DDR
-    # The larger tensor goes to DDR if the two do not fit together, and the smaller one if it does not fit alone.
-    smaller, larger = sorted((in_bytes, out_bytes))
-    ddr_bytes = weight_bytes + larger * (smaller + larger > room) + smaller * (smaller > room)
+    ddr_bytes, room = (layer.weight_count or 0) * size, soc.on_chip_kb * 1024
+    if smaller + larger > room:
+        ddr_bytes += larger
+    if smaller > room:
+        ddr_bytes += smaller
     ddr_us = ddr_bytes / (soc.ddr_mts * DDR_BYTES_PER_TRANSFER)
     return Terms(kind if kind in FACTORS else "other", cycles / FULL_CLOCK_MHZ, ddr_us)
 
 
-def weights_cannot_fit(weight_bytes: int, soc: Soc) -> bool:
-    return (soc.matrix_width or 0) < _WIDTH_WITH_ROOM_IN_L2 and weight_bytes > (soc.on_chip_kb or 0) * 1024
+def _work(layer: Layer, matrix_width: int, size: int, moved_bytes: int) -> tuple[str, float]:
+    """The layer's kind in `FACTORS`, and its cycles on an ideal core. `size` is the bytes of one value."""
+    elements, channels = layer.out_shape.elements or 0, layer.out_shape.c or 1
+    per_output, width = layer.macs_per_output or 1, matrix_width // size
+    is_strided = (layer.in_shape.h or 0) >= 1.5 * (layer.out_shape.h or 1)
+    if layer.is_depthwise:
+        cycles = elements * size * per_output / 9 / matrix_width + channels * _CYCLES_PER_CHANNEL
+        return "strided depthwise" if is_strided else "depthwise", cycles
+    if layer.type == types.CONVOLUTION:
+        cycles = ceil(channels / width) * ceil(elements / channels / width) * max(per_output, width)
+        window = "k×k" if per_output > (layer.in_shape.c or 0) else "1×1"
+        return "strided" if is_strided else window, cycles
+    if layer.type in (types.INNER_PRODUCT, types.DECONVOLUTION):
+        return "1×1", (layer.macs or 0) / width**2
+    return types.short_name(layer.type or ""), moved_bytes / matrix_width
 
 
-def add_rough_times(network: Network) -> None:
-    for layer in network.layers:
-        layer.rough_time_us = rough_time_us(layer, network, network.computing_bits(layer))
+def has_weights_in_ddr(layer: Layer, soc: Soc | None, bits: int | None) -> bool:
+    """As the plan says; without a plan, only where the weights alone exceed the on-chip memory."""
+    if layer.weights_in_ddr is not None:
+        return layer.weights_in_ddr
+    if soc is None or (soc.matrix_width or 0) >= _WIDTH_WITH_ROOM_IN_L2:
+        return False
+    return (layer.weight_count or 0) * (2 if bits == 16 else 1) > (soc.on_chip_kb or 0) * 1024
 
 
-def rough_time_us(layer: Layer, network: Network, bits: int | None) -> float | None:
-    """A width that is not known is taken for 8 bits. Of several SoCs that fit, the first is taken."""
-    if not network.target.socs:
+def rough_time_us(layer: Layer, network: Network, bits: int | None, *, weights_on_chip: bool = False) -> float | None:
+    """A width that is not known is taken for 8 bits."""
+    if network.target.soc is None:
         return None
-    found = terms(layer, network.target.socs[0], bits)
-    return 0.0 if not layer.computes else round(found.time_us(FACTORS), 1) if found else None
+    if not layer.computes:
+        return 0.0
+    found = terms(layer, network.target.soc, bits, weights_on_chip=weights_on_chip)
+    return round(found.time_us(FACTORS), 1) if found else None

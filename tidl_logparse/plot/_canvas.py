@@ -7,7 +7,6 @@ import warnings
 from collections.abc import Callable, Sequence
 from functools import wraps
 from itertools import pairwise
-from pathlib import PurePath
 from typing import Any, TypeVar, cast
 
 from matplotlib import rc_context
@@ -16,10 +15,9 @@ from matplotlib.figure import Figure
 from matplotlib.layout_engine import TightLayoutEngine
 from matplotlib.transforms import ScaledTranslation
 
-from tidl_logparse.errors import CannotAnswerError
 from tidl_logparse.network.layer import Layer
 from tidl_logparse.network.network import Network
-from tidl_logparse.run import Run, as_run
+from tidl_logparse.run import as_run
 from tidl_logparse.wording import printable, short_names
 
 # A colour has one meaning in every plot. They are from Okabe and Ito's palette, for colour-blind readers.
@@ -39,15 +37,11 @@ _LINK = re.compile(r'<a xlink:href="#(layer-[\w-]+)"[^>]*>')
 _Plot = TypeVar("_Plot", bound=Callable[..., Axes])
 
 
-def lenient(plot: _Plot) -> _Plot:
-    """Takes a path for a Run, and a second run in the place of the Axes for the baseline."""
+def taking_paths(plot: _Plot) -> _Plot:
+    """Lets a path stand for the run, and for the baseline."""
 
     @wraps(plot)
     def call(run: Any, *arguments: Any, **options: Any) -> Axes:
-        if arguments and isinstance(arguments[0], Run | str | PurePath):
-            if "baseline" not in (plot.__kwdefaults__ or ()):
-                raise CannotAnswerError(f"The {plot.__name__} plot draws only one run.")
-            arguments, options = arguments[1:], {"baseline": arguments[0], **options}
         if options.get("baseline") is not None:
             options["baseline"] = as_run(options["baseline"])
         return plot(as_run(run), *arguments, **options)

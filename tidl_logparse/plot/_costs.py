@@ -6,12 +6,13 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from tidl_logparse import wording
-from tidl_logparse.compilation.target import Target
 from tidl_logparse.errors import CannotAnswerError
 from tidl_logparse.knowledge.layer_types import TRUE_MACS
 from tidl_logparse.knowledge.socs import SLOWDOWN_AT_16_BITS
 from tidl_logparse.network.layer import Layer
 from tidl_logparse.network.network import GET_LAYERS, total
+from tidl_logparse.network.target import Target
+from tidl_logparse.network.timing import how_to_get_perfsim, how_to_get_times
 from tidl_logparse.plot import _canvas as canvas
 from tidl_logparse.plot._canvas import (
     BASELINE,
@@ -24,10 +25,10 @@ from tidl_logparse.plot._canvas import (
     WEIGHTS_IN_DDR,
     axes,
     finish,
-    lenient,
+    taking_paths,
 )
 from tidl_logparse.plot._layer_axis import LayerAxis, Series, Values
-from tidl_logparse.run import Run, build_of
+from tidl_logparse.run import Run
 
 _BOUNDS = {
     "compute": ("bound by computing", ORDINARY, "o"),
@@ -37,7 +38,7 @@ _BOUNDS = {
 }
 
 
-@lenient
+@taking_paths
 def macs(run: Run, ax: Axes | None = None, *, baseline: Run | None = None) -> Axes:
     """MACs per layer."""
     axis = LayerAxis(run, baseline)
@@ -57,17 +58,17 @@ def macs(run: Run, ax: Axes | None = None, *, baseline: Run | None = None) -> Ax
     )
 
 
-@lenient
+@taking_paths
 def time(run: Run, ax: Axes | None = None, *, baseline: Run | None = None) -> Axes:
     """Time per layer: TI's estimate beside the board's measurement, where there are both."""
     axis = LayerAxis(run, baseline)
     for own in filter(None, (run, baseline)):
-        LayerAxis(own).require("time per layer", build_of(own).time_advice, "est_time_us", "device_time_us")
+        LayerAxis(own).require("time per layer", how_to_get_times(own.network), "est_time_us", "device_time_us")
     all_series = [
         Series(axis.legend(side, kind), axis.values(field, side), colours[side])
         for side, own in enumerate(filter(None, (run, baseline)))
         for field, kind, colours in (
-            ("device_time_us", f"measured at {build_of(own).clock_mhz:g} MHz", (MEASURED, BASELINE_MEASURED)),
+            ("device_time_us", f"measured at {own.timing.board_clock_mhz:g} MHz", (MEASURED, BASELINE_MEASURED)),
             ("est_time_us", "TI's estimate", (ORDINARY, BASELINE)),
         )
         if not np.isnan(axis.values(field, side)).all()
@@ -88,10 +89,10 @@ class _Rate(NamedTuple):
     per_cycle: float
 
 
-@lenient
+@taking_paths
 def roofline(run: Run, ax: Axes | None = None, *, baseline: Run | None = None) -> Axes:
     """Each convolution's estimated MAC rate against its MACs per byte of DDR traffic, under the SoC's limits."""
-    networks = [build_of(own).network for own in (run, baseline) if own]
+    networks = [own.network for own in (run, baseline) if own]
     (rates, *others), (name, *other_names) = (
         [_rates(own) for own in (run, baseline) if own],
         canvas.network_names(networks),
@@ -123,14 +124,14 @@ def roofline(run: Run, ax: Axes | None = None, *, baseline: Run | None = None) -
 
 
 def _rates(run: Run) -> list[_Rate]:
-    network, rates = build_of(run).network, []
+    network, rates = run.network, []
     for layer in network.layers:
         cycles, traffic = layer.est_cycles, total((layer.ddr_read_bytes, layer.ddr_write_bytes))
         if layer.type in TRUE_MACS and layer.macs and cycles and traffic is not None:
             rates.append(_Rate(layer, layer.macs / traffic if traffic else None, layer.macs / cycles))
     if not rates:
         raise CannotAnswerError(
-            f"{network.name} gives no cycles and DDR traffic per layer. {build_of(run).perfsim_advice}"
+            f"{network.name} gives no cycles and DDR traffic per layer. {how_to_get_perfsim(run.settings)}"
         )
     return rates
 

@@ -11,9 +11,9 @@ from tidl_logparse.errors import CannotAnswerError
 from tidl_logparse.knowledge.layer_types import short_name
 from tidl_logparse.network.layer import Layer
 from tidl_logparse.network.network import GET_LAYERS, Network
+from tidl_logparse.network.timing import Basis
 from tidl_logparse.plot import _canvas as canvas
-from tidl_logparse.run import Run, build_of
-from tidl_logparse.speed.times import ROUGH, best_times
+from tidl_logparse.run import Run
 
 _MOST_LAYERS = 2000
 _MOST_SECONDS = 120
@@ -22,7 +22,7 @@ _CUT = "Draw a part with --upstream-of or --downstream-of."
 
 
 def draw_graph(run: Run, layers: list[Layer], file_format: str) -> bytes:
-    network = build_of(run).network
+    network = run.network
     if not network.is_linked:
         raise CannotAnswerError(f"No file says which layer feeds which. {GET_LAYERS}")
     if not layers:
@@ -50,14 +50,14 @@ def _label(*lines: str) -> str:
 
 
 def _dot_source(run: Run, layers: list[Layer]) -> Iterator[str]:
-    network, times = build_of(run).network, best_times(build_of(run), None)
-    has_times = times.basis not in (None, ROUGH)
+    network, times = run.network, run.timing.of_layers
+    has_times = times.basis is not Basis.ROUGH
     work = times.us if has_times else {layer: layer.macs or 0 for layer in network.layers}
     most, show = max(work[layer] for layer in layers) or 1, wording.duration if has_times else wording.macs
     title = _label(
         canvas.network_names([network])[0],
-        f"A darker layer has more {f'time ({times.basis})' if has_times else 'MACs'}.",
-        "A thick pink border marks a 16-bit layer." * any(_is_wide(network, layer) for layer in layers),
+        f"A darker layer has more {f'time ({times.basis.value})' if has_times else 'MACs'}.",
+        "A thick pink border marks a 16-bit layer." * any(network.is_16_bit(layer) for layer in layers),
     )
     # The limits on the search for a layout keep a long network from taking minutes.
     yield f"digraph network {{ graph [label={title} labelloc=t fontname=Helvetica ranksep=0.22 nslimit=8 mclimit=0.5]"
@@ -73,10 +73,6 @@ def _dot_source(run: Run, layers: list[Layer]) -> Iterator[str]:
     yield "}"
 
 
-def _is_wide(network: Network, layer: Layer) -> bool:
-    return 16 in (layer.bits, network.computing_bits(layer))
-
-
 def _node(network: Network, layer: Layer, share: float, amount: str) -> str:
     what = (
         network.describe(layer)
@@ -87,6 +83,6 @@ def _node(network: Network, layer: Layer, share: float, amount: str) -> str:
     label = _label(f"{network.label(layer)}: {canvas.tail(layer.name or short_name(layer.type or ''))}", what, figures)
     # No shade is so dark that black text is hard to read.
     shade = f'fillcolor="{to_hex(_SHADES(0.72 * float(share)))}" fontcolor="#010101"'
-    border = f'color="{canvas.SIXTEEN_BITS}" penwidth=3' if _is_wide(network, layer) else "color=gray45"
+    border = f'color="{canvas.SIXTEEN_BITS}" penwidth=3' if network.is_16_bit(layer) else "color=gray45"
     shape = "" if layer.computes else 'style="filled,rounded"'
     return f'label={label} {shade} {border} {shape} URL="#{canvas.anchor(layer)}"'

@@ -17,7 +17,8 @@ from tidl_logparse.errors import CannotAnswerError
 from tidl_logparse.network.layer import Layer
 from tidl_logparse.network.network import Network
 from tidl_logparse.plot._canvas import INK, NAMED, anchor, layer_label, legend_label, name_points, network_names
-from tidl_logparse.run import Run, build_of
+from tidl_logparse.run import Run
+from tidl_logparse.tables.layer_rows import rows_by_layer
 
 Values = NDArray[np.float64]
 """One per place on the axis; NaN where there is none."""
@@ -40,16 +41,24 @@ class LayerAxis:
     """Side 0 is the run, and side 1 its baseline."""
 
     def __init__(self, run: Run, baseline: Run | None = None) -> None:
-        self.networks = [build_of(own).network for own in (run, baseline) if own]
+        runs = [run, baseline] if baseline else [run]
+        self.networks = [side.network for side in runs]
+        self._rows = [rows_by_layer(side.network, side.timing) for side in runs]
         layers, *_ = [network.require_layers() for network in self.networks]
         self.names = network_names(self.networks)
-        self.places = aligned(*self.networks) if baseline else [(layer, None) for layer in layers]
+        self.places: list[Place] = [(layer, None) for layer in layers]
+        if baseline:
+            partner = {layer: other for other, layer in pair_layers(baseline.network, run.network).items()}
+            self.places = aligned(run.network, baseline.network, partner)
         self.x = np.arange(len(self.places))
 
-    def require(self, what: str, advice: str, *fields: str) -> None:
-        for network in self.networks:
-            if all(getattr(layer, field) is None for layer in network.layers for field in fields):
+    def require(self, what: str, advice: str, *columns: str) -> None:
+        for network, rows in zip(self.networks, self._rows, strict=True):
+            if all(row[column] is None for row in rows.values() for column in columns):
                 raise CannotAnswerError(f"{network.name} gives no {what}. {advice}")
+
+    def layers(self, side: int = 0) -> list[Layer | None]:
+        return [place[side] for place in self.places]
 
     def values(self, field: str, side: int = 0) -> Values:
         return np.array([getattr(place[side], field, None) for place in self.places], dtype=float)
@@ -121,13 +130,14 @@ def anchor_of(place: Place) -> str:
     return next(anchor(layer, only_in_baseline=bool(side)) for side, layer in enumerate(place) if layer)
 
 
-def aligned(network: Network, baseline: Network) -> list[Place]:
+def aligned(network: Network, baseline: Network, partner: dict[Layer, Layer]) -> list[Place]:
     """A layer that only the baseline has follows the one before it there."""
-    partner = pair_layers(network, baseline)
-    own_of = {other: own for own, other in partner.items()}
+    in_run = {other: layer for layer, other in partner.items()}
     after: dict[Layer | None, list[Place]] = defaultdict(list)
     last = None
     for other in baseline.layers:
-        last = own_of.get(other, last)
-        after[last] += [] if other in own_of else [(None, other)]
-    return after[None] + [place for own in network.layers for place in ((own, partner.get(own)), *after[own])]
+        if other in in_run:
+            last = in_run[other]
+        else:
+            after[last].append((None, other))
+    return after[None] + [place for layer in network.layers for place in ((layer, partner.get(layer)), *after[layer])]

@@ -9,8 +9,7 @@ from matplotlib.ticker import MaxNLocator
 from tidl_logparse import wording
 from tidl_logparse.comparison.diff import last_memrecs
 from tidl_logparse.errors import CannotAnswerError
-from tidl_logparse.network.build import FINAL_FIRST
-from tidl_logparse.network.lifetimes import lifetimes as tensor_lifetimes
+from tidl_logparse.log.executions import FINAL_FIRST
 from tidl_logparse.network.network import GET_LAYERS
 from tidl_logparse.plot import _canvas as canvas
 from tidl_logparse.plot._canvas import (
@@ -24,10 +23,10 @@ from tidl_logparse.plot._canvas import (
     axes,
     finish,
     legend_label,
-    lenient,
+    taking_paths,
 )
 from tidl_logparse.plot._layer_axis import LayerAxis, Series
-from tidl_logparse.run import Run, build_of
+from tidl_logparse.run import Run
 from tidl_logparse.tables.schema import BUFFERS, MEMRECS, Row
 
 _MIB = 1 << 20
@@ -41,7 +40,7 @@ def _sized(run: Run, baseline: Run | None = None) -> tuple[LayerAxis, list[str]]
     """An axis with a size for every tensor, and notes of what that assumed."""
     runs, notes = [], ["Sizes are a lower bound, without padding."]
     for own, whose in zip(filter(None, (run, baseline)), ("", " in the baseline"), strict=False):
-        network = build_of(own).network
+        network = own.network
         unknown = sum(layer.element_type is None and not layer.is_output for layer in network.layers)
         bits = own.overview.assumed_bits or (network.tensor_bits if network.tensor_bits in (16, 32) else 8)
         runs.append(own.with_bits(bits) if unknown else own)
@@ -55,7 +54,7 @@ def _in_mib(value: float) -> str:
     return wording.size(value * _MIB)
 
 
-@lenient
+@taking_paths
 def memory(run: Run, ax: Axes | None = None, *, baseline: Run | None = None) -> Axes:
     """Each layer's output, and all the activations that are alive while it runs."""
     axis, notes = _sized(run, baseline)
@@ -76,7 +75,7 @@ def memory(run: Run, ax: Axes | None = None, *, baseline: Run | None = None) -> 
     return finish(ax, f"Memory per layer: {axis.names[0]}", *notes)
 
 
-@lenient
+@taking_paths
 def placement(run: Run, ax: Axes | None = None, *, baseline: Run | None = None) -> Axes:
     """Each layer's output by the memory space that it ends in, against the on-chip budget."""
     LayerAxis(run, baseline).require("memory space of any output", BUFFERS.origin, "memory_space")
@@ -102,7 +101,7 @@ def placement(run: Run, ax: Axes | None = None, *, baseline: Run | None = None) 
     return finish(ax, f"Where outputs lie: {axis.names[0]}", "The largest outputs in DDR are named.", *notes)
 
 
-@lenient
+@taking_paths
 def lifetimes(run: Run, ax: Axes | None = None) -> Axes:
     """A bar per tensor, from the step that makes it to the last that reads it."""
     axis, notes = _sized(run)
@@ -114,12 +113,18 @@ def lifetimes(run: Run, ax: Axes | None = None) -> Axes:
     spans = [
         (start[subgraph.number] + life.first_use, start[subgraph.number] + life.last_use, life.producer)
         for subgraph in subgraphs
-        for life in tensor_lifetimes(subgraph)
+        for life in subgraph.lifetimes()
         if life.role != "constant" and life.first_use is not None and life.last_use is not None
     ]
     spans.sort(key=lambda span: span[0])
-    peak = max(axis.networks[0].layers, key=lambda layer: layer.live_bytes or 0)
-    peak_step = start[peak.subgraph] + (peak.step or 0)
+    peak_bytes, peak_step = max(
+        (
+            (size, start[subgraph.number] + subgraph.steps[layer])
+            for subgraph in subgraphs
+            for layer, size in subgraph.live_bytes.items()
+        ),
+        key=lambda pair: pair[0],
+    )
     firsts, lasts, sizes = np.array([(first, last, layer.out_bytes or 0) for first, last, layer in spans]).T
     at_peak = (firsts <= peak_step) & (peak_step <= lasts)
     ax = axes(ax)
@@ -134,14 +139,14 @@ def lifetimes(run: Run, ax: Axes | None = None) -> Axes:
         row: f"{canvas.layer_label(axis.networks[0], spans[row][2])}: {wording.size(sizes[row])}" for row in largest
     }
     canvas.name_points(ax, [(firsts[row] - 0.5, row, text) for row, text in texts.items()])
-    total = f"The peak is {wording.size(peak.live_bytes or 0)}, at step {peak_step}."
+    total = f"The peak is {wording.size(peak_bytes)}, at step {peak_step}."
     return finish(ax, f"Tensor lifetimes: {axis.names[0]}", total, *notes)
 
 
-@lenient
+@taking_paths
 def memrecs(run: Run, ax: Axes | None = None, *, baseline: Run | None = None) -> Axes:
     """Memory records: the float pass beside the last fixed-point pass, or a baseline's last pass beside the run's."""
-    names = canvas.network_names([build_of(own).network for own in (run, baseline) if own])
+    names = canvas.network_names([own.network for own in (run, baseline) if own])
     sides = _memrec_sides(run, baseline, names)
     # Releases number the records differently.
     key = "role" if all(row["role"] for rows in sides.values() for row in rows) else "record"

@@ -14,11 +14,11 @@ from tidl_logparse.plot._canvas import (
     SIXTEEN_BITS,
     axes,
     finish,
-    lenient,
     name_points,
     plain,
+    taking_paths,
 )
-from tidl_logparse.plot._layer_axis import LayerAxis, Series
+from tidl_logparse.plot._layer_axis import LayerAxis, Series, Values
 from tidl_logparse.precision.traces import culprits, layers_in
 from tidl_logparse.run import Run
 from tidl_logparse.wording import counted
@@ -32,12 +32,12 @@ _WIDTHS = {
 _MOST_LISTED = 12
 
 
-@lenient
+@taking_paths
 def precision(run: Run, ax: Axes | None = None, *, baseline: Run | None = None) -> Axes:
     """Each output's range of real values, coloured by its width; or the widths alone, if no file gives ranges."""
     axis = LayerAxis(run, baseline)
-    axis.require("widths", "Add the artifacts folder.", "bits")
-    bits, low, high = (axis.values(field) for field in ("bits", "range_min", "range_max"))
+    axis.require("widths", "Add the artifacts folder.", "element_type")
+    bits, low, high = _widths(axis, 0), axis.values("range_min"), axis.values("range_max")
     if len(known := np.flatnonzero(bits > 0)) <= _MOST_LISTED and not axis.networks[0].has_widths:
         return _few_widths(axes(ax, rows=len(known)), axis, {int(at): int(bits[at]) for at in known})
     has_ranges = bool((high > low).any())
@@ -47,7 +47,7 @@ def precision(run: Run, ax: Axes | None = None, *, baseline: Run | None = None) 
     for width, (label, colour) in _WIDTHS.items():
         axis.bars(ax, Series(label, np.where(bits == width, high - low, np.nan), colour), bottom=low)
     if baseline:
-        differs = np.abs(bits - axis.values("bits", 1)) > 0
+        differs = np.abs(bits - _widths(axis, 1)) > 0
         axis.dots(ax, Series(axis.legend(1, "another width"), np.where(differs, high, np.nan), BASELINE))
     axis.label(ax)
     if not has_ranges:
@@ -58,11 +58,16 @@ def precision(run: Run, ax: Axes | None = None, *, baseline: Run | None = None) 
     ax.autoscale_view(scalex=False)
     ax.yaxis.set_major_formatter("{x:g}")
     ax.set_ylabel("real value, as calibrated")
-    spans = np.where((axis.values("computes") > 0) & (bits < 32), high - low, np.nan)
+    computes = np.array([bool(layer and layer.computes) for layer in axis.layers()])
+    spans = np.where(computes & (bits < 32), high - low, np.nan)
     widest = [at for at in np.argsort(-spans, kind="stable")[:NAMED] if spans[at] > 0]
     name_points(ax, [(at, high[at], f"{axis.name(at)}: {low[at]:.3g} to {high[at]:.3g}") for at in widest])
     note = "The widest ranges are named. At one width, a wider range means a coarser step."
     return finish(ax, f"Width and range of each output: {axis.names[0]}", note)
+
+
+def _widths(axis: LayerAxis, side: int) -> Values:
+    return np.array([layer and layer.bits for layer in axis.layers(side)], dtype=float)
 
 
 def _few_widths(ax: Axes, axis: LayerAxis, widths: dict[int, int]) -> Axes:
@@ -74,7 +79,7 @@ def _few_widths(ax: Axes, axis: LayerAxis, widths: dict[int, int]) -> Axes:
     return finish(ax, f"Known widths: {axis.names[0]}", note)
 
 
-@lenient
+@taking_paths
 def error(run: Run, errors: pd.DataFrame, ax: Axes | None = None) -> Axes:
     """The SQNR of each tensor, from `compare_traces`, with the layers that cause the error named."""
     axis = LayerAxis(run)

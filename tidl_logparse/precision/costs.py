@@ -5,13 +5,12 @@ from typing import NamedTuple
 
 from tidl_logparse.knowledge import layer_types
 from tidl_logparse.knowledge.socs import FULL_CLOCK_MHZ, SLOWDOWN_AT_16_BITS
-from tidl_logparse.network.build import Build
 from tidl_logparse.network.layer import Layer
-from tidl_logparse.network.network import Network, total
+from tidl_logparse.network.network import total
 from tidl_logparse.network.rough_time import rough_time_us
 from tidl_logparse.precision.wide_layers import own_plan
 from tidl_logparse.precision.widening import Names, Plan, Rules
-from tidl_logparse.run import RunOrPath, as_run, build_of
+from tidl_logparse.run import Run, RunOrPath, as_run
 
 _TRANSFER_AT_16_BITS = 2
 _FROM_CSV = f"perf-sim's figures, with computing ×{SLOWDOWN_AT_16_BITS} and transfers ×{_TRANSFER_AT_16_BITS}"
@@ -33,7 +32,7 @@ class Cost:
     """The whole network's time in 8 bits. The new time is this plus `extra_time_us`."""
 
 
-class Times(NamedTuple):
+class TimesByWidth(NamedTuple):
     """Each layer's time in microseconds, in either width."""
 
     narrow: dict[Layer, float]
@@ -46,12 +45,12 @@ class Times(NamedTuple):
 
 def widening_cost(run: RunOrPath, names: Names = (), weights: Names = ()) -> Cost:
     """The estimated cost of an output list (`names`) and a weight list, against an 8-bit build."""
-    build = build_of(as_run(run))
-    return cost_of(build, Rules(build.network).apply(names, weights), estimated_times(build))
+    run = as_run(run)
+    return cost_of(run, Rules(run.network).apply(names, weights), estimated_times(run))
 
 
-def cost_of(build: Build, plan: Plan, times: Times | None) -> Cost:
-    network = build.network
+def cost_of(run: Run, plan: Plan, times: TimesByWidth | None) -> Cost:
+    network = run.network
     total_macs = sum(layer.macs or 0 for layer in network.layers)
     # Each widened value takes one byte more, and a barrier makes a whole new 16-bit tensor.
     constants = {layer for layer in plan.outputs if layer.type == layer_types.CONSTANT}
@@ -70,28 +69,31 @@ def macs_of(plan: Plan) -> int:
     return sum(layer.macs or 0 for layer in plan.computing)
 
 
-def estimated_times(build: Build) -> Times | None:
+def estimated_times(run: Run) -> TimesByWidth | None:
     """From perf-sim's time for each layer, which is for the width that the layer has in this build."""
-    network = build.network
+    network = run.network
     if network.est_time_us is None or any(layer.est_time_us is None for layer in network.layers):
         return None
     if network.is_16_bit_throughout or any(layer.is_described for layer in network.layers):
         already = frozenset(layer for layer in network.layers if network.computing_bits(layer) == 16)
     else:
-        already = own_plan(build).computing
-    times = Times({}, {}, _FROM_CSV if any(layer.cost for layer in network.layers) else _FROM_NET_BIN)
+        already = own_plan(run).computing
+    times = TimesByWidth({}, {}, _FROM_CSV if any(layer.cost for layer in network.layers) else _FROM_NET_BIN)
     for layer in network.layers:
-        own, power = 0 if layer.is_barrier else layer.est_time_us or 0, -1 if layer in already else 1
-        both = own, own * _change(layer, power)
-        times.narrow[layer], times.wide[layer] = both[::power]
+        time_us = 0 if layer.is_barrier else layer.est_time_us or 0
+        if layer in already:
+            times.narrow[layer], times.wide[layer] = time_us * _change(layer, -1), time_us
+        else:
+            times.narrow[layer], times.wide[layer] = time_us, time_us * _change(layer, 1)
     return times
 
 
-def rough_times(network: Network) -> Times | None:
-    if network.rough_time_us is None:
+def rough_times(run: Run) -> TimesByWidth | None:
+    network = run.network
+    if run.timing.rough.total_us is None:
         return None
     narrow, wide = ({layer: rough_time_us(layer, network, bits) or 0 for layer in network.layers} for bits in (8, 16))
-    return Times(narrow, wide, "our own rough model, since no file gives TI's time for each layer")
+    return TimesByWidth(narrow, wide, "our own rough model, since no file gives TI's time for each layer")
 
 
 def _change(layer: Layer, power: int) -> float:

@@ -9,13 +9,13 @@ import pandas as pd
 from tidl_logparse.errors import CannotAnswerError
 from tidl_logparse.knowledge.layer_types import CONSTANT, DATA
 from tidl_logparse.knowledge.option_names import DEFAULT_BUDGET, OUTPUT_LIST, WEIGHT_LIST
-from tidl_logparse.network.build import Build
+from tidl_logparse.network.timing import how_to_get_times
 from tidl_logparse.precision import lists
 from tidl_logparse.precision.benefits import SEARCH, Benefit, benefits
 from tidl_logparse.precision.costs import Cost, cost_of, estimated_times, macs_of, rough_times
 from tidl_logparse.precision.wide_layers import asked_for
 from tidl_logparse.precision.widening import FIRST_WITH_BARRIERS, Plan, Rules
-from tidl_logparse.run import RunOrPath, as_run, build_of
+from tidl_logparse.run import Run, RunOrPath, as_run
 from tidl_logparse.tables.frames import make_frame
 from tidl_logparse.tables.layer_rows import identify
 from tidl_logparse.tables.schema import LAYER_IDENTITY, Column
@@ -90,22 +90,22 @@ def suggest(
     `errors` comes from `compare_traces`. Without it the ranking rests on the search's impact factors or on risk signs.
     `budget` is the largest share of the MACs in 16 bits. A `time_budget` of 0.1 allows 10 % more time than 8 bits take.
     """
-    build = build_of(as_run(run))
-    network, rules, times = build.network, Rules(build.network), estimated_times(build)
-    budgets = [_mac_budget(build, budget)]
+    run = as_run(run)
+    network, rules, times = run.network, Rules(run.network), estimated_times(run)
+    budgets = [_mac_budget(run, budget)]
     if time_budget is not None:
         if not time_budget >= 0:
             raise CannotAnswerError(f"The time budget is a growth such as 0.1 or 10%, not {time_budget:g}.")
-        times = priced = times or rough_times(network)
+        times = priced = times or rough_times(run)
         if priced is None:
             raise CannotAnswerError(
-                f"A time budget needs each layer's time. {build.time_advice} Or give --soc for a rough time."
+                f"A time budget needs each layer's time. {how_to_get_times(network)} Or give --soc for a rough time."
             )
         base_us = sum(priced.narrow.values())
         budgets.append(_Budget("time", time_budget, lambda plan: priced.extra_us(plan) / base_us))
-    plan = given = rules.safe(asked_for(build, "output"), asked_for(build, "weights"))
+    plan = given = rules.safe(asked_for(run, "output"), asked_for(run, "weights"))
     names = {
-        widens: [own.name for own in build.requests if own.widens == widens and own.status != "ignored"]
+        widens: [own.name for own in run.listed_names if own.widens == widens and own.status != "ignored"]
         for widens in ("output", "weights")
     }
     candidates, total_benefit = _candidates(rules, benefits(network, errors), given, budgets[-1])
@@ -124,18 +124,18 @@ def suggest(
         )
     outputs = lists.safe_names(network, plan, first=names["output"])
     return Suggestion(
-        make_frame(COLUMNS, ranking), outputs, tuple(names["weights"]), cost_of(build, plan, times),
+        make_frame(COLUMNS, ranking), outputs, tuple(names["weights"]), cost_of(run, plan, times),
         followers=tuple(name for name in outputs if name not in names["output"]),
         needs_8_bits=network.is_16_bit_throughout or network.tensor_bits == 32,
     )  # fmt: skip
 
 
-def _mac_budget(build: Build, budget: float) -> _Budget:
+def _mac_budget(run: Run, budget: float) -> _Budget:
     if not 0 <= budget <= 1:
         raise CannotAnswerError(f"The budget is a share of the MACs from 0 to 1, such as 0.3 or 30%, not {budget:g}.")
-    if not (total_macs := sum(layer.macs or 0 for layer in build.network.layers)):
+    if not (total_macs := sum(layer.macs or 0 for layer in run.network.layers)):
         raise CannotAnswerError(
-            f"{build.network.name} gives no MACs to set a budget against. Add net.bin or the netLog file."
+            f"{run.network.name} gives no MACs to set a budget against. Add net.bin or the netLog file."
         )
     return _Budget("MACs", budget, lambda plan: macs_of(plan) / total_macs)
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
+from tidl_logparse import wording
 from tidl_logparse.errors import CannotAnswerError
 from tidl_logparse.knowledge.layer_types import CONSTANT, INNER_PRODUCT
 from tidl_logparse.network.layer import Layer
@@ -15,26 +16,28 @@ from tidl_logparse.network.network import Network
 from tidl_logparse.precision.dumps import UnusableDumpError, find_dumps, open_values
 from tidl_logparse.precision.tensor_errors import errors_between
 from tidl_logparse.precision.twins import NOT_IN_FLOAT, float_network_near, twin_finder
-from tidl_logparse.run import RunOrPath, as_run, build_of
+from tidl_logparse.run import RunOrPath, as_run
 from tidl_logparse.tables.frames import make_frame
 from tidl_logparse.tables.layer_rows import identify
-from tidl_logparse.tables.schema import ELEMENT_TYPE, LAYER_IDENTITY, Column, Row
+from tidl_logparse.tables.schema import ELEMENT_TYPE, LAYER_IDENTITY, Column, Row, Table
 
+_TENTHS = "{:.1f}".format
 COLUMNS = (
     *LAYER_IDENTITY,
     ELEMENT_TYPE,
-    Column("sqnr_db", "number", "signal to quantisation noise; inf if the two dumps are equal"),
-    Column("sqnr_lost_db", "number", "the SQNR of the layer's worst input, less the SQNR of its output"),
+    Column("sqnr_db", "number", "signal to quantisation noise; inf if the two dumps are equal", "SQNR", _TENTHS),
+    Column("sqnr_lost_db", "number", "the SQNR of the layer's worst input, less that of its output", "lost", _TENTHS),
     Column("channel_sqnr_db", "number", "the SQNR of the median channel"),
-    Column(
-        "rounding_sqnr_db", "number", "the SQNR if the float tensor were only rounded; of the median channel, if lower"
-    ),
+    Column("rounding_sqnr_db", "number", "the SQNR if the float tensor were only rounded; of the median channel, "
+           "if lower", "rounding", _TENTHS),
     Column("noise_added", "number", "an estimate of the noise that the layer causes, over its signal's power"),
-    Column("cosine", "number", "cosine similarity of the two tensors"),
+    Column("cosine", "number", "cosine similarity of the two tensors", "cosine", "{:.3f}".format),
     Column("max_error", "number", "the largest absolute difference, in real values"),
-    Column("saturated_share", "number", "values at a limit of their type, from 0 to 1; a ReLU's zeros do not count"),
+    Column("saturated_share", "number", "values at a limit of their type, from 0 to 1; a ReLU's zeros do not count",
+           "saturated", wording.share),
     Column("problem", "text", "why the tensor has no figures"),
-)
+)  # fmt: skip
+ERRORS = Table("errors", "tensor", "", COLUMNS)
 _NEGLIGIBLE_SHARE = 0.05
 _AMPLIFICATION = 4
 """A sound layer can make the noise that it inherits this much stronger against its signal: 6 dB."""
@@ -51,9 +54,9 @@ def compare_traces(
     `float_run` is the float build, which names its own dumps. Without it, its files are sought beside those dumps.
     Raises ReadError if a folder holds no dumps, and ValueError if the run has no layers.
     """
-    network = build_of(as_run(run)).network
+    network = as_run(run).network
     alike = Counter((layer.data_id, layer.out_shape.elements) for layer in network.require_layers())
-    exact = float_network_near(Path(float_dir)) if float_run is None else build_of(as_run(float_run)).network
+    exact = float_network_near(Path(float_dir)) if float_run is None else as_run(float_run).network
     float_dumps, fixed_dumps = (
         find_dumps(Path(folder), {subgraph.number: subgraph.name for subgraph in own.subgraphs})
         for folder, own in ((float_dir, exact or network), (fixed_dir, network))

@@ -11,7 +11,7 @@ from tidl_logparse.errors import ReadError
 from tidl_logparse.network.layer import Layer
 from tidl_logparse.network.network import Network, as_in_table
 from tidl_logparse.precision.dumps import Dump, UnusableDumpError
-from tidl_logparse.run import build_of, read
+from tidl_logparse.run import read
 
 NOT_IN_FLOAT = "the float build has no tensor of this name"
 
@@ -24,7 +24,7 @@ def float_network_near(folder: Path) -> Network | None:
     for near in _FLOAT_FOLDERS:
         if paths := [path for pattern in _FLOAT_FILES for path in sorted((folder.resolve() / near).glob(pattern))]:
             try:
-                network = build_of(read(*paths)).network
+                network = read(*paths).network
             except ReadError:
                 continue
             return network if network.tensor_bits in (None, 32) else None

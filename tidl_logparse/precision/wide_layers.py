@@ -1,42 +1,42 @@
 """Asked against got: why each 16-bit layer is so, and what an ignored name may have meant."""
 
-from tidl_logparse.knowledge.layer_types import CONVERTED_SUFFIX, DATA
-from tidl_logparse.network.build import Build
+from tidl_logparse.knowledge.layer_types import CONVERTED_SUFFIX
 from tidl_logparse.network.layer import Layer
 from tidl_logparse.network.requests import Request
 from tidl_logparse.precision.widening import Plan, Rules
+from tidl_logparse.run import Run
 from tidl_logparse.wording import nearest
 
 
-def meant_by(request: Request, build: Build) -> list[str]:
+def meant_by(request: Request, run: Run) -> list[str]:
     """For an ignored name, the real names that it may have meant."""
     if request.status != "ignored":
         return []
-    names = [layer.name.removesuffix(CONVERTED_SUFFIX) for layer in build.network.layers if layer.name]
+    names = [layer.name.removesuffix(CONVERTED_SUFFIX) for layer in run.network.layers if layer.name]
     # The deny lists take the names of nodes, and users give those here too.
-    nodes = (node.in_model for node in build.nodes if node.name == request.name)
+    nodes = (node.in_model for node in run.partition.nodes if node.name == request.name)
     return [name for node in nodes if node for name in node.outputs if name in names] or nearest(request.name, names)
 
 
-def asked_for(build: Build, widens: str) -> list[Layer]:
+def asked_for(run: Run, widens: str) -> list[Layer]:
     """The layers that one of the run's own lists names."""
-    return [request.layer for request in build.requests if request.layer and request.widens == widens]
+    return [request.layer for request in run.listed_names if request.layer and request.widens == widens]
 
 
-def own_plan(build: Build) -> Plan:
+def own_plan(run: Run) -> Plan:
     """The closure of the run's own lists, and of what TIDL's search chose."""
-    searched = [layer for layer in build.network.layers if layer.chosen_by_search]
-    return Rules(build.network).spread(asked_for(build, "output") + searched, asked_for(build, "weights"))
+    searched = [layer for layer in run.network.layers if layer.chosen_by_search]
+    return Rules(run.network).spread(asked_for(run, "output") + searched, asked_for(run, "weights"))
 
 
-def wide_layers(build: Build) -> dict[Layer, str]:
+def wide_layers(run: Run) -> dict[Layer, str]:
     """The layers with a 16-bit output or 16-bit weights, each with the reason."""
-    network = build.network
-    wide = [layer for layer in network.layers if layer.type != DATA and 16 in (layer.bits, layer.weight_bits)]
+    network = run.network
+    wide = [layer for layer in network.layers if network.is_16_bit(layer)]
     if not wide or network.is_16_bit_throughout:
         return dict.fromkeys(wide, "whole network")
-    outputs, weights = asked_for(build, "output"), asked_for(build, "weights")
-    spread = own_plan(build).computing
+    outputs, weights = asked_for(run, "output"), asked_for(run, "weights")
+    spread = own_plan(run).computing
 
     def reason(layer: Layer) -> str:
         if layer in outputs or (layer in weights and layer.bits != 16):

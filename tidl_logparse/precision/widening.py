@@ -11,7 +11,7 @@ from tidl_logparse.knowledge import layer_types as types
 from tidl_logparse.knowledge.option_names import split_names
 from tidl_logparse.network.layer import Layer
 from tidl_logparse.network.network import GET_LAYERS, Network
-from tidl_logparse.run import RunOrPath, as_run, build_of, rows_for
+from tidl_logparse.run import RunOrPath, as_run, rows_for
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -207,4 +207,4 @@ def widen(run: RunOrPath, names: Names, weights: Names = ()) -> "pd.DataFrame":
     Raises ValueError, with the nearest names, for a name that TIDL would ignore.
     """
     run = as_run(run)
-    return rows_for(run, Rules(build_of(run).network).apply(names, weights).outputs)
+    return rows_for(run, Rules(run.network).apply(names, weights).outputs)

@@ -1,7 +1,6 @@
 """The report: one page that holds all it needs."""
 
 import re
-from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from importlib import metadata
@@ -10,14 +9,15 @@ from markupsafe import Markup
 
 from tidl_logparse import plot, wording
 from tidl_logparse.comparison.diff import diff
-from tidl_logparse.compilation.verdict import Verdict
 from tidl_logparse.errors import CannotAnswerError
+from tidl_logparse.findings.verdict import Verdict
 from tidl_logparse.plot._canvas import render
 from tidl_logparse.plot._graph import draw_graph
 from tidl_logparse.report.layer_table import layer_table
 from tidl_logparse.report.templating import fill
-from tidl_logparse.run import Run, build_of
+from tidl_logparse.run import Run
 from tidl_logparse.speed.advice import find_advice
+from tidl_logparse.tables.overview import RUNS
 from tidl_logparse.views.advice import speed_advice
 from tidl_logparse.views.changes import changes
 from tidl_logparse.views.page import Page
@@ -32,15 +32,7 @@ _VERDICTS = {
     Verdict.ARM_ONLY: "runs on the Arm only",
     Verdict.NOT_A_COMPILE: "not a compile",
 }
-_TILES: dict[str, tuple[str, Callable[[float], str]]] = {
-    "device_time_us": ("Measured time", wording.duration),
-    "est_time_us": ("Time by TI's estimate", wording.duration),
-    "macs": ("Work", wording.macs),
-    "layers": ("Layers", wording.whole),
-    "subgraphs": ("Subgraphs", wording.whole),
-    "arm_nodes": ("Nodes on the Arm", wording.whole),
-    "peak_live_bytes": ("Peak of activations, at least", wording.size),
-}
+_TILES = ("device_time_us", "est_time_us", "macs", "layers", "subgraphs", "arm_nodes", "peak_live_bytes")
 _NOT_FOR_A_PAGE = re.compile(
     r'(?s)\A.*?(?=<svg)|<metadata>.*?</metadata>|<!--.*?-->|<title>[^<]*</title>|(?<=<g) id="[^"]*"'
 )
@@ -48,10 +40,11 @@ _NOT_FOR_A_PAGE = re.compile(
 
 
 def report_html(run: Run, baseline: Run | None = None) -> str:
-    network, other = build_of(run).network, baseline and build_of(baseline).network
+    network, other = run.network, baseline and baseline.network
     plots, left_out = _plots(run, baseline)
     has_advice = run.verdict is not Verdict.FAILED and find_advice(run)
-    values = ((label, show, getattr(run.overview, key)) for key, (label, show) in _TILES.items())
+    totals = {RUNS[name]: value for name in _TILES if (value := getattr(run.overview, name)) is not None}
+    difference = diff(baseline, run) if baseline else None
     return fill(
         "report.html",
         name=run_name(run),
@@ -60,15 +53,15 @@ def report_html(run: Run, baseline: Run | None = None) -> str:
         overview=run.overview,
         findings=diagnosis(run, everything=True),
         advice=_without(speed_advice(run), "Time") if has_advice else None,
-        tiles=[(label, show(value)) for label, show, value in values if value is not None and network.layers],
+        tiles=[(column.title, column.show(value)) for column, value in totals.items() if network.layers],
         totals=_without(summary(run), "", "Advice"),
-        changes=changes(diff(baseline, run)) if baseline else None,
+        changes=changes(difference) if difference else None,
         baseline_name=wording.short_names(network.name, other.name)[1] if other else None,
         precision=asked_against_got(run) if len(run.requests) else None,
         plots=plots,
         left_out=left_out,
         graph=_graph(run) if network.is_linked else None,
-        layers=layer_table(network, other if other and other.layers else None) if network.layers else None,
+        layers=layer_table(run, baseline, difference) if network.layers else None,
         version=metadata.version("tidl-logparse"),
     )
 
@@ -84,7 +77,7 @@ def _inline(svg: bytes) -> Markup:
 def _plots(run: Run, baseline: Run | None) -> tuple[list[tuple[str, Markup]], list[str]]:
     """Each plot that the run has the figures for, with the baseline if possible; and why the others are missing."""
     plots, left_out = [], []
-    for kind in _PLOTS if build_of(run).network.layers or len(run.memrecs) else ():
+    for kind in _PLOTS if run.network.layers or len(run.memrecs) else ():
         for other in dict.fromkeys((baseline, None)):
             try:
                 picture = render(partial(kind, run, baseline=other), "svg")
@@ -104,7 +97,7 @@ def _names(run: Run) -> tuple[str, str]:
 
 def _graph(run: Run) -> Markup | str:
     """The picture, or why there is none."""
-    layers = build_of(run).network.layers
+    layers = run.network.layers
     if len(layers) > _MOST_LEGIBLE_LAYERS:
         return f"With {len(layers):,} layers, the graph would not be legible. `plot graph` draws any part of it."
     try:

@@ -1,22 +1,17 @@
 """The report's table of layers, and all the figures that a selected layer shows."""
 
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from tidl_logparse import wording
-from tidl_logparse.comparison.side_by_side import differ
+from tidl_logparse.comparison.diff import Diff
 from tidl_logparse.knowledge.layer_types import short_name
 from tidl_logparse.network.layer import Layer
 from tidl_logparse.network.network import Network
 from tidl_logparse.plot._layer_axis import Place, aligned, anchor_of
-from tidl_logparse.tables.layer_rows import layer_rows
-from tidl_logparse.tables.schema import Row
-
-
-class _Field(NamedTuple):
-    title: str
-    show: Callable[[Any], str] = wording.cell
-    in_table: bool = False
+from tidl_logparse.run import Run
+from tidl_logparse.tables.frames import rows_of
+from tidl_logparse.tables.layer_rows import rows_by_layer
+from tidl_logparse.tables.schema import LAYERS, Column, Row
 
 
 class Cell(NamedTuple):
@@ -25,67 +20,44 @@ class Cell(NamedTuple):
     """To sort by, in a column of numbers."""
 
 
-_FIELDS = {
-    "layer_type": _Field("Type", short_name, in_table=True),
-    "name": _Field("Name", in_table=True),
-    "in_dims": _Field("Input shape", wording.dims),
-    "out_dims": _Field("Output shape", wording.dims, in_table=True),
-    "element_type": _Field("Element type", in_table=True),
-    "macs": _Field("MACs", wording.whole, in_table=True),
-    "out_bytes": _Field("Output size", wording.size, in_table=True),
-    "memory_space": _Field("Output lies in", in_table=True),
-    "est_time_us": _Field("Estimated time", wording.duration, in_table=True),
-    "bound": _Field("Bound by", in_table=True),
-    "device_cycles": _Field("Measured cycles", wording.whole, in_table=True),
-    "device_time_us": _Field("Measured time", wording.duration),
-    "rough_time_us": _Field("Our rough time", wording.duration),
-    "est_time_share": _Field("Estimated share of time", wording.share),
-    "est_peak_share": _Field("Estimated share of peak", wording.share),
-    "device_peak_share": _Field("Measured share of peak", wording.share),
-    "ddr_read_bytes": _Field("Estimated DDR reads", wording.size),
-    "ddr_write_bytes": _Field("Estimated DDR writes", wording.size),
-    "live_bytes": _Field("All live tensors", wording.size),
-    "kernel": _Field("Kernel", wording.dims),
-    "stride": _Field("Stride", wording.dims),
-    "groups": _Field("Groups"),
-    "activation": _Field("Activation"),
-    "pooling": _Field("Pooling"),
-    "weight_bits": _Field("Weight bits"),
-    "scale": _Field("Scale"),
-    "zero_point": _Field("Zero point"),
-    "range_min": _Field("Least value"),
-    "range_max": _Field("Greatest value"),
-    "impact_factor": _Field("Impact factor"),
-    "chosen_by_search": _Field("Chosen by the search", lambda chosen: "yes" if chosen else "no"),
-    "data_id": _Field("Data id"),
-    "step": _Field("Step"),
-}
+_SHAPES = [Column(f"{side}_dims", "integers", "", f"{side}put shape", wording.dims) for side in ("in", "out")]
+_FIELDS = {column.name: column for column in (*LAYERS.columns[:4], *_SHAPES, *LAYERS.columns[4:]) if column.label}
+_IN_TABLE = (
+    "layer_type", "name", "out_dims", "element_type", "macs", "out_bytes", "memory_space", "est_time_us", "bound",
+    "device_cycles",
+)  # fmt: skip
 _AMOUNTS = ("macs", "out_bytes", "est_time_us", "device_cycles")
-_NO_CHANGE = ("name", "data_id", "step", "live_bytes", "est_time_share", "rough_time_us")
-"""These differ as soon as another layer does."""
 _Sides = tuple[Row | None, Row | None]
 """The baseline's figures, and the run's."""
 
 
-def layer_table(network: Network, baseline: Network | None) -> dict[str, Any]:
-    places: list[Place] = aligned(network, baseline) if baseline else [(layer, None) for layer in network.layers]
-    figures = _figures(network) | (_figures(baseline) if baseline else {})
+def layer_table(run: Run, baseline_run: Run | None, difference: Diff | None) -> dict[str, Any]:
+    """`difference` is from the baseline to the run. It alone decides which layers are paired, and which changed."""
+    network, figures = run.network, _figures(run)
+    baseline = None
+    statuses: dict[Place, str] = {(layer, None): "" for layer in network.layers}
+    if baseline_run and difference and baseline_run.network.layers:
+        # A baseline that is the run itself has the same layers, and so the same figures.
+        baseline, figures = baseline_run.network, figures | _figures(baseline_run)
+        statuses = _statuses(difference, network, baseline)
+    places = list(statuses)
     sides: list[_Sides] = [(figures.get(other), figures.get(own)) for own, other in places]
     anchors = {layer: anchor_of(place) for place in places for layer in place if layer}
     labels = [network.label(own) if own else f"was {network.label(other)}" if other else "" for own, other in places]
     columns = {"Layer": [Cell(label, at) for at, label in enumerate(labels)]}
-    columns |= {"Change": [Cell(_status(*own)) for own in sides]} if baseline else {}
-    for key, field in _FIELDS.items():
-        if field.in_table and any(row and row[key] is not None for own in sides for row in own):
+    if baseline:
+        columns["Change"] = [Cell(status) for status in statuses.values()]
+    for key in _IN_TABLE:
+        if any(row and row[key] is not None for both in sides for row in both):
             columns |= _columns(key, sides, is_compared=bool(baseline))
     rows: list[Row] = []
     details = {}
     for at, (own, other) in enumerate(places):
         layer, owner = (own, network) if own else (other, baseline)
         assert layer and owner
-        bits = layer.bits or owner.computing_bits(layer)
+        bits = 16 if owner.is_16_bit(layer) else layer.bits
         filters = {"type": layer.type and short_name(layer.type), "width": bits and f"{bits} bits"}
-        filters |= {"space": layer.memory_space, "change": _status(*sides[at]) if baseline else None}
+        filters |= {"space": layer.memory_space, "change": statuses[places[at]] or None}
         rows.append({"id": anchors[layer], "cells": [cells[at] for cells in columns.values()], "filters": filters})
         details[anchors[layer]] = {
             "figures": [_steps(key, sides[at]) if baseline else [_text(key, sides[at][1])] for key in _FIELDS],
@@ -100,19 +72,24 @@ def layer_table(network: Network, baseline: Network | None) -> dict[str, Any]:
     }
 
 
-def _figures(network: Network) -> dict[Layer | None, Row]:
+def _figures(run: Run) -> dict[Layer | None, Row]:
     return {
-        layer: row
-        | {"in_dims": layer.in_shape.dims, "out_dims": layer.out_shape.dims}
-        | {"kernel": layer.kernel or None, "stride": layer.stride or None}
-        for layer, row in zip(network.layers, layer_rows(network), strict=True)
+        layer: row | {"in_dims": layer.in_shape.dims, "out_dims": layer.out_shape.dims}
+        for layer, row in rows_by_layer(run.network, run.timing).items()
     }
 
 
-def _status(before: Row | None, after: Row | None) -> str:
-    if not (before and after):
-        return "added" if after else "removed"
-    return "changed" if any(differ(before[key], after[key]) for key in _FIELDS if key not in _NO_CHANGE) else "same"
+def _statuses(difference: Diff, network: Network, baseline: Network) -> dict[Place, str]:
+    """In the order of the plots."""
+    of_baseline, of_run = ({layer.key: layer for layer in side.layers} for side in (baseline, network))
+    statuses: dict[Place, str] = {
+        (of_run.get((row["subgraph_b"], row["layer_b"])), of_baseline.get((row["subgraph_a"], row["layer_a"]))): row[
+            "status"
+        ]
+        for row in rows_of(difference.layers[["subgraph_a", "layer_a", "subgraph_b", "layer_b", "status"]])
+    }
+    partner = {layer: other for layer, other in statuses if layer and other}
+    return {place: statuses[place] for place in aligned(network, baseline, partner)}
 
 
 def _change(key: str, sides: _Sides) -> float | None:

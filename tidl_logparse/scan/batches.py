@@ -5,16 +5,16 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from tidl_logparse.compilation import each_compile, follow_compile
 from tidl_logparse.errors import ReadError
 from tidl_logparse.inputs.discovery import FoundRun, find_runs
 from tidl_logparse.inputs.file import File
 from tidl_logparse.inputs.folder import open_path
 from tidl_logparse.inputs.run_files import RunFiles, read_found
-from tidl_logparse.network.build import Assumptions, assemble_build
+from tidl_logparse.log import each_compile
+from tidl_logparse.network.assembly import Assumptions
+from tidl_logparse.run import Run
 from tidl_logparse.scan.dataset import COLUMNS, FORMAT_VERSION, RUNS, to_parquet
 from tidl_logparse.tables.builders import BUILDERS
-from tidl_logparse.tables.overview_row import overview
 from tidl_logparse.tables.schema import Row
 
 UNREADABLE = "unreadable"
@@ -86,6 +86,6 @@ def _read(run: FoundRun, encoding: str) -> dict[str, dict[str, list[Row]]]:
 
 
 def _tables(files: RunFiles) -> dict[str, list[Row]]:
-    build = assemble_build(follow_compile(files), Assumptions())
-    totals = {key: value for key, value in vars(overview(build)).items() if key != "name"}
-    return {RUNS: [totals], **{name: list(rows(build)) for name, rows in BUILDERS.items()}}
+    run = Run(files, Assumptions())
+    totals = {key: value for key, value in vars(run.overview).items() if key != "name"}
+    return {RUNS: [totals], **{name: list(rows(run)) for name, rows in BUILDERS.items()}}

@@ -5,12 +5,11 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from tidl_logparse.knowledge.catalogue import read_toml
-from tidl_logparse.network.build import Build
 from tidl_logparse.network.layer import Layer
 from tidl_logparse.network.nodes import Node, by_recipe
-from tidl_logparse.run import Run, RunOrPath, as_run, build_of
+from tidl_logparse.network.timing import Times
+from tidl_logparse.run import Run, RunOrPath, as_run
 from tidl_logparse.speed.rules import RULES
-from tidl_logparse.speed.times import LayerTimes, best_times
 from tidl_logparse.tables.frames import make_frame
 from tidl_logparse.tables.schema import Column
 from tidl_logparse.wording import counted, listed, sentence
@@ -57,34 +56,33 @@ def advise(run: RunOrPath) -> "pd.DataFrame":
 
 
 def find_advice(run: Run) -> list[Advice]:
-    build = build_of(run)
-    times = best_times(build, run.overview.est_time_us)
-    found = [*_on_the_arm(build), *_of_the_layers(build, times)]
+    times = run.timing.of_layers
+    found = [*_on_the_arm(run), *_of_the_layers(run, times)]
     found.sort(key=lambda own: (-(own.saving_us or 0), not own.is_urgent, -(own.time_us or 0)))
     # Nodes on the Arm have no time to compete with, and are never crowded out.
     kept = sorted(found, key=lambda own: bool(own.layers))[:MOST_ROWS]
     return [own for own in found if own in kept]
 
 
-def _of_the_layers(build: Build, times: LayerTimes) -> Iterator[Advice]:
+def _of_the_layers(run: Run, times: Times) -> Iterator[Advice]:
     for code, rule in RULES.items():
-        if not (hit := rule(build, times)):
+        if not (hit := rule(run, times)):
             continue
         # TI rounds each layer's time, so the layers can add up to more than the total.
-        own_us = min(sum(times.us.get(layer, 0) for layer in hit.layers), times.total_us)
+        own_us = min(sum(times.us.get(layer, 0) for layer in hit.layers), times.summed_us)
         time_us = round(own_us, 1) if times.us and hit.layers else None
         cost_us = time_us if hit.saving_us is None else hit.saving_us
-        matters = code in _COSTLY_FOR_CERTAIN if cost_us is None else cost_us >= _LEAST_SHARE * times.total_us
+        matters = code in _COSTLY_FOR_CERTAIN if cost_us is None else cost_us >= _LEAST_SHARE * times.summed_us
         if matters or not hit.layers:
             words, texts = {"layers": counted(len(hit.layers), "layer"), **hit.words}, read_toml("advice.toml")[code]
             title, cause, fix = (texts[key].format_map(words) for key in ("title", "cause", "fix"))
             yield Advice(code, title, cause, fix, hit.layers, time_us, hit.saving_us and round(hit.saving_us, 1))
 
 
-def _on_the_arm(build: Build) -> Iterator[Advice]:
+def _on_the_arm(run: Run) -> Iterator[Advice]:
     """A row for each recipe; those from the fourth on share one."""
-    nodes = build.nodes_with_offload
-    inner = _between_offloaded_nodes(nodes, build.network.subgraph_count)
+    nodes = run.partition.with_offload
+    inner = _between_offloaded_nodes(nodes, run.network.subgraph_count)
     rows = []
     for (kind, reason), group in by_recipe(nodes).items():
         splitting = None if inner is None else len(inner.intersection(group))

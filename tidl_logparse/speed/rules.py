@@ -8,11 +8,11 @@ from math import log2
 from tidl_logparse import wording
 from tidl_logparse.knowledge import layer_types as types
 from tidl_logparse.knowledge.option_names import OUTPUT_LIST
-from tidl_logparse.network.build import Build
 from tidl_logparse.network.layer import Layer
-from tidl_logparse.network.rough_time import DDR_BYTES_PER_TRANSFER
+from tidl_logparse.network.rough_time import DDR_BYTES_PER_TRANSFER, has_weights_in_ddr, rough_time_us
+from tidl_logparse.network.timing import Times
 from tidl_logparse.precision.costs import estimated_times, rough_times
-from tidl_logparse.speed.times import LayerTimes, has_weights_in_ddr, normal_time_us
+from tidl_logparse.run import Run
 
 _SET_UP_US = 6
 _LEAST_TINY_SHARE = 0.25
@@ -36,7 +36,7 @@ class Hit:
     """For the braces in the rule's text."""
 
 
-Rule = Callable[[Build, LayerTimes], Hit | None]
+Rule = Callable[[Run, Times], Hit | None]
 
 
 def _hit(layers: Iterable[Layer], **words: object) -> Hit | None:
@@ -47,32 +47,33 @@ def _only_moves(layer: Layer) -> bool:
     return types.short_name(layer.type or "") in _MOVERS
 
 
-def weights_in_ddr(build: Build, times: LayerTimes) -> Hit | None:
-    network = build.network
-    if not (layers := [layer for layer in network.layers if has_weights_in_ddr(layer, build)]):
+def weights_in_ddr(run: Run, times: Times) -> Hit | None:
+    network, soc = run.network, run.network.target.soc
+    layers = [layer for layer in network.layers if has_weights_in_ddr(layer, soc, network.computing_bits(layer))]
+    if not layers:
         return None
-    savings = [
-        max(times.us[layer] - normal_time_us(layer, build), 0) for layer in layers if layer.rough_time_us and times.us
-    ]
-    room = network.target.on_chip_bytes or next(((soc.on_chip_kb or 0) * 1024 for soc in network.target.socs), 0)
-    first = "Compile in 8 bits, which halves the weights. " * any(
-        network.computing_bits(layer) == 16 for layer in layers
-    )
-    return Hit(layers, sum(savings) or None, {"room": f"{room // 1024:,} KB" if room else "share", "first": first})
+    saving_us = 0.0
+    for layer in layers:
+        normal_us = rough_time_us(layer, network, network.computing_bits(layer), weights_on_chip=True)
+        saving_us += max(times.us.get(layer, 0) - normal_us, 0) if normal_us else 0
+    room_kb = (network.target.on_chip_bytes or 0) // 1024 or (soc and soc.on_chip_kb)
+    has_wide_weights = any(network.computing_bits(layer) == 16 for layer in layers)
+    first = "Compile in 8 bits, which halves the weights. " if has_wide_weights else ""
+    return Hit(layers, saving_us or None, {"room": f"{room_kb:,} KB" if room_kb else "share", "first": first})
 
 
-def all_16_bit(build: Build, times: LayerTimes) -> Hit | None:
-    if not (build.network.is_16_bit_throughout and build.network.layers):
+def all_16_bit(run: Run, times: Times) -> Hit | None:
+    if not (run.network.is_16_bit_throughout and run.network.layers):
         return None
-    layers = [layer for layer in build.network.layers if layer.computes]
-    if not ((both := estimated_times(build) or rough_times(build.network)) and times.us):
+    layers = [layer for layer in run.network.layers if layer.computes]
+    if not ((both := estimated_times(run) or rough_times(run)) and times.us):
         return Hit(layers, None, {"narrow": "a quarter of the time"})
     narrow_us = sum(times.us[layer] * both.narrow[layer] / both.wide[layer] for layer in times.us if both.wide[layer])
-    return Hit(layers, times.total_us - narrow_us, {"narrow": wording.duration(narrow_us)})
+    return Hit(layers, times.summed_us - narrow_us, {"narrow": wording.duration(narrow_us)})
 
 
-def feature_maps_in_ddr(build: Build, times: LayerTimes) -> Hit | None:
-    network, options = build.network, build.compilation.options
+def feature_maps_in_ddr(run: Run, times: Times) -> Hit | None:
+    network, options = run.network, run.settings
     # A network's inputs and outputs always lie in DDR.
     spilled = {
         layer
@@ -109,8 +110,8 @@ def _wait_us(layer: Layer, time_us: float, transfer_us: float) -> float:
     return min(transfer_us, time_us / 2)
 
 
-def narrow_convolutions(build: Build, _: LayerTimes) -> Hit | None:
-    network = build.network
+def narrow_convolutions(run: Run, _: Times) -> Hit | None:
+    network = run.network
     width = round((network.target.peak_macs_per_cycle or 0) ** 0.5) // (2 if network.is_16_bit_throughout else 1)
     dense = (layer for layer in network.layers if layer.type == types.CONVOLUTION and not layer.is_depthwise)
     return _hit(
@@ -118,25 +119,25 @@ def narrow_convolutions(build: Build, _: LayerTimes) -> Hit | None:
     )
 
 
-def depthwise(build: Build, _: LayerTimes) -> Hit | None:
-    layers = [layer for layer in build.network.layers if layer.is_depthwise]
+def depthwise(run: Run, _: Times) -> Hit | None:
+    layers = [layer for layer in run.network.layers if layer.is_depthwise]
     others = ", besides those whose weights stay in DDR" * any(layer.weights_in_ddr for layer in layers)
     return _hit((layer for layer in layers if not layer.weights_in_ddr), others=others)
 
 
-def many_tiny_layers(_: Build, times: LayerTimes) -> Hit | None:
+def many_tiny_layers(_: Run, times: Times) -> Hit | None:
     tiny = {layer: time for layer, time in times.us.items() if layer.computes and 0 < time < 2 * _SET_UP_US}
-    return _hit(tiny) if sum(tiny.values()) > _LEAST_TINY_SHARE * times.total_us else None
+    return _hit(tiny) if sum(tiny.values()) > _LEAST_TINY_SHARE * times.summed_us else None
 
 
-def data_movement(build: Build, _: LayerTimes) -> Hit | None:
-    layers = list(filter(_only_moves, build.network.layers))
+def data_movement(run: Run, _: Times) -> Hit | None:
+    layers = list(filter(_only_moves, run.network.layers))
     counts = Counter(types.short_name(layer.type or "") for layer in layers).most_common()
     cures = "; ".join(dict.fromkeys(_MOVERS[name] for name, _ in counts))
     return _hit(layers, types=wording.listed(f"{count} {name}" for name, count in counts), cures=cures)
 
 
-def slow_resize(build: Build, _: LayerTimes) -> Hit | None:
+def slow_resize(run: Run, _: Times) -> Hit | None:
     def is_slow(layer: Layer) -> bool:
         before, after = layer.in_shape, layer.out_shape
         if not (before.h and before.w and after.h and after.w):
@@ -144,45 +145,45 @@ def slow_resize(build: Build, _: LayerTimes) -> Hit | None:
         ratio = after.h / before.h
         return ratio != after.w / before.w or ratio > 4 or not log2(ratio).is_integer()
 
-    return _hit(layer for layer in build.network.layers if layer.type == types.RESIZE and is_slow(layer))
+    return _hit(layer for layer in run.network.layers if layer.type == types.RESIZE and is_slow(layer))
 
 
-def transposed_convolution(build: Build, _: LayerTimes) -> Hit | None:
-    return _hit(layer for layer in build.network.layers if layer.type == types.DECONVOLUTION)
+def transposed_convolution(run: Run, _: Times) -> Hit | None:
+    return _hit(layer for layer in run.network.layers if layer.type == types.DECONVOLUTION)
 
 
-def float_input(build: Build, times: LayerTimes) -> Hit | None:
+def float_input(run: Run, times: Times) -> Hit | None:
     # Later subgraphs get floats from the Arm's nodes, whatever the application feeds in.
-    inputs = (layer for layer in build.network.layers if layer.is_input and not layer.subgraph)
+    inputs = (layer for layer in run.network.layers if layer.is_input and not layer.subgraph)
     layers = [reader for layer in inputs if layer.element_type == "float32" for reader in layer.readers]
-    if not layers or build.network.tensor_bits == 32:
+    if not layers or run.network.tensor_bits == 32:
         return None
     return Hit(layers, 0.75 * sum(times.us.get(layer, 0) for layer in layers) or None)
 
 
-def conversion_on_arm(build: Build, _: LayerTimes) -> Hit | None:
+def conversion_on_arm(run: Run, _: Times) -> Hit | None:
     """Only a runtime converts; with the stand-alone importer, the application's own code does."""
-    asked = build.compilation.options.number("add_data_convert_ops")
-    inputs = [layer for layer in build.network.layers if layer.is_input]
+    asked = run.settings.number("add_data_convert_ops")
+    inputs = [layer for layer in run.network.layers if layer.is_input]
     unconverted = any(reader.type != types.DATA_CONVERT for layer in inputs for reader in layer.readers)
     on_arm = {
-        "inputs": asked in (0, 2) or (asked is None and unconverted and build.runtime_nodes),
+        "inputs": asked in (0, 2) or (asked is None and unconverted and run.partition.runtime_nodes),
         "outputs": asked in (0, 1),
     }
     ends = [end for end, is_on_arm in on_arm.items() if is_on_arm]
     return Hit([], None, {"ends": " and ".join(ends)}) if ends else None
 
 
-def idle_cores(build: Build, _: LayerTimes) -> Hit | None:
-    cores = min((soc.cores for soc in build.network.target.socs), default=1)
-    used = [build.compilation.options.number(name) or 1 for name in ("num_cores", "numCores", "NUMCORES")]
-    if cores == 1 or max(*used, *(net.cores_used for net in build.net_bins)) > 1:
+def idle_cores(run: Run, _: Times) -> Hit | None:
+    cores = min((soc.cores for soc in run.network.target.socs), default=1)
+    used = [run.settings.number(name) or 1 for name in ("num_cores", "numCores", "NUMCORES")]
+    if cores == 1 or max(*used, *(net.cores_used for net in run.network.net_bins)) > 1:
         return None
-    return _hit((layer for layer in build.network.layers if layer.computes), cores=cores)
+    return _hit((layer for layer in run.network.layers if layer.computes), cores=cores)
 
 
-def extra_subgraphs(build: Build, _: LayerTimes) -> Hit | None:
-    count = build.network.subgraph_count or 0
+def extra_subgraphs(run: Run, _: Times) -> Hit | None:
+    count = run.network.subgraph_count or 0
     return Hit([], None, {"count": count}) if count > 1 else None
 
 

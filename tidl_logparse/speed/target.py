@@ -6,10 +6,10 @@ from typing import NamedTuple
 from tidl_logparse.errors import CannotAnswerError
 from tidl_logparse.knowledge.layer_types import TRUE_MACS
 from tidl_logparse.knowledge.socs import SLOWDOWN_AT_16_BITS
-from tidl_logparse.network.build import Build
 from tidl_logparse.network.layer import Shape
 from tidl_logparse.network.network import GET_LAYERS
-from tidl_logparse.speed.times import LayerTimes
+from tidl_logparse.network.timing import Times
+from tidl_logparse.run import Run
 
 _SIZE_STEP = 32
 """Most networks halve their input five times."""
@@ -26,8 +26,8 @@ class Reach(NamedTuple):
     """The height and the width at which the time would meet the target, if time goes with the input's area."""
 
 
-def reach(build: Build, times: LayerTimes, target_ms: float) -> Reach:
-    network = build.network
+def reach(run: Run, times: Times, target_ms: float) -> Reach:
+    network = run.network
     if not 0 < target_ms < 1e9:
         raise CannotAnswerError(f"The target is a time in milliseconds above 0, not {target_ms:g}.")
     if network.macs is None:
@@ -37,8 +37,8 @@ def reach(build: Build, times: LayerTimes, target_ms: float) -> Reach:
     macs = sum(layer.macs or 0 for layer in network.layers if layer.type in TRUE_MACS)
     clock_mhz = network.target.estimate_clock_mhz
     floor_us = macs / network.target.peak_macs_per_cycle / clock_mhz
-    side_ratio = sqrt(1000 * target_ms / times.total_us)
+    side_ratio = sqrt(1000 * target_ms / times.summed_us)
     shape = next((layer.out_shape for layer in network.layers if layer.is_input), Shape())
     height, width = (int((side or 0) * side_ratio) // _SIZE_STEP * _SIZE_STEP for side in (shape.h, shape.w))
     size = (height, width) if side_ratio < 1 and height and width else None
-    return Reach(1000 * target_ms, times.total_us, floor_us, floor_us * SLOWDOWN_AT_16_BITS, clock_mhz, size)
+    return Reach(1000 * target_ms, times.summed_us, floor_us, floor_us * SLOWDOWN_AT_16_BITS, clock_mhz, size)

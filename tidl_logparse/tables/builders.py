@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
+from typing import TYPE_CHECKING
 
 from tidl_grammars.files.bufinfo import LayerBuffers
 from tidl_grammars.files.param_debug import ParamError
@@ -12,10 +13,11 @@ from tidl_logparse.knowledge.element_types import bits_of, count_elements, size_
 from tidl_logparse.knowledge.memory_roles import SEGMENT_ROLES
 from tidl_logparse.knowledge.option_names import common_name
 from tidl_logparse.network import endpoints
-from tidl_logparse.network.build import Build
-from tidl_logparse.network.lifetimes import lifetimes
 from tidl_logparse.tables.layer_rows import layer_rows
 from tidl_logparse.tables.schema import PARAM_ERRORS, PERFSIM, Row, Table
+
+if TYPE_CHECKING:
+    from tidl_logparse.run import Run
 
 
 def _place(place: Place | None) -> Row:
@@ -26,61 +28,61 @@ def _fields(record: object, *names: str) -> Row:
     return {name: getattr(record, name) for name in names}
 
 
-def _mirror(build: Build, kind: type[object], table: Table) -> Iterator[Row]:
+def _mirror(run: "Run", kind: type[object], table: Table) -> Iterator[Row]:
     """The records of a per-subgraph file, whose fields are named like the columns between `subgraph` and `source`."""
     names = [column.name for column in table.columns[1:-2]]
-    for number, files in build.subgraph_files.items():
+    for number, files in run.network.files.items():
         yield from ({"subgraph": number, **_fields(entry.record, *names), **_place(entry)} for entry in files.all(kind))
 
 
-def layers(build: Build) -> Iterator[Row]:
-    return layer_rows(build.network)
+def layers(run: "Run") -> Iterator[Row]:
+    return layer_rows(run.network, run.timing)
 
 
-def passes(build: Build) -> Iterator[Row]:
-    for pass_id, own in enumerate(build.compilation.timeline.passes):
-        subgraph = build.network.subgraph_of(own.subgraph)
+def passes(run: "Run") -> Iterator[Row]:
+    for pass_id, own in enumerate(run.log.timeline.passes):
+        subgraph = run.network.subgraph_of(own.subgraph)
         yield {"pass_id": pass_id, "subgraph": subgraph, **_fields(own, "kind", "iteration"), **_place(own.start)}
 
 
-def memrecs(build: Build) -> Iterator[Row]:
-    for execution in build.compilation.timeline.executions:
+def memrecs(run: "Run") -> Iterator[Row]:
+    for execution in run.log.timeline.executions:
         yield from execution.allocation.records(pass_id=execution.pass_id, pass_kind=execution.pass_kind)
 
 
-def buffer_segments(build: Build) -> Iterator[Row]:
-    for pass_id, own in enumerate(build.compilation.timeline.passes):
+def buffer_segments(run: "Run") -> Iterator[Row]:
+    for pass_id, own in enumerate(run.log.timeline.passes):
         for entry in own.segments:
             role = SEGMENT_ROLES.get(entry.record.segment)
             yield {"pass_id": pass_id, "role": role, **vars(entry.record), **_place(entry)}
 
 
-def io_tensors(build: Build) -> Iterator[Row]:
-    printed = (endpoints.printed_by(execution, build) for execution in build.compilation.timeline.executions)
+def io_tensors(run: "Run") -> Iterator[Row]:
+    printed = (endpoints.printed_by(execution, run) for execution in run.log.timeline.executions)
     return (
         endpoint._asdict()
-        for group in (*printed, endpoints.in_io_bins(build), endpoints.in_nbinfo(build))
+        for group in (*printed, endpoints.in_io_bins(run), endpoints.in_nbinfo(run))
         for endpoint in group
     )
 
 
-def perfsim(build: Build) -> Iterator[Row]:
-    return _mirror(build, LayerCost, PERFSIM)
+def perfsim(run: "Run") -> Iterator[Row]:
+    return _mirror(run, LayerCost, PERFSIM)
 
 
-def param_errors(build: Build) -> Iterator[Row]:
-    return _mirror(build, ParamError, PARAM_ERRORS)
+def param_errors(run: "Run") -> Iterator[Row]:
+    return _mirror(run, ParamError, PARAM_ERRORS)
 
 
-def buffers(build: Build) -> Iterator[Row]:
-    for number, files in build.subgraph_files.items():
+def buffers(run: "Run") -> Iterator[Row]:
+    for number, files in run.network.files.items():
         for entry in files.all(LayerBuffers):
             for buffer in entry.record.buffers:
                 yield {"subgraph": number, "layer": entry.record.layer, **vars(buffer), **_place(entry)}
 
 
-def cycles(build: Build) -> Iterator[Row]:
-    for table in build.measurements.tables:
+def cycles(run: "Run") -> Iterator[Row]:
+    for table in run.network.measurements.tables:
         for line, row in table.rows:
             figures: Row = {"layer": table.layer_number(row), "device_cycles": row.cycles}
             if table.counts_traffic:
@@ -89,37 +91,37 @@ def cycles(build: Build) -> Iterator[Row]:
             yield {**_fields(table, "subgraph", "inference"), **figures, "source": table.header.source, "line": line}
 
 
-def options(build: Build) -> Iterator[Row]:
-    own = build.compilation.options
-    known = {entry.record.name for entry in own.entries}
-    for entry in (*own.entries, *(entry for entry in own.of_inference if entry.record.name not in known)):
+def options(run: "Run") -> Iterator[Row]:
+    settings = run.settings
+    known = {entry.record.name for entry in settings.entries}
+    for entry in (*settings.entries, *(entry for entry in settings.of_inference if entry.record.name not in known)):
         yield {"setting": common_name(entry.record.name), **vars(entry.record), **_place(entry)}
 
 
-def requests(build: Build) -> Iterator[Row]:
-    for request in build.requests:
+def requests(run: "Run") -> Iterator[Row]:
+    for request in run.listed_names:
         subgraph, layer = request.layer.key if request.layer else (None, None)
         own = _fields(request, "name", "widens", "status")
         yield {**own, "subgraph": subgraph, "layer": layer, **_place(request.place)}
 
 
-def findings(build: Build) -> Iterator[Row]:
-    for finding in build.findings:
+def findings(run: "Run") -> Iterator[Row]:
+    for finding in run.all_findings:
         kind = finding.kind
         own = _fields(finding, "severity", "message", "occurrences", "source", "line", "symptom_of")
         yield {**own, "code": kind.code, "cause": kind.cause, "fix": kind.fix or None, "sure": kind.sure or None}
 
 
-def nodes(build: Build) -> Iterator[Row]:
-    for node in build.nodes:
+def nodes(run: "Run") -> Iterator[Row]:
+    for node in run.partition.nodes:
         row = _fields(node, "node", "name", "op", "offloaded", "subgraph", "layer", "reason") | _place(node.place)
         if own := node.in_model:
             row |= {"op_version": own.version, "model_graph": own.graph, **_fields(own, "inputs", "outputs")}
         yield row
 
 
-def weights(build: Build) -> Iterator[Row]:
-    model = build.compilation.files.model
+def weights(run: "Run") -> Iterator[Row]:
+    model = run.files.model
     for weight in model.record.weights if model else ():
         row = _fields(weight, "node", "name", "dims", "element_type", "constant")
         if own := weight.range:
@@ -127,15 +129,15 @@ def weights(build: Build) -> Iterator[Row]:
         yield {**row, "size_bytes": size_bytes(weight.dims, bits_of(weight.element_type)), "model_graph": weight.graph}
 
 
-def tensors(build: Build) -> Iterator[Row]:
+def tensors(run: "Run") -> Iterator[Row]:
     layouts = {
-        (build.network.subgraph_of(execution.subgraph), entry.record.data_id): entry.record.layout
-        for execution in build.compilation.timeline.executions
+        (run.network.subgraph_of(execution.subgraph), entry.record.data_id): entry.record.layout
+        for execution in run.log.timeline.executions
         if execution.pass_kind != "search"
         for entry in execution.io_tensors
     }
-    layouts |= {(own.subgraph, own.data_id or 0): own.layout for own in endpoints.in_io_bins(build)}
-    for life in (life for subgraph in build.network.subgraphs for life in lifetimes(subgraph)):
+    layouts |= {(own.subgraph, own.data_id or 0): own.layout for own in endpoints.in_io_bins(run)}
+    for life in (life for subgraph in run.network.subgraphs for life in subgraph.lifetimes()):
         layer = life.producer
         # TIDL computes channels-first; only a network's ends can be converted.
         layout = layouts.get((layer.subgraph, layer.data_id or 0), "NCHW" if life.role == "intermediate" else None)
@@ -146,7 +148,7 @@ def tensors(build: Build) -> Iterator[Row]:
             "origin": "tidl",
             "layout": layout,
         }
-    if model := build.compilation.files.model:
+    if model := run.files.model:
         yield from _model_tensors(model.record)
 
 
@@ -175,7 +177,7 @@ def _model_tensors(model: Model) -> Iterator[Row]:
         }
 
 
-BUILDERS: dict[str, Callable[[Build], Iterable[Row]]] = {
+BUILDERS: dict[str, Callable[["Run"], Iterable[Row]]] = {
     builder.__name__: builder
     for builder in (
         layers, passes, memrecs, buffer_segments, io_tensors, perfsim, buffers, cycles, param_errors,

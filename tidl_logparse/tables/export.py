@@ -12,11 +12,10 @@ import pandas as pd
 
 from tidl_logparse.errors import CannotAnswerError, import_extra
 from tidl_logparse.tables.frames import rows_of
-from tidl_logparse.wording import cell, printable
+from tidl_logparse.wording import cell, escape_markdown, markdown_table, printable
 
 _FORMULA = re.compile(r"\s*[=+\-@]")
 _NUMBER = re.compile(r"-?\d+(\.\d+)?([eE][-+]?\d+)?")
-_MARKDOWN = re.compile(r"[\\`*\[\]<>|&$~]|(?<![^\W_])_|_(?![^\W_])")
 
 
 @contextmanager
@@ -63,10 +62,15 @@ def _json(table: pd.DataFrame, path: Path) -> None:
 
 def _markdown(table: pd.DataFrame, path: Path) -> None:
     header, *rows = (
-        [_MARKDOWN.sub(r"\\\g<0>", "" if value is None else str(value)) for value in row] for row in _flat_rows(table)
+        [escape_markdown(value) if isinstance(value, str) else _number_text(value) for value in row]
+        for row in _flat_rows(table)
     )
-    rule = ["---:" if pd.api.types.is_numeric_dtype(dtype) else "---" for dtype in table.dtypes]
-    path.write_text("".join(f"| {' | '.join(row)} |\n" for row in (header, rule, *rows)), encoding="utf-8")
+    right_aligned = [pd.api.types.is_numeric_dtype(dtype) for dtype in table.dtypes]
+    path.write_text(markdown_table(header, rows, right_aligned) + "\n", encoding="utf-8")
+
+
+def _number_text(value: object) -> str:
+    return "" if value is None else str(value)
 
 
 def _excel(table: pd.DataFrame, path: Path) -> None:

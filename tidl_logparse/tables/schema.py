@@ -1,7 +1,11 @@
 """Every table and column. Frames, Parquet files, help text and the reference page all come from here."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal
+
+from tidl_logparse import wording
+from tidl_logparse.knowledge.layer_types import short_name
 
 Row = dict[str, Any]
 """Values by column. What is not known is None, or left out."""
@@ -13,6 +17,29 @@ class Column:
     name: str
     type: Type
     meaning: str
+    label: str | None = None
+    """What pages call the figure, as it stands inside a sentence. A column without a label is only in the tables."""
+    show: Callable[[Any], str] = wording.cell
+    compared: bool = False
+    """Whether a diff compares it."""
+    short_label: str | None = None
+    """For the head of a narrow column."""
+
+    @property
+    def words(self) -> str:
+        return self.label or self.name
+
+    @property
+    def heading(self) -> str:
+        return self.short_label or self.words
+
+    @property
+    def title(self) -> str:
+        """The label at the start of a sentence."""
+        return self.words[0].upper() + self.words[1:]
+
+    def text(self, value: object) -> str:
+        return wording.MISSING if value is None else self.show(value)
 
 
 @dataclass(frozen=True)
@@ -26,29 +53,47 @@ class Table:
     brief: tuple[str, ...] = ()
     """The columns that the terminal shows first."""
 
+    def __getitem__(self, name: str) -> Column:
+        return {column.name: column for column in self.columns}[name]
+
+    @property
+    def compared(self) -> tuple[str, ...]:
+        return tuple(column.name for column in self.columns if column.compared)
+
+
+def _compared(name: str, kind: Type, meaning: str, label: str, show: Callable[[Any], str] = wording.cell) -> Column:
+    return Column(name, kind, meaning, label, show, compared=True)
+
 
 def _axes(side: str, whose: str) -> tuple[Column, ...]:
     meanings = {
         "n": "batch", "dim1": "first extra axis (6-dim tables)", "dim2": "second extra axis (6-dim tables)",
         "c": "channels", "h": "height", "w": "width",
     }  # fmt: skip
-    return tuple(Column(f"{side}_{axis}", "integer", f"{meaning} of {whose}") for axis, meaning in meanings.items())
+    return tuple(
+        Column(f"{side}_{axis}", "integer", f"{meaning} of {whose}", compared=True)
+        for axis, meaning in meanings.items()
+    )
 
 
 SUBGRAPH = Column("subgraph", "integer", "TIDL's subgraph, from 0")
 LAYER = Column("layer", "integer", "the layer's number: Num in TIDL's layer table")
 PASS_ID = Column("pass_id", "integer", "the row of `passes`; NA if the log does not show which pass printed this")
 PASS_KIND = Column("pass_kind", "text", "that pass's kind")
-ELEMENT_TYPE = Column("element_type", "text", "numpy's name of the element type")
-SCALE = Column("scale", "number", "real = (q - zero_point) / scale; a large scale is a fine step")
-ZERO_POINT = Column("zero_point", "integer", "the integer that stands for 0")
-DIMS = Column("dims", "integers", "sizes, outermost first; None for one that is not fixed")
+ELEMENT_TYPE = _compared("element_type", "text", "numpy's name of the element type", "element type")
+SCALE = _compared("scale", "number", "real = (q - zero_point) / scale; a large scale is a fine step", "scale")
+ZERO_POINT = _compared("zero_point", "integer", "the integer that stands for 0", "zero point")
+DIMS = _compared("dims", "integers", "sizes, outermost first; None for one that is not fixed", "shape", wording.dims)
+SIZE = _compared("size_bytes", "integer", "the size", "size", wording.size)
 MODEL_GRAPH = Column("model_graph", "integer", "the source model's own graph, 0 for the main one")
-EST_TIME = Column("est_time_us", "number", "the network compiler's estimate of the layer's time")
+EST_TIME = Column("est_time_us", "number", "the network compiler's estimate of the layer's time",
+                  "estimated time", wording.duration, compared=True, short_label="estimate")  # fmt: skip
 DDR_TRAFFIC = (
-    Column("ddr_read_bytes", "integer", "estimated DDR reads; the perf-sim CSV rounds them to 10,240 bytes"),
-    Column("ddr_write_bytes", "integer", "estimated DDR writes, rounded in the same way"),
-)
+    _compared("ddr_read_bytes", "integer", "estimated DDR reads; the perf-sim CSV rounds them to 10,240 bytes",
+              "estimated DDR reads", wording.size),
+    _compared("ddr_write_bytes", "integer", "estimated DDR writes, rounded in the same way",
+              "estimated DDR writes", wording.size),
+)  # fmt: skip
 PLACE = (Column("source", "text", "the file"), Column("line", "integer", "the line, as `grep -n` counts"))
 
 LAYERS = Table(
@@ -58,43 +103,56 @@ LAYERS = Table(
     (
         SUBGRAPH,
         LAYER,
-        Column("layer_type", "text", "as TIDL prints it"),
-        Column("name", "text", "the name of the layer's output tensor"),
+        Column("layer_type", "text", "as TIDL prints it", "type", short_name),
+        Column("name", "text", "the name of the layer's output tensor", "name"),
         Column("name_may_be_cut", "boolean", "true if the name fills TIDL's 50 bytes and layer_info.txt is absent"),
-        Column("data_id", "integer", "the id of the tensor that the layer produces; NA for an output layer"),
+        Column("data_id", "integer", "the id of the tensor that the layer produces; NA for an output layer", "data id"),
         Column("inputs", "integers", "the data ids that the layer reads, in order"),
         *_axes("in", "the first input"),
         *_axes("out", "the output"),
-        Column("macs", "integer", "TIDL's count of operations; true MACs only for convolutions and inner products"),
-        Column("step", "integer", "the layer's place in execution order; if no file gives that, in the layer table"),
+        _compared("macs", "integer", "TIDL's count of operations; true MACs only for convolutions and inner products",
+                  "MACs", wording.macs),
+        Column("step", "integer", "the layer's place in execution order; if no file gives that, in the layer table",
+               "step"),
         ELEMENT_TYPE,
-        Column("weight_bits", "integer", "the width of the layer's weights, if it has any"),
+        _compared("weight_bits", "integer", "the width of the layer's weights, if it has any", "weight bits"),
         SCALE,
         ZERO_POINT,
-        Column("range_min", "number", "the least real value seen in calibration"),
-        Column("range_max", "number", "the greatest such value"),
-        Column("kernel_h", "integer", "kernel height; 0 for a global pooling"),
-        Column("kernel_w", "integer", "kernel width"),
-        Column("stride_h", "integer", "vertical stride"),
-        Column("stride_w", "integer", "horizontal stride"),
-        Column("groups", "integer", "a convolution's groups"),
-        Column("activation", "text", "the fused activation, as TIDL names it"),
-        Column("pooling", "text", "the kind of pooling, as TIDL names it"),
-        Column("out_bytes", "integer", "the output's size without padding; NA where its width is unknown"),
-        Column("live_bytes", "integer", "all tensors that are alive while the layer runs, without padding"),
-        Column("memory_space", "text", "where the output finally lies: L2, MSMC or DDR"),
+        Column("range_min", "number", "the least real value seen in calibration", "least value"),
+        Column("range_max", "number", "the greatest such value", "greatest value"),
+        _compared("kernel_h", "integer", "kernel height; 0 for a global pooling", "kernel height"),
+        _compared("kernel_w", "integer", "kernel width", "kernel width"),
+        _compared("stride_h", "integer", "vertical stride", "vertical stride"),
+        _compared("stride_w", "integer", "horizontal stride", "horizontal stride"),
+        _compared("groups", "integer", "a convolution's groups", "groups"),
+        _compared("activation", "text", "the fused activation, as TIDL names it", "activation"),
+        _compared("pooling", "text", "the kind of pooling, as TIDL names it", "pooling"),
+        _compared("out_bytes", "integer", "the output's size without padding; NA where its width is unknown",
+                  "output size", wording.size),
+        Column("live_bytes", "integer", "all tensors that are alive while the layer runs, without padding",
+               "all live tensors", wording.size),
+        _compared("memory_space", "text", "where the output finally lies: L2, MSMC or DDR", "output lies in"),
         EST_TIME,
-        Column("est_time_share", "number", "the layer's share of the estimated time, from 0 to 1"),
-        Column("est_peak_share", "number", "the MAC rate at the estimated cycles, as a share of one core's peak"),
-        Column("bound", "text", "`weights` if they stay in DDR; else `compute` or `transfer`, whichever takes longer"),
+        Column("est_time_share", "number", "the layer's share of the estimated time, from 0 to 1",
+               "estimated share of time", wording.share),
+        Column("est_peak_share", "number", "the MAC rate at the estimated cycles, as a share of one core's peak",
+               "estimated share of peak", wording.share),
+        Column("bound", "text", "`weights` if they stay in DDR; else `compute` or `transfer`, whichever takes longer",
+               "bound by", short_label="bound"),
         *DDR_TRAFFIC,
-        Column("device_cycles", "number", "cycles measured on the board: the median over inferences"),
-        Column("device_time_us", "number", "the measured cycles at the given or assumed clock"),
-        Column("device_peak_share", "number", "the MAC rate at the measured cycles, as a share of one core's peak"),
-        Column("impact_factor", "number", "from TIDL's automatic search: error removed per second of added time"),
-        Column("chosen_by_search", "boolean", "whether that search chose the layer for 16 bits"),
+        Column("device_cycles", "number", "cycles measured on the board: the median over inferences",
+               "measured cycles", wording.whole, compared=True, short_label="cycles"),
+        Column("device_time_us", "number", "the measured cycles at the given or assumed clock",
+               "measured time", wording.duration),
+        Column("device_peak_share", "number", "the MAC rate at the measured cycles, as a share of one core's peak",
+               "measured share of peak", wording.share),
+        Column("impact_factor", "number", "from TIDL's automatic search: error removed per second of added time",
+               "impact factor"),
+        Column("chosen_by_search", "boolean", "whether that search chose the layer for 16 bits",
+               "chosen by the search", lambda chosen: "yes" if chosen else "no"),
         *PLACE,
-        Column("rough_time_us", "number", "our own rough estimate from the layer's type and sizes; never TI's"),
+        Column("rough_time_us", "number", "our own rough estimate from the layer's type and sizes; never TI's",
+               "rough time", wording.duration),
     ),
     ("layer", "layer_type", "name", "macs", "out_c", "out_h", "out_w", "element_type", "est_time_us", "device_cycles",
      "memory_space", "out_bytes", "inputs"),
@@ -122,10 +180,10 @@ MEMRECS = Table(
         PASS_KIND,
         Column("record", "integer", "TIDL's number"),
         Column("role", "text", "what the record holds; NA if the table's layout is not a known one"),
-        Column("memory_space", "text", "as TIDL prints it"),
-        Column("attribute", "text", "Scratch or Persistent"),
+        _compared("memory_space", "text", "as TIDL prints it", "memory space"),
+        _compared("attribute", "text", "Scratch or Persistent", "attribute"),
         Column("alignment_bytes", "integer", "the alignment asked for"),
-        Column("size_bytes", "integer", "the size"),
+        SIZE,
         Column("exact", "boolean", "false if the size comes from rounded KB, and so may be 5 bytes off"),
         *PLACE,
     ),
@@ -140,7 +198,7 @@ BUFFER_SEGMENTS = Table(
         Column("segment", "integer", "TIDL's number"),
         Column("role", "text", "what the section holds"),
         Column("offset_bytes", "integer", "where the section starts in net.bin"),
-        Column("size_bytes", "integer", "the size"),
+        SIZE,
         *PLACE,
     ),
 )
@@ -296,7 +354,7 @@ OPTIONS = Table(
     "Add param.yaml, the import config, or a log written with debug_level 1.",
     (
         Column("name", "text", "as its file spells it"),
-        Column("value", "text", "as its file spells it"),
+        _compared("value", "text", "as its file spells it", "value"),
         Column("setting", "text", "one name for all its spellings, such as `tensor_bits`"),
         *PLACE,
     ),

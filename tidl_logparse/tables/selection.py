@@ -35,8 +35,7 @@ def sort_order(table: pd.DataFrame, sort: str) -> dict[str, bool]:
         name, _, direction = word.lower().partition(":")
         if direction not in ("", "asc", "desc"):
             raise CannotAnswerError(f"The direction of --sort is asc or desc, not {direction!r}.")
-        direction = direction or {"+": "asc", "-": "desc"}.get(name[:1], "")
-        name = _column(table, name.lstrip("+-"))
+        name = _column(table, name)
         if table[name].dtype == object:
             raise CannotAnswerError(f"The column {name} holds lists, which cannot be sorted.")
         order[name] = direction == "asc" if direction else not pd.api.types.is_numeric_dtype(table[name])

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 from tidl_logparse import wording
 from tidl_logparse.network.network import GET_LAYERS
-from tidl_logparse.run import Run, build_of
+from tidl_logparse.network.timing import Times
+from tidl_logparse.run import Run
 from tidl_logparse.speed.advice import Advice, find_advice
 from tidl_logparse.speed.target import Reach
-from tidl_logparse.speed.times import MEASURED, LayerTimes, best_times
 from tidl_logparse.views import timing
 from tidl_logparse.views.page import Block, Grid, Line, Page, page
 from tidl_logparse.views.verdict import run_name
@@ -16,10 +16,10 @@ _WORST = 3
 
 
 def speed_advice(run: Run, reach: Reach | None = None) -> Page:
-    build, found = build_of(run), find_advice(run)
-    times = best_times(build, run.overview.est_time_us)
+    found = find_advice(run)
+    times = run.timing.of_layers
     notes = []
-    if not build.network.layers:
+    if not run.network.layers:
         notes.append(f"The layers are not in this input. {GET_LAYERS}")
     elif not times.us:
         notes.append("No time is known, so most advice is missing. Add net.bin, or name the SoC with --soc.")
@@ -28,20 +28,20 @@ def speed_advice(run: Run, reach: Reach | None = None) -> Page:
             "Nothing stands out. The time goes into ordinary layers, so only a smaller input or model would help."
         )
     if any(own.time_us for own in found):
-        basis = "Times are measured" if times.basis == MEASURED else f"Times are {times.basis}"
+        basis = f"Times are {times.basis.value}"
         savings = " Savings are our own estimates of the best case; they overlap, so do not add them up."
         notes.append(f"{basis}." + savings * any(own.saving_us for own in found))
     return page(
         Line(" · ".join(filter(None, (run_name(run), run.overview.soc)))),
         ("Time", timing.totals(run)),
-        ("Target", _target(reach, build.network.is_16_bit_throughout) if reach else ()),
+        ("Target", _target(reach, run.network.is_16_bit_throughout) if reach else ()),
         *((f"Advice {number}", _explained(run, own, times)) for number, own in enumerate(found, 1)),
         ("", [Line(note, "quiet") for note in notes]),
     )
 
 
-def _explained(run: Run, advice: Advice, times: LayerTimes) -> Iterator[Block]:
-    network = build_of(run).network
+def _explained(run: Run, advice: Advice, times: Times) -> Iterator[Block]:
+    network = run.network
     is_part = len(advice.layers) < sum(layer.computes for layer in network.layers)
     now = f": {wording.duration(advice.time_us)} now" if advice.time_us and (is_part or advice.saving_us) else ""
     saving = f", up to {wording.duration(advice.saving_us)} to save" if advice.saving_us else ""

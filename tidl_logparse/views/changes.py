@@ -6,25 +6,17 @@ from collections.abc import Callable, Iterator
 import pandas as pd
 
 from tidl_logparse import wording
-from tidl_logparse.comparison.diff import Diff
+from tidl_logparse.comparison.diff import Diff, total_column
 from tidl_logparse.comparison.side_by_side import differ
-from tidl_logparse.compilation.verdict import Verdict
+from tidl_logparse.findings.verdict import Verdict
 from tidl_logparse.knowledge.layer_types import short_name
 from tidl_logparse.knowledge.option_names import split_names
 from tidl_logparse.tables.frames import rows_of
-from tidl_logparse.tables.overview import FIGURES
-from tidl_logparse.tables.schema import Row
+from tidl_logparse.tables.schema import LAYERS, Row
 from tidl_logparse.views.page import Block, Grid, Line, Page, page
 from tidl_logparse.wording import counted, listed
 
-_Format = Callable[[float], str]
-
-_LAYER_FIGURES: dict[str, _Format] = {
-    "device_cycles": lambda cycles: f"{cycles:,.0f} cycles",
-    "est_time_us": wording.duration,
-    "macs": wording.macs,
-    "out_bytes": wording.size,
-}
+_LAYER_AMOUNTS = ("device_cycles", "est_time_us", "macs", "out_bytes")
 _LAYER_STATES = {"element_type": "type", "weight_bits": "weight bits", "memory_space": "output lies in"}
 _TABLE_NAMES = {
     "io_tensors": "inputs and outputs",
@@ -40,7 +32,7 @@ def changes(diff: Diff, most: int = 8) -> Page:
     verdicts = [Line(" → ".join(diff.verdicts), "warning")] * (diff.verdicts[0] != diff.verdicts[1])
     one_sided = [_TABLE_NAMES.get(name, name) for name in diff.not_compared]
     one_sided += [
-        FIGURES[row["metric"]].label for row in rows_of(diff.totals) if None in (row["value_a"], row["value_b"])
+        total_column(row["metric"]).words for row in rows_of(diff.totals) if None in (row["value_a"], row["value_b"])
     ]
     skipped = f"Not compared, because only one side has them: {listed(dict.fromkeys(one_sided))}."
     return page(
@@ -76,9 +68,9 @@ def _what_matters(diff: Diff) -> str:
     sound = [row for row in _changed_totals(diff) if not _notes(diff, row)]
     changed = sorted(sound, key=lambda row: (*_LEADING, row["metric"]).index(row["metric"]))
     if changed:
-        figure, a, b = FIGURES[changed[0]["metric"]], changed[0]["value_a"], changed[0]["value_b"]
+        figure, a, b = total_column(changed[0]["metric"]), changed[0]["value_a"], changed[0]["value_b"]
         before, _, after, growth = _amounts(a, b, figure.show)
-        text = f"the {figure.label} {'rose' if b > a else 'fell'} from {before} to {after}" + f" ({growth})" * bool(
+        text = f"the {figure.words} {'rose' if b > a else 'fell'} from {before} to {after}" + f" ({growth})" * bool(
             growth
         )
     else:
@@ -91,18 +83,18 @@ def _what_matters(diff: Diff) -> str:
 def _totals(diff: Diff) -> Iterator[Block]:
     changed = _changed_totals(diff)
     both = [row for row in rows_of(diff.totals) if None not in (row["value_a"], row["value_b"])]
-    figures = ((FIGURES[row["metric"]], row["value_a"], row["value_b"]) for row in changed)
-    yield Grid("lrlrr", [(figure.label, *_amounts(a, b, figure.show)) for figure, a, b in figures])
-    if same := [FIGURES[row["metric"]].label for row in both if row not in changed]:
+    figures = ((total_column(row["metric"]), row["value_a"], row["value_b"]) for row in changed)
+    yield Grid("lrlrr", [(figure.words, *_amounts(a, b, figure.show)) for figure, a, b in figures])
+    if same := [total_column(row["metric"]).words for row in both if row not in changed]:
         yield Line(f"Unchanged: {listed(same)}", "quiet")
     yield from (Line(f"{note}.", "warning") for note in dict.fromkeys(own for row in both for own in _notes(diff, row)))
 
 
-def _amounts(a: float | None, b: float | None, show: _Format) -> tuple[str, str, str, str]:
+def _amounts(a: float | None, b: float | None, show: Callable[[float], str]) -> tuple[str, str, str, str]:
     if a is None or b is None:
         return (show(a) if a is not None else "none", "→", show(b) if b is not None else "none", "")
-    show = wording.cell if show(a) == show(b) else show
-    return show(a), "→", show(b), wording.growth(a, b)
+    before, after = wording.apart(show, a, b)
+    return before, "→", after, wording.growth(a, b)
 
 
 def _changed(table: pd.DataFrame) -> list[Row]:
@@ -174,16 +166,16 @@ def _layers(diff: Diff, most: int) -> Iterator[Block]:
     yield Line(counts + f"; {by_structure:,} are paired by structure, not by name" * bool(by_structure))
     yield Grid("lw", [*_transitions(rows)])
     # Each change counts by its share of the network's total, so that bytes and MACs can be ranked together.
-    sums = {column: max(table[f"{column}_{side}"].sum() for side in "ab") for column in _LAYER_FIGURES}
+    sums = {column: max(table[f"{column}_{side}"].sum() for side in "ab") for column in _LAYER_AMOUNTS}
     rows.sort(key=lambda row: -max(_change(row, column) / (summed or 1) for column, summed in sums.items()))
     several = max(table[f"subgraph_{side}"].nunique() for side in "ab") > 1
     yield Grid("rnw", [_layer_cells(row, several) for row in rows], ("layer", "name", "change"), most, _MORE)
 
 
 def _transitions(rows: list[Row]) -> Iterator[tuple[str, str]]:
-    for column, label in _LAYER_STATES.items():
+    for column in _LAYER_STATES:
         if steps := Counter(_step(row, column) for row in rows if column in row["changed_columns"]):
-            yield label, listed(f"{step} ({count})" for step, count in steps.most_common())
+            yield LAYERS[column].heading, listed(f"{step} ({count})" for step, count in steps.most_common())
     if rescaled := sum("scale" in row["changed_columns"] for row in rows):
         yield "scale", f"differs in {counted(rescaled, 'layer')}"
 
@@ -199,8 +191,9 @@ def _layer_cells(row: Row, several: bool) -> tuple[str, str, str]:
     if row["status"] != "changed":
         return number, name, f"{short_name(row[f'layer_type_{side}'] or 'layer')} {row['status']}"
     steps = [
-        " ".join(_amounts(row[f"{column}_a"], row[f"{column}_b"], show)[:3])
-        for column, show in _LAYER_FIGURES.items()
+        " ".join(_amounts(row[f"{column}_a"], row[f"{column}_b"], LAYERS[column].show)[:3])
+        + (" cycles" if column == "device_cycles" else "")
+        for column in _LAYER_AMOUNTS
         if column in changed
     ]
     steps += [_step(row, column) for column in ("element_type", "memory_space") if column in changed]

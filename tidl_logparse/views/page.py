@@ -8,6 +8,8 @@ from dataclasses import dataclass, replace
 from itertools import compress
 from typing import Literal
 
+from tidl_logparse.wording import as_markdown, markdown_table
+
 Tone = Literal["plain", "good", "warning", "error", "quiet"]
 
 
@@ -79,3 +81,27 @@ def page(headline: Line, *sections: tuple[str, Iterable[Block]]) -> Page:
         tidied = (block.without_empty_columns() if isinstance(block, Grid) else block for block in blocks)
         filled.append(Section(label, [block for block in tidied if not isinstance(block, Grid) or block.layout]))
     return Page(headline, [section for section in filled if section.blocks])
+
+
+def markdown(page: Page) -> str:
+    """A page as a comment for a pull request."""
+    parts = [f"### {as_markdown(page.headline.text)}"]
+    for section in page.sections:
+        blocks = [_markdown_block(block) for block in section.blocks]
+        if section.label and isinstance(section.blocks[0], Line):
+            blocks[0] = f"**{section.label}:** {blocks[0]}"
+        elif section.label:
+            blocks.insert(0, f"**{section.label}**")
+        parts += blocks
+    return "\n\n".join(parts)
+
+
+def _markdown_block(block: Block) -> str:
+    if not isinstance(block, Grid):
+        return as_markdown(block.start if isinstance(block, Line) else block.text)
+    shown = [block.header or [""] * len(block.layout), *block.rows[: block.most]]
+    header, *rows = ([as_markdown(text) for text in row] for row in shown)
+    table = markdown_table(header, rows, [kind == "r" for kind in block.layout])
+    if hidden := len(block.rows) - len(rows):
+        table += f"\n\n… and {hidden:,} more; {block.hint}"
+    return table

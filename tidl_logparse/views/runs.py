@@ -1,28 +1,20 @@
 """The page of `compare`."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from itertools import takewhile
 from pathlib import PurePath
-from typing import Any
 
 from tidl_logparse import wording
+from tidl_logparse.knowledge.socs import FULL_CLOCK_MHZ
 from tidl_logparse.network.network import release_number
-from tidl_logparse.tables.schema import Row
+from tidl_logparse.tables.overview import RUNS
+from tidl_logparse.tables.schema import Column, Row
 from tidl_logparse.views.page import Grid, Line, Page, page
 
-_COLUMNS: dict[str, tuple[str, str, Callable[[Any], str]]] = {
-    "name": ("name", "n", str),
-    "verdict": ("verdict", "l", str),
-    "soc": ("SoC", "l", lambda name: name.partition(" or ")[0] + "+" * (" or " in name)),
-    "release": ("release", "l", lambda release: ".".join(map(str, release_number(release) or ()))),
-    "tensor_bits": ("bits", "r", str),
-    "layers": ("layers", "r", wording.whole),
-    "macs": ("GMAC", "r", lambda macs: f"{macs / 1e9:,.3f}"),
-    "est_time_us": ("est. ms", "r", lambda time_us: f"{time_us / 1000:,.2f}"),
-    "est_ddr_traffic_mb": ("DDR MB", "r", "{:,.2f}".format),
-    "arm_nodes": ("on Arm", "r", wording.whole),
-    "accuracy_percent": ("accuracy", "r", "{:.2f}".format),
-}
+_SHOWN = (
+    "verdict", "soc", "release", "tensor_bits", "layers", "macs", "est_time_us", "est_ddr_traffic_mb", "arm_nodes",
+    "accuracy_percent",
+)  # fmt: skip
 LEAST_NEEDED = ("release", "accuracy_percent", "layers", "tensor_bits", "est_ddr_traffic_mb", "arm_nodes")
 """The columns to leave out first, where room is short."""
 _MARKS = {
@@ -34,10 +26,10 @@ _MARKS = {
 
 def runs_table(rows: Sequence[Row], without: Sequence[str] = ()) -> Page:
     names = _distinct_names([row["name"] for row in rows])
-    columns = {key: column for key, column in _COLUMNS.items() if key not in without}
-    columns = {key: column for key, column in columns.items() if any(row[key] is not None for row in rows) or not rows}
-    cells = [[name, *(_cell(row, key) for key in list(columns)[1:])] for row, name in zip(rows, names, strict=True)]
-    titles, layout, _ = zip(*columns.values(), strict=True)
+    columns = [RUNS[key] for key in _SHOWN if key not in without and any(row[key] is not None for row in rows)]
+    cells = [[name, *(_cell(row, column) for column in columns)] for row, name in zip(rows, names, strict=True)]
+    layout = "n" + "".join("l" if column.type == "text" else "r" for column in columns)
+    titles = ["name", *(column.heading for column in columns)]
     errors = [
         (name, Line(row["first_error"], longest=150).start)
         for row, name in zip(rows, names, strict=True)
@@ -45,20 +37,30 @@ def runs_table(rows: Sequence[Row], without: Sequence[str] = ()) -> Page:
     ]
     marks = {text[-1] for row in cells for text in row[1:] if text}
     notes = [f"{mark} {meaning}" for mark, meaning in _MARKS.items() if mark in marks]
+    if RUNS["est_time_us"] in columns:
+        notes.append(
+            f"The estimates are TI's, for {FULL_CLOCK_MHZ:,} MHz. `summary` gives the time at a board's clock."
+        )
     if without:
         notes.append(f"Columns left out for lack of room: {wording.listed(without)}. Use --columns, or save with -o.")
     return page(
         Line(wording.counted(len(rows), "run")),
-        ("", [Grid("".join(layout), cells, titles), *(Line(note, "quiet") for note in notes)]),
+        ("", [Grid(layout, cells, titles), *(Line(note, "quiet") for note in notes)]),
         ("", [Grid("nw", errors, ("name", "first error"))]),
     )
 
 
-def _cell(row: Row, key: str) -> str:
-    if row[key] is None:
-        return wording.MISSING
-    is_float = key == "accuracy_percent" and row["accuracy_is_float"]
-    return _COLUMNS[key][2](row[key]) + ("*" if is_float else "?" * (key in (row["doubted"] or "").split(", ")))
+def _cell(row: Row, column: Column) -> str:
+    value, text = row[column.name], column.text(row[column.name])
+    if value is None:
+        return text
+    if column.name == "soc" and " or " in value:
+        return text.partition(" or ")[0] + "+"
+    if column.name == "release":
+        return ".".join(map(str, release_number(value) or ()))
+    if column.name == "accuracy_percent" and row["accuracy_is_float"]:
+        return text + "*"
+    return text + "?" if column.name in (row["doubted"] or "").split(", ") else text
 
 
 def _distinct_names(paths: Sequence[str]) -> list[str]:

@@ -5,13 +5,13 @@ from collections.abc import Iterator
 
 from tidl_grammars.files import releases
 from tidl_grammars.files.io_bin import IoBin
+from tidl_grammars.files.search_results import Impact, Selection
 from tidl_logparse import wording
-from tidl_logparse.compilation.verdict import Verdict
+from tidl_logparse.findings.verdict import Verdict
 from tidl_logparse.knowledge.layer_types import DATA, short_name
-from tidl_logparse.network.build import Build
 from tidl_logparse.network.endpoints import Endpoint, final_endpoints
 from tidl_logparse.network.network import GET_LAYERS, Network
-from tidl_logparse.run import Run, build_of
+from tidl_logparse.run import Run
 from tidl_logparse.tables.overview import Overview
 from tidl_logparse.views import timing
 from tidl_logparse.views.page import Block, Grid, Line, Page, page
@@ -25,24 +25,24 @@ _NBINFO = ("Network Name", "Layer Count", "Operation Count", "Memory Pool Size (
 
 
 def summary(run: Run) -> Page:
-    build, overview = build_of(run), run.overview
-    network, options = build.network, build.compilation.options
+    overview = run.overview
+    network, options = run.network, run.settings
     return page(
         headline(run),
         ("", brief_findings(run)),
         ("Network", _network(network, overview)),
-        ("Model", _model(build)),
+        ("Model", _model(run)),
         ("nbinfo", [Grid("ll", [(name, options.text(name)) for name in _NBINFO if options.find(name)])]),
-        ("Tensors", [endpoint_grid(final_endpoints(build))]),
-        ("Offload", _offload(build, overview)),
-        ("Precision", precision_mix(build)),
+        ("Tensors", [endpoint_grid(final_endpoints(run))]),
+        ("Offload", _offload(run, overview)),
+        ("Precision", precision_mix(run)),
         ("Time", timing.totals(run)),
         timing.ranking(run),
         ("Stages", timing.stages(run)),
         ("DDR", _ddr(network, overview)),
         ("Memory", _memory(network, overview)),
-        ("net.bin", _net_bin(build, overview)),
-        ("Release", _release(build)),
+        ("net.bin", _net_bin(run, overview)),
+        ("Release", _release(run)),
         ("Accuracy", _accuracy(overview)),
         ("Advice", timing.top_advice(run)),
     )
@@ -59,12 +59,10 @@ def _network(network: Network, overview: Overview) -> Iterator[Block]:
         yield Line(f"{total}The layers are not in this input. {GET_LAYERS}", "quiet")
 
 
-def _model(build: Build) -> Iterator[Block]:
-    if operators := Counter((node.op, node.in_model.version) for node in build.nodes if node.in_model):
+def _model(run: Run) -> Iterator[Block]:
+    if operators := Counter((node.op, node.in_model.version) for node in run.partition.nodes if node.in_model):
         texts = (f"{count:,} {op}" + f" v{version}" * bool(version) for (op, version), count in operators.most_common())
-        yield Line(
-            f"{counted(operators.total(), 'node')}: {listed(texts)}", longest=100 if build.network.layers else 800
-        )
+        yield Line(f"{counted(operators.total(), 'node')}: {listed(texts)}", longest=100 if run.network.layers else 800)
 
 
 def endpoint_grid(endpoints: list[Endpoint]) -> Grid:
@@ -90,7 +88,7 @@ def _quantisation(endpoint: Endpoint) -> str:
     return ", ".join(parts)
 
 
-def _offload(build: Build, overview: Overview) -> Iterator[Block]:
+def _offload(run: Run, overview: Overview) -> Iterator[Block]:
     subgraphs = counted(overview.subgraphs or 0, "subgraph")
     if overview.offloaded_nodes is None:
         yield from [Line(subgraphs)] * ((overview.subgraphs or 0) > 1)
@@ -99,22 +97,25 @@ def _offload(build: Build, overview: Overview) -> Iterator[Block]:
         overview.subgraphs is not None
     )
     if overview.arm_nodes is not None:
-        operators = Counter(node.op for node in build.nodes if node.offloaded is False and node.op).most_common()
+        operators = Counter(
+            node.op for node in run.partition.nodes if node.offloaded is False and node.op
+        ).most_common()
         text += f", {overview.arm_nodes or 'none'} on the Arm"
         text += f" ({listed(f'{count} {op}' for op, count in operators)})" if operators else ""
     yield Line(text, longest=130)
 
 
-def precision_mix(build: Build) -> Iterator[Line]:
-    widths = Counter(layer.bits for layer in build.network.layers if layer.type != DATA)
-    asked, unknown = build.network.tensor_bits, widths.pop(None, 0)
+def precision_mix(run: Run) -> Iterator[Line]:
+    widths = Counter(layer.bits for layer in run.network.layers if layer.type != DATA)
+    asked, unknown = run.network.tensor_bits, widths.pop(None, 0)
     if widths.total() > unknown:
         parts = [f"{count:,} in {bits} bits" for bits, count in sorted(widths.items())]
         text = f"Layer outputs: {listed(parts + [f'{unknown:,} not given'] * bool(unknown))}"
         yield Line(text + f" (tensor_bits {asked})" * bool(asked))
     elif asked:
         yield Line(f"tensor_bits {asked}")
-    if build.search_ran:
+    has_results = any(files.all(Impact) or files.all(Selection) for files in run.network.files.values())
+    if has_results or any(one_pass.kind == "search" for one_pass in run.log.timeline.passes):
         yield Line("TIDL's automatic mixed-precision search ran, and may have made layers 16-bit.")
 
 
@@ -130,7 +131,7 @@ def _ddr(network: Network, overview: Overview) -> Iterator[Block]:
 
 def _memory(network: Network, overview: Overview) -> Iterator[Block]:
     if (peak := overview.peak_live_bytes) is not None:
-        label = next(network.label(layer) for layer in network.layers if layer.live_bytes == peak)
+        label = next(network.label(layer) for layer in network.layers if network.live_bytes[layer] == peak)
         assumed = f", assuming {overview.assumed_bits} bits" if overview.assumed_bits else ""
         yield Line(f"Activations peak at {wording.size(peak)} or more, in layer {label}{assumed}")
     passes = (("float", overview.float_memory_bytes), ("fixed", overview.fixed_memory_bytes))
@@ -140,22 +141,22 @@ def _memory(network: Network, overview: Overview) -> Iterator[Block]:
         yield Line(f"{wording.size(overview.inference_memory_bytes)} in the inference's memory records")
 
 
-def _release(build: Build) -> Iterator[Block]:
-    for stamp in dict.fromkeys(net.stamp for net in build.net_bins):
+def _release(run: Run) -> Iterator[Block]:
+    for stamp in dict.fromkeys(net.stamp for net in run.network.net_bins):
         text, release = f"net.bin is of {releases.describe_stamp(stamp)}", releases.with_stamp(stamp)
         if release:
             text += f", which fits SDK {release.sdk}" if release.sdk else ", a patch that needs a firmware update"
         yield Line(text)
-    for size in dict.fromkeys(entry.record.size_bytes for entry in build.compilation.files.all(IoBin)):
-        yield from [] if build.net_bins else [Line(f"io.bin has the size of {releases.describe_io_size(size)}")]
+    for size in dict.fromkeys(entry.record.size_bytes for entry in run.files.all(IoBin)):
+        yield from [] if run.network.net_bins else [Line(f"io.bin has the size of {releases.describe_io_size(size)}")]
 
 
-def _net_bin(build: Build, overview: Overview) -> Iterator[Block]:
+def _net_bin(run: Run, overview: Overview) -> Iterator[Block]:
     if overview.net_bin_bytes is not None:
         weights = (
             "" if overview.weight_bytes is None else f", of which {wording.size(overview.weight_bytes)} are weights"
         )
-        yield Line("About " * (not build.net_bins) + wording.size(overview.net_bin_bytes) + weights)
+        yield Line("About " * (not run.network.net_bins) + wording.size(overview.net_bin_bytes) + weights)
 
 
 def _accuracy(overview: Overview) -> Iterator[Block]:

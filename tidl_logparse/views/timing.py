@@ -4,74 +4,66 @@ from collections import Counter
 from collections.abc import Iterator
 
 from tidl_logparse import wording
-from tidl_logparse.compilation.target import Target
-from tidl_logparse.compilation.verdict import Verdict
+from tidl_logparse.findings.verdict import Verdict
 from tidl_logparse.network.layer import Layer
 from tidl_logparse.network.network import Network
 from tidl_logparse.network.rough_time import RANGE
-from tidl_logparse.run import Run, build_of
+from tidl_logparse.network.timing import Basis, how_to_get_times
+from tidl_logparse.run import Run
 from tidl_logparse.speed.advice import find_advice
-from tidl_logparse.speed.times import best_times
+from tidl_logparse.tables.layer_rows import rows_by_layer
+from tidl_logparse.tables.schema import LAYERS
 from tidl_logparse.views.page import Block, Grid, Line
 
 _RANKED = 5
-_FIGURES = {
-    "device_cycles": ("Slowest", "cycles", wording.whole),
-    "est_time_us": ("Slowest", "estimate", wording.duration),
-    "rough_time_us": ("Slowest", "rough time", wording.duration),
-    "macs": ("Heaviest", "MACs", wording.macs),
-}
+_RANKED_BY = ("device_cycles", "est_time_us", "rough_time_us", "macs")
 
 
-def estimate(time_us: float, target: Target) -> str:
-    assumed, board = target.estimate_clock_mhz, target.board_clock_mhz
-    on_board = f" (about {wording.duration(time_us * assumed / board)} on a board at {board:,} MHz)"
-    return f"{wording.duration(time_us)} by TI's estimate at {assumed:,} MHz" + on_board * bool(
-        target.socs and assumed != board
-    )
+def _estimate(run: Run) -> Line:
+    estimated, board_mhz = run.timing.estimated, run.timing.board_clock_mhz
+    text = f"{wording.duration(estimated.total_us or 0)} by TI's estimate at {estimated.clock_mhz:,} MHz"
+    if estimated.clock_mhz != board_mhz:
+        text += f" (about {wording.duration(estimated.at(board_mhz).total_us or 0)} on a board at {board_mhz:,g} MHz)"
+    if run.overview.arm_nodes:
+        text += ", without the nodes on the Arm"
+    return Line(text)
 
 
 def totals(run: Run) -> Iterator[Block]:
-    overview, build = run.overview, build_of(run)
-    layers = build.network.layers
-    if overview.device_time_us is not None:
-        cycles = f"{overview.device_cycles:,.0f} cycles measured" if overview.device_cycles else "Measured"
-        yield Line(f"{cycles}: {wording.duration(overview.device_time_us)} at {overview.clock_mhz:,g} MHz")
-    if overview.est_time_us is not None:
-        yield Line(
-            estimate(overview.est_time_us, build.network.target)
-            + ", without the nodes on the Arm" * bool(overview.arm_nodes)
-        )
-    if overview.est_time_us is overview.device_time_us is None and (rough_us := build.network.rough_time_us):
+    overview, timing = run.overview, run.timing
+    if measured_us := timing.measured.total_us:
+        if overview.device_cycles:
+            at_clock = f"{wording.duration(measured_us)} at {timing.board_clock_mhz:,g} MHz"
+            yield Line(f"{overview.device_cycles:,.0f} cycles measured: {at_clock}")
+        else:
+            yield Line(f"Measured: {wording.duration(measured_us)}")
+    if timing.estimated.total_us:
+        yield _estimate(run)
+    if timing.of_network.basis is Basis.ROUGH and (rough_us := timing.rough.at(timing.board_clock_mhz).total_us):
         low, high = (wording.duration(rough_us * factor) for factor in RANGE)
         yield Line(f"Roughly {low} to {high}, by our own model of the layers, not by TI's estimate")
-    has_layer_times = any(layer.est_time_us or layer.device_cycles for layer in layers)
-    if overview.macs and not has_layer_times and run.verdict is not Verdict.FAILED:
-        what = "TI's estimate" if overview.est_time_us is None else "TI's estimate for each layer"
-        rough = " Or give --soc for a rough time." * (not build.network.target.socs)
-        yield Line(f"{what} is not in this input. {build.time_advice}{rough}", "quiet")
+    if overview.macs and not (timing.estimated.us or timing.measured.us) and run.verdict is not Verdict.FAILED:
+        what = "TI's estimate for each layer" if timing.estimated.total_us else "TI's estimate"
+        advice = how_to_get_times(run.network)
+        if run.network.target.soc is None:
+            advice += " Or give --soc for a rough time."
+        yield Line(f"{what} is not in this input. {advice}", "quiet")
 
 
 def ranking(run: Run) -> tuple[str, list[Block]]:
     """By the best figure that there is."""
-    network = build_of(run).network
-    for figure, (label, title, show) in _FIGURES.items():
-        values = Counter(
-            {layer: value for layer in network.layers if (value := getattr(layer, figure)) and layer.computes}
-        )
+    rows = {layer: row for layer, row in rows_by_layer(run.network, run.timing).items() if layer.computes}
+    for name in _RANKED_BY:
+        if not (values := Counter({layer: row[name] for layer, row in rows.items() if row[name]})):
+            continue
         # The stated total holds even where rows are missing.
-        whole = getattr(run.overview, figure, None) or values.total()
-        rows = [
-            (
-                *layer_cells(network, layer),
-                show(value),
-                f"{100 * value / whole:.0f} %" if whole > 0 else "",
-                layer.bound or "",
-            )
+        whole, column = getattr(run.overview, name, None) or values.total(), LAYERS[name]
+        cells = [
+            (*layer_cells(run.network, layer), column.show(value), f"{100 * value / whole:.0f} %", layer.bound or "")
             for layer, value in values.most_common(_RANKED)
         ]
-        if rows:
-            return label, [Grid("rnwrrl", rows, ("layer", "name", "what", title, "share", "bound"))]
+        header = ("layer", "name", "what", column.heading, "share", "bound")
+        return "Heaviest" if name == "macs" else "Slowest", [Grid("rnwrrl", cells, header)]
     return "", []
 
 
@@ -81,9 +73,8 @@ def layer_cells(network: Network, layer: Layer) -> tuple[str, str, str]:
 
 def stages(run: Run) -> Iterator[Block]:
     """A network's slowest layer is often a small part of it, so the layers are summed by their outputs' resolution."""
-    build = build_of(run)
-    times = best_times(build, run.overview.est_time_us)
-    work = times.us or {layer: layer.macs or 0 for layer in build.network.layers}
+    times = run.timing.of_layers
+    work = times.us or {layer: layer.macs or 0 for layer in run.network.layers}
     by_size: Counter[str] = Counter()
     for layer, amount in work.items():
         if layer.out_shape.h and layer.computes:

@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Iterator
 from pathlib import PurePath
 
-from tidl_logparse.compilation.verdict import Verdict
+from tidl_logparse.findings.verdict import Verdict
 from tidl_logparse.knowledge.catalogue import Finding, Kind
 from tidl_logparse.network.nodes import Node, by_recipe
-from tidl_logparse.run import Run, build_of
+from tidl_logparse.run import Run
 from tidl_logparse.views.page import Block, Grid, Line, Page, Tone, page
 from tidl_logparse.wording import counted, listed, sentence
 
@@ -46,9 +46,10 @@ def _reason(run: Run) -> Line:
 
 def _causes(run: Run) -> list[Finding]:
     """The nodes on the Arm have one finding for all, and their recipes have a section of their own."""
-    build = build_of(run)
-    recipes = {kind for kind, _ in by_recipe(build.nodes_with_offload) if kind.effect == "arm"}
-    return [own for own in build.findings if own.severity != "info" and not own.symptom_of and own.kind not in recipes]
+    recipes = {kind for kind, _ in by_recipe(run.partition.with_offload) if kind.effect == "arm"}
+    return [
+        own for own in run.all_findings if own.severity != "info" and not own.symptom_of and own.kind not in recipes
+    ]
 
 
 def brief_findings(run: Run) -> Iterator[Block]:
@@ -64,7 +65,7 @@ def brief_findings(run: Run) -> Iterator[Block]:
 
 
 def diagnosis(run: Run, *, everything: bool = False) -> Page:
-    findings = build_of(run).findings
+    findings = run.all_findings
     by_kind: dict[str, Finding] = {}
     for finding in _causes(run):
         # Messages that the catalogue does not know share a code, but no explanation.
@@ -72,7 +73,7 @@ def diagnosis(run: Run, *, everything: bool = False) -> Page:
     # Someone who pastes one harmless line wants to be told that it is harmless.
     everything = everything or (not by_kind and run.verdict is Verdict.NOT_A_COMPILE)
     shown = findings if everything else list(by_kind.values())[:_MOST_EXPLAINED]
-    recipes = by_recipe(build_of(run).nodes_with_offload)
+    recipes = by_recipe(run.partition.with_offload)
     lesser = [finding for finding in findings if not any(finding.kind is kind for kind, _ in recipes)]
     sections: list[tuple[str, Iterable[Block]]] = [
         (finding.severity.capitalize(), _explained(run, finding, is_first=at == 0))
@@ -98,7 +99,7 @@ def _explained(run: Run, finding: Finding, *, is_first: bool) -> Iterator[Block]
             "lrw", [(">" * (number == finding.line), str(number), text) for number, text in texts.items() if text]
         )
     yield _why_and_try(kind)
-    if is_first and (symptoms := [other for other in build_of(run).findings if other.symptom_of == kind.code]):
+    if is_first and (symptoms := [other for other in run.all_findings if other.symptom_of == kind.code]):
         lines_after = counted(sum(symptom.occurrences for symptom in symptoms), "other message")
         codes = listed(dict.fromkeys(symptom.kind.code for symptom in symptoms))
         yield Line(f"This fault also explains {lines_after} ({codes}).", "quiet")

@@ -43,6 +43,9 @@ class Mark(Enum):
     RUNTIME = auto()
 
 
+CALIBRATION_MARKS = frozenset({Mark.FLOAT_PASS, Mark.ITERATION, Mark.ITERATION_DONE, Mark.EMULATION})
+
+
 @dataclass(frozen=True)
 class Banner:
     mark: Mark

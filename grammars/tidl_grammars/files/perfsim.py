@@ -19,6 +19,8 @@ from tidl_grammars.tokens import rest_of_line, words
 TI_MEGABYTE = 1_024_000
 """The CSV's "Mega Bytes" are 1000 KB of 1024 bytes."""
 
+TOTAL_TIME = "total network time (us)"
+
 _KEY_COLUMN = "lyr ?Num"
 _SIGNATURE = key_column_signature(_KEY_COLUMN)
 

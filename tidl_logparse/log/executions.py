@@ -8,10 +8,13 @@ from tidl_grammars.console.io_tensors import IoTensor
 from tidl_grammars.console.layer_trace import TensorTrace, TensorTraces
 from tidl_grammars.console.memrecs import MemoryTotal, MemrecRows
 from tidl_grammars.records import Entry
-from tidl_logparse.compilation.allocations import Allocation
 from tidl_logparse.knowledge.element_types import element_type
+from tidl_logparse.log.allocations import Allocation
 
 PassKind = Literal["search", "float", "fixed", "compiler", "inference"]
+
+FINAL_FIRST: tuple[PassKind | None, ...] = ("fixed", "inference", None, "float")
+"""Kinds of pass, from the one that best shows the finished network. The search's trials never do."""
 
 _PRINTED_BY_A_RUN = {IoTensor, MemrecRows, TensorTraces}
 

@@ -1,18 +1,12 @@
 """How much calibration a compile had."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import chain
 
-from tidl_grammars.console.banners import Mark
+from tidl_grammars.console.banners import CALIBRATION_MARKS, Mark
 from tidl_grammars.console.progress import Progress
-from tidl_logparse.compilation.compile_log import CALIBRATION_MARKS, CompileLog
-from tidl_logparse.compilation.options import Options
-from tidl_logparse.knowledge.catalogue import Finding
-from tidl_logparse.wording import counted
-
-FEW_FRAMES = 10
-FEW_ITERATIONS = 3
+from tidl_logparse.log.compile_log import CompileLog
+from tidl_logparse.log.settings import Settings
 
 
 @dataclass(frozen=True)
@@ -20,12 +14,6 @@ class Calibration:
     frames: int | None = None
     iterations: int | None = None
     frames_estimated: bool = False
-
-    def check(self) -> Iterator[Finding]:
-        amounts = ((self.frames, FEW_FRAMES, "frame"), (self.iterations, FEW_ITERATIONS, "iteration"))
-        if any(amount and amount < few for amount, few, _ in amounts):
-            text = " and ".join(counted(amount, noun) for amount, _, noun in amounts if amount)
-            yield Finding.of("light-calibration", f"Calibration is light: {'about ' * self.frames_estimated}{text}")
 
 
 def never_ran(log: CompileLog) -> bool:
@@ -35,7 +23,7 @@ def never_ran(log: CompileLog) -> bool:
     return bool(collecting) and ran.isdisjoint(log.banners) and not log.verdicts and not log.all(Progress)
 
 
-def measure_calibration(log: CompileLog, options: Options) -> Calibration:
+def measure_calibration(log: CompileLog, options: Settings) -> Calibration:
     """What the log shows; failing that, what was asked for."""
     tidl_spoke = not {Mark.PARSING, Mark.PARSED, Mark.FLOAT_FRAME}.isdisjoint(log.banners)
     if tidl_spoke and not log.verdicts and CALIBRATION_MARKS.isdisjoint(log.banners):

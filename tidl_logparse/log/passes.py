@@ -11,9 +11,9 @@ from itertools import pairwise
 from tidl_grammars.console.banners import Mark
 from tidl_grammars.console.layer_table import LayerTable
 from tidl_grammars.records import Entry
-from tidl_logparse.compilation.announcements import Pass, announced_passes
-from tidl_logparse.compilation.compile_log import CompileLog
-from tidl_logparse.compilation.executions import Execution, PassKind, find_executions
+from tidl_logparse.log.announcements import Pass, announced_passes
+from tidl_logparse.log.compile_log import CompileLog
+from tidl_logparse.log.executions import Execution, PassKind, find_executions
 
 
 @dataclass(frozen=True)

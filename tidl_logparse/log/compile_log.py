@@ -2,14 +2,16 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
-from tidl_grammars.console.banners import Banner, Mark, ModelCheck
+from tidl_grammars.console.banners import CALIBRATION_MARKS, Banner, Mark, ModelCheck
 from tidl_grammars.console.layer_table import LayerCount
+from tidl_grammars.console.messages import Message
 from tidl_grammars.console.offload import Offload
 from tidl_grammars.records import Entry, Option, R
-
-CALIBRATION_MARKS = frozenset({Mark.FLOAT_PASS, Mark.ITERATION, Mark.ITERATION_DONE, Mark.EMULATION})
+from tidl_logparse.inputs.parsed_file import marks_a_compile
+from tidl_logparse.log.messages import KnownMessage, look_up
 
 _STARTS = frozenset({Mark.COMPILE_STARTED, Mark.IMPORTER_STARTED, Mark.WRAPPER_STARTED})
 # Only the importer's own lines count as work: a child's output can stand above the start.
@@ -45,6 +47,23 @@ class CompileLog:
 
     def marked(self, mark: Mark) -> list[Entry[Banner]]:
         return self.banners.get(mark, [])
+
+    @cached_property
+    def messages(self) -> list[KnownMessage]:
+        return look_up(self)
+
+    @property
+    def is_a_compile(self) -> bool:
+        return any(marks_a_compile(entry.record) for entry in self.entries)
+
+    @property
+    def is_an_inference(self) -> bool:
+        if self.is_a_compile:
+            return False
+        raised = (entry.record.text for entry in self.all(Message) if entry.record.raised)
+        if any("TIDLExecutionProvider" in text for text in raised):
+            return True
+        return any(not isinstance(entry.record, Message) for entry in self.entries)
 
     @property
     def offload(self) -> Entry[Offload] | None:
@@ -109,10 +128,9 @@ def _is_a_start(record: object) -> bool:
 
 def split_compiles(entries: Sequence[Entry[Any]]) -> list[CompileLog]:
     """At least one compile, which is empty if there is no log."""
-    closings = (
-        at for at, own in enumerate(entries) if type(own.record) is Banner and own.record.mark is Mark.ALL_IMPORTED
-    )
-    last_closing, compiles = max(closings, default=0), [CompileLog()]
+    banners = ((at, entry.record) for at, entry in enumerate(entries) if type(entry.record) is Banner)
+    last_closing = max((at for at, banner in banners if banner.mark is Mark.ALL_IMPORTED), default=0)
+    compiles = [CompileLog()]
     for at, entry in enumerate(entries):
         can_begin = type(entry.record) in _CAN_BEGIN_A_COMPILE
         if can_begin and compiles[-1].is_over_before(entry.record, closing_follows=at < last_closing):

@@ -1,6 +1,7 @@
 """What each file's records add to the layers, and when a file is refused."""
 
-from dataclasses import fields, replace
+from dataclasses import FrozenInstanceError, fields, replace
+from types import SimpleNamespace
 
 import pytest
 
@@ -20,19 +21,26 @@ from tidl_grammars.files.param_debug import ParamError
 from tidl_grammars.files.perfsim import LayerCost, PerfSimFigure
 from tidl_grammars.files.search_results import Impact, Selection
 from tidl_grammars.records import Entry
+from tidl_logparse.findings import text
 from tidl_logparse.inputs.parsed_file import ParsedFile
-from tidl_logparse.network.join import Join, add_element_types
-from tidl_logparse.network.layer import Layer
-from tidl_logparse.network.subgraph_files import SubgraphFiles
+from tidl_logparse.network.files import SubgraphFiles
+from tidl_logparse.network.merge import merge
+from tidl_logparse.network.sources import SOURCES, Claim, Covers, Statement, of_tensors
 
 DATA, CONVOLUTION = "TIDL_DataLayer", "TIDL_ConvolutionLayer"
 TYPES, SHAPE = (DATA, CONVOLUTION, "TIDL_PoolingLayer", DATA), (1, 4, 8, 8)
 
 
-def join(*records):
+class Joined:
     """Each record stands on a line of its own, from 1 on."""
-    entries = [Entry("file", line, record) for line, record in enumerate(records, 1)]
-    return Join(0, SubgraphFiles(parsed={None: ParsedFile(None, None, entries)}))
+
+    def __init__(self, *records):
+        entries = [Entry("file", line, record) for line, record in enumerate(records, 1)]
+        files = SubgraphFiles(parsed={None: ParsedFile(None, None, entries)})
+        statements = (statement for source in SOURCES for statement in source(files))
+        self.subgraph, self.disagreements = merge(0, statements)
+        network = SimpleNamespace(subgraphs=[self.subgraph], files={0: files})
+        self.findings = list(text.artifact_files(SimpleNamespace(network=network)))
 
 
 def column(joined, name):
@@ -77,22 +85,26 @@ def io_bin(data_id, shape=SHAPE):
 
 
 def test_a_log_gives_element_types_only_where_no_file_did():
-    layers = [Layer(at, "log", None, data_id=at) for at in range(4)]
-    layers[2].element_type = "int16"
+    claims = [Claim(at, None, {}, {"element_type": "uint8" if at == 2 else None}) for at in range(4)]
     tensors = {0: IoTensor("input", 0, "in", 0, 2.0, 7, None), 1: TensorTrace(1, 4.0, 1), 2: TensorTrace(2, 8.0, 1)}
-    add_element_types(layers, tensors)
-    assert [(layer.element_type, layer.scale, layer.zero_point) for layer in layers] == [
-        ("uint8", 2.0, 7), ("int8", 4.0, None), ("int16", None, None), (None, None, None),
+    subgraph, _ = merge(0, [Statement("table", "file", claims, Covers.LAYERS), of_tensors("log", tensors)])
+    assert [(layer.element_type, layer.zero_point) for layer in subgraph.layers] == [
+        ("uint8", 7), ("int8", None), ("uint8", None), (None, None),
     ]  # fmt: skip
 
 
+def test_a_layer_cannot_be_changed_afterwards():
+    with pytest.raises(FrozenInstanceError):
+        Joined(net_bin()).subgraph.layers[1].macs = 0
+
+
 def test_the_first_name_of_a_data_id_counts_and_names_the_output_too():
-    joined = join(net_bin(), *(LayerName(at, at % 3, name) for at, name in enumerate("abcd")))
+    joined = Joined(net_bin(), *(LayerName(at, at % 3, name) for at, name in enumerate("abcd")))
     assert (column(joined, "name"), column(joined, "name_may_be_cut")) == (list("abcc"), [False] * 4)
 
 
 def test_a_short_file_is_reported_at_its_last_line():
-    joined = join(net_bin(), LayerName(0, 0, "a"), LayerName(1, 1, "b"))
+    joined = Joined(net_bin(), LayerName(0, 0, "a"), LayerName(1, 1, "b"))
     assert [(finding.kind.code, finding.line) for finding in joined.findings] == [("table-cut", 3)]
 
 
@@ -101,7 +113,7 @@ def test_a_short_file_is_reported_at_its_last_line():
     [(["float32"] * 2, ["float-network"]), (["float32"], []), (["float32", "uint8"], [])],
 )
 def test_a_float_network_has_several_tensors_and_only_float_ones(element_types, found):
-    assert codes(join(*graph(*element_types))) == found
+    assert codes(Joined(*graph(*element_types))) == found
 
 
 @pytest.mark.parametrize(
@@ -109,22 +121,22 @@ def test_a_float_network_has_several_tensors_and_only_float_ones(element_types, 
     [("uint8", 0, []), ("uint8", None, []), (None, 1, []), ("uint8", 1, ["files-disagree"])],
 )
 def test_other_element_types_in_net_bin_are_reported_once(in_graph, in_net_bin, found):
-    assert codes(join(net_bin(element_type=in_net_bin), *graph(*[in_graph] * 3))) == found
+    assert codes(Joined(net_bin(element_type=in_net_bin), *graph(*[in_graph] * 3))) == found
 
 
 @pytest.mark.parametrize("details", [{"out_shape": (1, 4, 8, 9)}, {"layer_type": "TIDL_ResizeLayer"}])
 def test_a_graph_file_of_another_network_is_refused(details):
-    assert codes(join(net_bin(), *graph(None, None, None, **details))) == ["files-disagree"]
+    assert codes(Joined(net_bin(), *graph(None, None, None, **details))) == ["files-disagree"]
 
 
 def test_net_bin_gives_cycles_and_traffic():
-    joined = join(net_bin(est_time_us=3.0, ddr_bytes=(384_000, 128_000)))
+    joined = Joined(net_bin(est_time_us=3.0, ddr_bytes=(384_000, 128_000)))
     assert (column(joined, "est_cycles")[1], column(joined, "ddr_read_bytes")[1]) == (1500, 384_000)
     assert (joined.subgraph.est_time_us, joined.subgraph.ddr_traffic_mb) == (12, 2)
 
 
 def test_a_layer_takes_only_the_figures_that_apply_to_its_kind():
-    joined = join(net_bin(weight_bits=8, kernel=(3, 3), stride=(1, 1), groups=2, memory_space="L2"))
+    joined = Joined(net_bin(weight_bits=8, kernel=(3, 3), stride=(1, 1), groups=2, memory_space="L2"))
     assert column(joined, "weight_bits") == [None, 8, None, None]
     assert column(joined, "kernel") == [(), (3, 3), (3, 3), ()]
     assert column(joined, "groups") == [None, 2, None, None]
@@ -133,7 +145,7 @@ def test_a_layer_takes_only_the_figures_that_apply_to_its_kind():
 
 @pytest.mark.parametrize(("printed", "highest"), [((0, 6), 6), ((0, 0), None), ((6,), None)])
 def test_a_range_of_zeros_was_never_collected(printed, highest):
-    assert column(join(net_bin(float_range=printed)), "range_max")[1] == highest
+    assert column(Joined(net_bin(float_range=printed)), "range_max")[1] == highest
 
 
 @pytest.mark.parametrize(
@@ -141,26 +153,26 @@ def test_a_range_of_zeros_was_never_collected(printed, highest):
     [(io_bin(0), "image", []), (io_bin(9), None, ["files-disagree"]), (io_bin(0, (4, 8)), None, ["files-disagree"])],
 )
 def test_io_bin_names_the_tensors_if_it_fits(tensors, name, found):
-    joined = join(net_bin(), tensors)
+    joined = Joined(net_bin(), tensors)
     assert (column(joined, "name")[0], column(joined, "name_may_be_cut")[0], codes(joined)) == (name, False, found)
 
 
 def test_io_bin_leaves_a_whole_name_alone():
-    assert column(join(net_bin(), LayerName(0, 0, "age"), io_bin(0)), "name")[0] == "age"
+    assert column(Joined(net_bin(), LayerName(0, 0, "age"), io_bin(0)), "name")[0] == "age"
 
 
 @pytest.mark.parametrize(
     ("in_net_bin", "in_csv", "fits"), [(1000, 1009, True), (1000, 1011, False), (10, 10.9, True), (10, 11.1, False)]
 )
 def test_the_perfsim_time_is_held_to_net_bins_within_a_percent_or_a_microsecond(in_net_bin, in_csv, fits):
-    joined = join(net_bin(est_time_us=in_net_bin / 4), *perfsim(0, in_csv, 0, 0, total=in_csv))
-    assert joined.subgraph.est_time_us == (in_csv if fits else in_net_bin)
-    assert [(own.kind.code, own.line) for own in joined.findings] == ([] if fits else [("files-disagree", 2)])
+    joined = Joined(net_bin(est_time_us=in_net_bin / 4), *perfsim(0, in_csv, 0, 0, total=in_csv))
+    assert joined.subgraph.est_time_us == in_net_bin
+    assert codes(joined) == ([] if fits else ["files-disagree"])
 
 
 def test_a_cut_perfsim_file_keeps_net_bins_total():
-    joined = join(net_bin(est_time_us=25), *perfsim(0, 7))
-    assert (joined.subgraph.est_time_us, column(joined, "est_time_us")[1]) == (100, 7)
+    joined = Joined(net_bin(est_time_us=25), *perfsim(0, 7))
+    assert (joined.subgraph.est_time_us, column(joined, "est_time_us")[1]) == (100, 25)
     assert codes(joined) == ["table-cut", "table-cut"]
 
 
@@ -168,45 +180,48 @@ def test_a_cut_perfsim_file_keeps_net_bins_total():
     ("rows", "total", "fits"), [(1, 1.028, True), (1, 1.032, False), (1e6, 1e6 + 1, True), (1e6, 1e6 + 1.1, False)]
 )
 def test_the_perfsim_rows_may_differ_from_their_total_only_by_rounding(rows, total, fits):
-    assert codes(join(*perfsim(0, rows, 0, 0, total=total))) == ([] if fits else ["total-mismatch"])
+    assert codes(Joined(*perfsim(0, rows, 0, 0, total=total))) == ([] if fits else ["total-mismatch"])
 
 
 @pytest.mark.parametrize("details", [{"out_c": 5}, {"out_w": 9}])
 def test_a_perfsim_file_with_another_convolution_is_refused(details):
-    joined = join(net_bin(), *perfsim(0, 1, 1, 0, total=2, **details))
-    assert [(own.kind.code, own.line) for own in joined.findings] == [("files-disagree", 3)]
+    joined = Joined(net_bin(), *perfsim(0, 1, 1, 0, total=2, **details))
+    assert [disagreement.line for disagreement in joined.disagreements] == [3]
 
 
 def test_perfsim_gives_the_kernel_only_where_no_file_did():
-    assert column(join(*perfsim(0, 1)), "kernel")[1] == (5, 5)
-    assert column(join(net_bin(kernel=(3, 3), stride=(1, 1)), *perfsim(0, 1)), "kernel")[1] == (3, 3)
+    assert column(Joined(*perfsim(0, 1)), "kernel")[1] == (5, 5)
+    assert column(Joined(net_bin(kernel=(3, 3), stride=(1, 1)), *perfsim(0, 1)), "kernel")[1] == (3, 3)
 
 
 @pytest.mark.parametrize(("summary", "release"), [([PerfSimFigure("release version", "A_B_1.2")], "1.2"), ([], None)])
 def test_the_compilers_release_ends_its_version_line(summary, release):
-    assert join(*perfsim(1, total=1), *summary).subgraph.compiler_release == release
+    assert Joined(*perfsim(1, total=1), *summary).subgraph.compiler_release == release
 
 
 def test_the_compilers_rows_come_in_execution_order():
     buffers = (Buffer("in_read", "DDR", None, 1, None), Buffer("out_write", "L2", None, 1, None))
-    joined = join(*(LayerBuffers(at, TYPES[at], 4, 8, 8, buffers) for at in (0, 2, 1)))
-    assert (column(joined, "step"), column(joined, "memory_space")) == ([0, 2, 1], ["L2"] * 3)
+    joined = Joined(*(LayerBuffers(at, TYPES[at], 4, 8, 8, buffers) for at in (0, 2, 1)))
+    assert ([layer.number for layer in joined.subgraph.steps], column(joined, "memory_space")) == (
+        [0, 2, 1],
+        ["L2"] * 3,
+    )
     first, *others = perfsim(0, 1, 1)
-    assert column(join(first, *reversed(others)), "step") == [0, 2, 1]
+    assert [layer.number for layer in Joined(first, *reversed(others)).subgraph.steps] == [0, 2, 1]
 
 
 def test_the_weight_error_is_that_of_a_layers_last_array():
     arrays = [(0, 1, 0), (1, 3, 4), (1, 1, 4), (2, None, 4), (9, 1, 4)]
     errors = (record(ParamError, layer=at, mean_error=error, mean_magnitude=size) for at, error, size in arrays)
-    assert column(join(net_bin(), *errors), "weight_error") == [None, 0.25, 0, None]
+    assert column(Joined(net_bin(), *errors), "weight_error") == [None, 0.25, 0, None]
 
 
 def test_the_searchs_last_selection_is_its_result():
     names = [LayerName(at, at, name) for at, name in enumerate("abc")]
-    joined = join(*names, Impact(1, "b", 2.5), *(Selection((name,)) for name in "abc"))
+    joined = Joined(*names, Impact(1, "b", 2.5), *(Selection((name,)) for name in "abc"))
     assert column(joined, "impact_factor") == [None, 2.5, None]
     assert column(joined, "chosen_by_search") == [False, False, True]
-    assert column(join(*names), "chosen_by_search") == [None] * 3
+    assert column(Joined(*names), "chosen_by_search") == [None] * 3
 
 
 @pytest.mark.parametrize(
@@ -214,14 +229,14 @@ def test_the_searchs_last_selection_is_its_result():
 )
 def test_either_file_can_show_that_a_convolutions_weights_stay_in_ddr(in_perfsim, copied_to, in_ddr):
     rows = [LayerBuffers(at, TYPES[at], 4, 8, 8, (Buffer("wt_write", copied_to, None, 1, None),)) for at in range(3)]
-    joined = join(*perfsim(0, 1, 1, weight_space=in_perfsim), *rows)
+    joined = Joined(*perfsim(0, 1, 1, weight_space=in_perfsim), *rows)
     assert column(joined, "weights_in_ddr") == [False, in_ddr, False]
     assert (column(joined, "bound")[1] == "weights") == in_ddr
 
 
 @pytest.mark.parametrize(("name", "found"), [("conv/Relu", []), ("pool", ["files-disagree"])])
 def test_a_whole_name_must_hold_the_cut_one(name, found):
-    assert codes(join(*graph(None, name="conv"), LayerName(0, 0, name))) == found
+    assert codes(Joined(*graph(None, name="conv"), LayerName(0, 0, name))) == found
 
 
 def test_a_net_bin_that_does_not_fit_the_table_is_reported_without_a_line(tmp_path):

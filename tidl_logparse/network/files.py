@@ -1,9 +1,11 @@
 """Which subgraph each layer table and each artifact file belongs to."""
 
+import itertools
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import NamedTuple
 
 from tidl_grammars.console.layer_table import LayerTable, assemble
 from tidl_grammars.files import FORMATS, bufinfo, io_bin, net_bin, perfsim
@@ -11,20 +13,29 @@ from tidl_grammars.files.io_bin import IoBin
 from tidl_grammars.files.net_bin import NetBin
 from tidl_grammars.files.partition import SubgraphField
 from tidl_grammars.records import Entry, R, select
-from tidl_logparse.compilation import Compilation
 from tidl_logparse.inputs.discovery import is_of_a_runtime, net_name
 from tidl_logparse.inputs.parsed_file import FileKind, LogKind, ParsedFile
 from tidl_logparse.inputs.run_files import RunFiles
-from tidl_logparse.knowledge.catalogue import Finding
-from tidl_logparse.wording import listed
+from tidl_logparse.log import Log
+from tidl_logparse.log.executions import Execution
 
 _BINARIES = (net_bin.FORMAT, io_bin.FORMAT)
 _NET_IN_NAME = re.compile(r"(.*)\.bin[._]|(?:tempDir_)?(.+?)_DSP\d+_FRQ|(.+_tidl)_io_")
 
 
+class Disagreement(NamedTuple):
+    """Two files that cannot be of one compile. The first is left out of the run."""
+
+    source: str
+    line: int | None
+    other: str
+    about: str
+
+
 @dataclass
 class SubgraphFiles:
     name: str | None = None
+    executions: list[Execution] = field(default_factory=list)
     console_tables: list[LayerTable] = field(default_factory=list)
     parsed: dict[FileKind, ParsedFile] = field(default_factory=dict)
 
@@ -44,14 +55,17 @@ class SubgraphFiles:
         return assemble(self.parsed[LogKind.LAYER_TABLE].entries) if LogKind.LAYER_TABLE in self.parsed else []
 
 
-def sort_into_subgraphs(compilation: Compilation) -> tuple[dict[int, SubgraphFiles], list[Finding]]:
-    findings: list[Finding] = []
-    by_net = _by_net(compilation.files, findings)
-    numbers = _numbers(list(by_net), compilation.files, findings)
-    subgraphs = {numbers[net]: files for net, files in by_net.items() if net in numbers}
-    for number, table in _console_tables(compilation):
+def sort_into_subgraphs(files: RunFiles, log: Log) -> tuple[dict[int, SubgraphFiles], list[Disagreement]]:
+    by_net, disagreements = _by_net(files)
+    numbers = _numbers(list(by_net), files)
+    subgraphs = {numbers[net]: found for net, found in by_net.items() if net in numbers}
+    for net in by_net.keys() - numbers.keys():
+        metadata = files.all(SubgraphField)[0].source
+        strays = (parsed.file.source for parsed in by_net[net].parsed.values())
+        disagreements += (Disagreement(stray, None, metadata, f"whether {net} is a subgraph") for stray in strays)
+    for number, table in _console_tables(log):
         subgraphs.setdefault(number, SubgraphFiles()).console_tables.append(table)
-    return dict(sorted(subgraphs.items())), findings
+    return dict(sorted(subgraphs.items())), sorted(disagreements, key=lambda disagreement: disagreement.source)
 
 
 def _net_of(parsed: ParsedFile) -> str | None:
@@ -80,49 +94,53 @@ def _split_if_merged(parsed: ParsedFile) -> list[tuple[str | None, ParsedFile]]:
     return [] if any(entry.record.is_merged for entry in select(parsed.entries, IoBin)) else [(_net_of(parsed), parsed)]
 
 
-def _by_net(files: RunFiles, findings: list[Finding]) -> dict[str, SubgraphFiles]:
+def _by_net(files: RunFiles) -> tuple[dict[str, SubgraphFiles], list[Disagreement]]:
     per_subgraph = files.of_kind(LogKind.LAYER_TABLE, *(kind for kind in FORMATS if kind.per_subgraph))
     # The final net.bin goes before the one in tempDir.
     per_subgraph.sort(key=lambda parsed: parsed.kind in _BINARIES and is_in_temp_dir(parsed))
     named = [pair for parsed in per_subgraph for pair in _split_if_merged(parsed)]
     # Only files that TIDL named after a subgraph can show a further one; others may have been renamed or moved.
-    nets: list[str] = []
+    nets: dict[str, ParsedFile] = {}
     for shows_a_subgraph in (_is_named_by_tidl, lambda parsed: parsed.kind in (net_bin.FORMAT, perfsim.FORMAT)):
-        nets = nets or list(dict.fromkeys(net for net, parsed in named if net and shows_a_subgraph(parsed)))
+        nets = nets or {net: parsed for net, parsed in named if net and shows_a_subgraph(parsed)}
     by_net: dict[str, SubgraphFiles] = {}
-    for own_net, parsed in named:
-        net = own_net if own_net in nets else "".join(nets) if len(nets) < 2 else None
-        if net is None:
-            message = f"{parsed.file.name} is not named after any of the subgraphs"
-            findings.append(Finding.of("files-disagree", message, parsed.file.source))
+    disagreements = []
+    for named_net, parsed in named:
+        source = parsed.file.source
+        if named_net not in nets and len(nets) > 1:
+            other = next(iter(nets.values())).file.source
+            disagreements.append(Disagreement(source, None, other, "the names of the subgraphs"))
             continue
+        net = named_net if named_net in nets else "".join(nets)
         kept = by_net.setdefault(net, SubgraphFiles(net or None)).parsed.setdefault(parsed.kind, parsed)
         is_superseded = parsed.kind in _BINARIES and is_in_temp_dir(parsed)
         if not is_superseded and [entry.record for entry in kept.entries] != [entry.record for entry in parsed.entries]:
-            message = f"{parsed.file.source} differs from {kept.file.source}, which is used"
-            findings.append(Finding.of("files-disagree", message, parsed.file.source))
-    return by_net
+            disagreements.append(Disagreement(source, None, kept.file.source, "the content of one file"))
+    return by_net, disagreements
 
 
-def _numbers(nets: list[str], files: RunFiles, findings: list[Finding]) -> dict[str, int]:
+def stated_numbers(nets: Iterable[str], files: RunFiles) -> dict[str, int]:
+    """The subgraphs' numbers, where their names or onnxrtMetaData.txt give them."""
     fields = (entry.record for entry in files.all(SubgraphField))
     in_metadata = {field.value: field.subgraph for field in fields if field.key == "subGraphName"}
-    stated = {net: int(found[1]) for net in nets if (found := re.fullmatch(r"subgraph_(\d{1,3})", net))}
-    stated |= {net: in_metadata[net] for net in nets if net in in_metadata}
-    others = sorted((net for net in nets if net not in stated), key=lambda net: (len(net), net))
-    if in_metadata and stated:
-        findings += (Finding.of("files-disagree", f"The files of {net} are from another compile") for net in others)
+    in_names = {net: int(found[1]) for net in nets if (found := re.fullmatch(r"subgraph_(\d{1,3})", net))}
+    return in_names | {net: in_metadata[net] for net in nets if net in in_metadata}
+
+
+def _numbers(nets: list[str], files: RunFiles) -> dict[str, int]:
+    """A net that onnxrtMetaData.txt does not know gets no number. Without that file, the names give the order."""
+    stated = stated_numbers(nets, files)
+    if stated and any(entry.record.key == "subGraphName" for entry in files.all(SubgraphField)):
         return stated
-    if len(nets) > 1 and others:
-        findings.append(Finding.of("subgraph-order-assumed", f"Subgraphs are numbered in this order: {listed(others)}"))
-    free = (number for number in range(len(nets) + 1000) if number not in stated.values())
+    others = sorted((net for net in nets if net not in stated), key=lambda net: (len(net), net))
+    free = (number for number in itertools.count() if number not in stated.values())
     return stated | dict(zip(others, free, strict=False))
 
 
-def _console_tables(compilation: Compilation) -> Iterator[tuple[int, LayerTable]]:
+def _console_tables(log: Log) -> Iterator[tuple[int, LayerTable]]:
     """Subgraphs are imported in order, so each network first appears in its turn."""
-    tables = [table for table in compilation.layer_tables if table.parts]
-    if compilation.log.expected_verdicts == 1:
+    tables = [table for table in log.layer_tables if table.parts]
+    if log.compile.expected_verdicts == 1:
         yield from ((0, table) for table in tables)
         return
     networks: list[set[tuple[int, str | None]]] = []

@@ -3,13 +3,14 @@
 from dataclasses import dataclass, replace
 from math import prod
 
+from tidl_grammars.console.setup import SocFolder
 from tidl_grammars.files.io_bin import IoBin
 from tidl_grammars.files.net_bin import NetBin
-from tidl_logparse.compilation.options import Options
 from tidl_logparse.inputs.run_files import RunFiles
 from tidl_logparse.knowledge import socs
-from tidl_logparse.knowledge.catalogue import Finding
 from tidl_logparse.knowledge.socs import FULL_CLOCK_MHZ, Soc
+from tidl_logparse.log import Log
+from tidl_logparse.log.settings import Settings
 
 _DDR_FACTORS = ("DDRFREQ_MHZ", "BUSWIDTH_DDR", "NUMEMIF_PORTS", "DDR_EFFICIENCY")
 
@@ -24,7 +25,11 @@ class Target:
     on_chip_bytes: int | None
     ddr_bytes_per_cycle: float | None
     estimate_clock_mhz: int
-    findings: tuple[Finding, ...] = ()
+
+    @property
+    def soc(self) -> Soc | None:
+        """The first that fits, which stands for all of them."""
+        return self.socs[0] if self.socs else None
 
     @property
     def board_clock_mhz(self) -> int:
@@ -37,54 +42,43 @@ class Target:
             return self
         soc = socs.named_by_user(name)
         if self.socs and soc not in self.socs:
-            unused = Finding.of("soc-not-used", f"The files are for {self.name}, so {name.upper()} is not assumed")
-            return replace(self, findings=(*self.findings, unused))
+            return self
         peak = self.peak_macs_per_cycle or (soc.matrix_width and soc.matrix_width**2)
         return replace(self, socs=[soc], name=name.strip().upper(), peak_macs_per_cycle=peak)
 
 
-def find_target(options: Options, folders: list[str], files: RunFiles) -> Target:
-    """`folders` are those in the log's paths that are named like an SoC."""
-    panel, msmc_kb, clock = (options.number(key) for key in ("MATPANELSIZE", "MSMCSIZE_KB", "CPUFREQ_MHZ"))
-    ddr_megabits = prod(options.decimal(key) or 0 for key in _DDR_FACTORS)
-    built_for, source = _in_net_bin(files, panel)
-    device_id, name = options.number("DEVICE_NAME"), _stated_name(options, folders)
-    fitting = socs.by_name(name) if name else [] if device_id is None else socs.by_device(device_id)
-    findings = []
-    if built_for and fitting and set(built_for).isdisjoint(fitting):
-        message = f"net.bin is built for {_names(built_for)}, but the text files are for {name or _names(fitting)}"
-        findings.append(Finding.of("files-disagree", message, source))
-    if built_for and (findings or not name):
-        fitting, name = built_for, None
+def find_target(files: RunFiles, log: Log, settings: Settings) -> Target:
+    panel, msmc_kb, clock = (settings.number(key) for key in ("MATPANELSIZE", "MSMCSIZE_KB", "CPUFREQ_MHZ"))
+    ddr_megabits = prod(settings.decimal(key) or 0 for key in _DDR_FACTORS)
+    name, device_id = _stated_name(settings, log), settings.number("DEVICE_NAME")
+    if name:
+        fitting = socs.by_name(name)
+    else:
+        fitting = _in_net_bin(files, panel) or ([] if device_id is None else socs.by_device(device_id))
     width = panel or next((soc.matrix_width for soc in fitting), None)
     return Target(
         fitting,
-        name or _names(fitting) or None,
+        name or socs.in_words(fitting) or None,
         peak_macs_per_cycle=width and width**2,
         on_chip_bytes=msmc_kb and msmc_kb * 1024,
         ddr_bytes_per_cycle=ddr_megabits / 8 / clock if ddr_megabits and clock else None,
         estimate_clock_mhz=clock or FULL_CLOCK_MHZ,
-        findings=tuple(findings),
     )
 
 
-def _names(fitting: list[Soc]) -> str:
-    return " or ".join(soc.names[0] for soc in fitting)
+def _stated_name(settings: Settings, log: Log) -> str | None:
+    folders = [entry.record.name for entry in log.printed(SocFolder)]
+    path_parts = (part for name in ("tidl_tools_path", "FILENAME_NET") for part in settings.text(name).split("/"))
+    candidates = (settings.text("target_device"), *folders, *path_parts)
+    return next((name.upper() for name in candidates if socs.by_name(name)), None)
 
 
-def _stated_name(options: Options, folders: list[str]) -> str | None:
-    path_parts = (part for name in ("tidl_tools_path", "FILENAME_NET") for part in options.text(name).split("/"))
-    return next(
-        (name.upper() for name in (options.text("target_device"), *folders, *path_parts) if socs.by_name(name)), None
-    )
-
-
-def _in_net_bin(files: RunFiles, panel: int | None) -> tuple[list[Soc], str | None]:
+def _in_net_bin(files: RunFiles, panel: int | None) -> list[Soc]:
     """Before 10.1, only the size of io.bin tells the SoCs of one device id apart."""
     io_cores = next((entry.record.cores for entry in files.all(IoBin)), None)
     for entry in files.all(NetBin):
         if (device := entry.record.device) is not None:
             fitting = socs.by_device(device, entry.record.cores or io_cores)
             # TDA54 has had AM62A's id, with a far wider matrix unit.
-            return [soc for soc in fitting if panel in (None, soc.matrix_width)], entry.source
-    return [], None
+            return [soc for soc in fitting if panel in (None, soc.matrix_width)]
+    return []

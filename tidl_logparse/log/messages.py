@@ -3,16 +3,17 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from tidl_grammars.console.banners import Banner, Mark
+from tidl_grammars.console.banners import CALIBRATION_MARKS, Banner, Mark
 from tidl_grammars.console.messages import Message
 from tidl_grammars.console.offload import Offload
 from tidl_grammars.records import Entry
-from tidl_logparse.compilation.compile_log import CALIBRATION_MARKS, CompileLog
-from tidl_logparse.inputs.parsed_file import marks_a_compile
 from tidl_logparse.knowledge import catalogue
 from tidl_logparse.knowledge.catalogue import Kind
+
+if TYPE_CHECKING:
+    from tidl_logparse.log.compile_log import CompileLog
 
 _PHASE_AFTER = {
     **dict.fromkeys((Mark.WRAPPER_STARTED, Mark.COMPILE_STARTED), "setup"),
@@ -33,7 +34,7 @@ class KnownMessage:
     """A key of knowledge/phases.toml."""
 
 
-def look_up(log: CompileLog) -> list[KnownMessage]:
+def look_up(log: "CompileLog") -> list[KnownMessage]:
     """The log's messages, without those that mean nothing where they stand."""
 
     @cache
@@ -54,15 +55,10 @@ def look_up(log: CompileLog) -> list[KnownMessage]:
     return [_of_one_node(message, log, parsed) for message in found if id(message.entry) not in superseded]
 
 
-def is_an_inference(log: CompileLog) -> bool:
-    if any(marks_a_compile(entry.record) for entry in log.entries):
-        return False
-    asks_to_run = any("TIDLExecutionProvider" in own.record.text for own in log.all(Message) if own.record.raised)
-    return asks_to_run or any(not isinstance(entry.record, Message) for entry in log.entries)
-
-
-def _phases(log: CompileLog) -> Iterator[tuple[Entry[Message], str]]:
-    phase = "inference" if is_an_inference(log) else "setup" if log.has_start else "unknown"
+def _phases(log: "CompileLog") -> Iterator[tuple[Entry[Message], str]]:
+    phase = "setup" if log.has_start else "unknown"
+    if log.is_an_inference:
+        phase = "inference"
     last_verdict = log.verdicts[-1] if log.has_all_verdicts else None
     entries: list[Entry[Any]] = log.entries if log.all(Message) else []
     for entry in entries:
@@ -76,7 +72,7 @@ def _phases(log: CompileLog) -> Iterator[tuple[Entry[Message], str]]:
             phase = "end"
 
 
-def _of_one_node(message: KnownMessage, log: CompileLog, parsed_at_line: int) -> KnownMessage:
+def _of_one_node(message: KnownMessage, log: "CompileLog", parsed_at_line: int) -> KnownMessage:
     """While TIDL parses, it leaves a node that it cannot take on the Arm. Later it has no such way out."""
     kind, text = message.kind, message.entry.record.text
     goes_on = message.phase == "parsing" and message.entry.line < parsed_at_line
@@ -92,11 +88,11 @@ def _of_one_node(message: KnownMessage, log: CompileLog, parsed_at_line: int) ->
     return replace(message, kind=kind.adding("The Arm runs that part of the model."))
 
 
-def _superseded(log: CompileLog, messages: list[KnownMessage]) -> set[int]:
+def _superseded(log: "CompileLog", messages: list[KnownMessage]) -> set[int]:
     """The float import has no memory plan yet, and an early partitioning may be of only a part of the model."""
     heads_found = any(entry.record.number for entry in log.marked(Mark.BACKBONE)[-1:])
-    harmless = {id(own.entry) for own in messages if heads_found and own.kind.code == "detector-heads-not-found"}
-    unplanned = {id(own.entry) for own in messages if own.kind.code == "no-memory-plan"}
+    harmless = _with_code(messages, "detector-heads-not-found") if heads_found else set()
+    unplanned = _with_code(messages, "no-memory-plan")
     verdicts = {id(entry) for entry in log.verdicts}
     in_float_import = False
     before_calibration: set[int] = set()
@@ -110,3 +106,7 @@ def _superseded(log: CompileLog, messages: list[KnownMessage]) -> set[int]:
             harmless |= before_calibration
         in_float_import = mark is Mark.FLOAT_FRAME or (in_float_import and mark not in _PHASE_AFTER)
     return harmless
+
+
+def _with_code(messages: list[KnownMessage], code: str) -> set[int]:
+    return {id(message.entry) for message in messages if message.kind.code == code}

@@ -7,8 +7,8 @@ from typing import Any
 from tidl_grammars.console.banners import Banner, Mark
 from tidl_grammars.console.segments import Segment
 from tidl_grammars.records import Entry
-from tidl_logparse.compilation.compile_log import CompileLog
-from tidl_logparse.compilation.executions import Execution, PassKind
+from tidl_logparse.log.compile_log import CompileLog
+from tidl_logparse.log.executions import Execution, PassKind
 
 _MOST_LOST_BANNERS = 3
 

@@ -1,15 +1,15 @@
 """Joins a source model's nodes to what the runtime and TIDL made of them."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from dataclasses import dataclass
 
 from tidl_grammars.files.partition import SubgraphField
-from tidl_grammars.records import Entry
+from tidl_logparse.inputs.run_files import RunFiles
 from tidl_logparse.inputs.source_model import Model, ModelNode
-from tidl_logparse.knowledge.catalogue import Finding
 from tidl_logparse.knowledge.element_types import count_elements
+from tidl_logparse.log import Log
 from tidl_logparse.network.network import Network, spellings
-from tidl_logparse.network.nodes import Node, find_layers
+from tidl_logparse.network.nodes import Node, find_layers, runtime_nodes
 from tidl_logparse.wording import listed
 
 
@@ -17,22 +17,36 @@ class _MismatchError(Exception):
     """The model is not the one that was compiled."""
 
 
-def join_model(
-    entry: Entry[Model], seen: list[Node], network: Network, fields: list[Entry[SubgraphField]]
-) -> tuple[list[Node], list[Finding]]:
-    """One node for each of the model's. `seen` are the runtime's, which lack the folded ones."""
-    model = entry.record
+@dataclass(frozen=True)
+class Partition:
+    """Which of the model's nodes run on TIDL, and which on the Arm."""
+
+    nodes: list[Node]
+    """The source model's nodes, if that was read; else the runtime's."""
+    runtime_nodes: list[Node]
+    """These lack the nodes that were folded away."""
+    mismatch: str | None = None
+    """Why the source model cannot be the one that was compiled."""
+    paired_by_order: bool = False
+
+    @property
+    def with_offload(self) -> list[Node]:
+        """The model's nodes, unless they could not be joined to the runtime's."""
+        return self.nodes if any(node.offloaded is False for node in self.nodes) else self.runtime_nodes
+
+
+def find_partition(files: RunFiles, log: Log, network: Network) -> Partition:
+    seen = runtime_nodes(files, log, network)
+    if files.model is None:
+        return Partition(seen, seen)
+    model = files.model.record
     nodes = [Node(node.node, node.name, node.op, in_model=node) for node in model.nodes]
     main = {original: node for original, node in zip(model.nodes, nodes, strict=True) if original.graph == 0}
-    findings = list(_faults(entry))
     try:
-        _check_tensors(model, network, [field.record for field in fields])
+        _check_tensors(model, network, [entry.record for entry in files.all(SubgraphField)])
         pairs, by_order = _pair(model, list(main), seen)
     except _MismatchError as error:
-        return nodes, [*findings, Finding.of("model-mismatch", f"The model is not this run's: {error}", entry.source)]
-    if by_order and model.format == "onnx":
-        message = "The model's nodes are matched to the runtime's by their order"
-        findings.append(Finding.of("node-order-inferred", message, entry.source))
+        return Partition(nodes, seen, mismatch=str(error))
     for original, other in pairs:
         node = main[original]
         node.offloaded, node.subgraph = other.offloaded, other.subgraph
@@ -44,16 +58,7 @@ def join_model(
     for original, node in main.items():
         node.tensors, node.readers = original.outputs, [reader for name in original.outputs for reader in readers[name]]
     find_layers([node for original, node in main.items() if original not in folded], network)
-    return nodes, findings
-
-
-def _faults(entry: Entry[Model]) -> Iterator[Finding]:
-    inputs = [tensor for tensor in entry.record.tensors if tensor.graph == 0 and tensor.role == "input"]
-    if dynamic := [tensor.name for tensor in inputs if count_elements(tensor.dims) is None]:
-        yield Finding.of("dynamic-model-shape", f"The size of input {listed(dynamic)} is not fixed", entry.source)
-    if unread := entry.record.unread_weights:
-        message = f"External weights were not read: {listed(unread)}"
-        yield Finding.of("weights-not-read", message, entry.source, len(unread))
+    return Partition(nodes, seen, paired_by_order=by_order and model.format == "onnx")
 
 
 def _check_tensors(model: Model, network: Network, fields: list[SubgraphField]) -> None:
@@ -68,7 +73,7 @@ def _check_tensors(model: Model, network: Network, fields: list[SubgraphField]) 
         raise _MismatchError(f"only {len(named)} of {len(layers)} layers have a tensor of their name in it")
     # Numeric names collide by chance, and one network is exported at several sizes.
     sizes = [(layer.out_shape.elements, count_elements(tensor.dims or None)) for layer, tensor in named]
-    same = [own == original for own, original in sizes if own and original is not None]
+    same = [compiled == original for compiled, original in sizes if compiled and original is not None]
     if sum(same) * 2 < len(same):
         raise _MismatchError(f"{len(same) - sum(same)} of {len(same)} tensors have another size in it")
 

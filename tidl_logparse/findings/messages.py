@@ -1,13 +1,20 @@
 """A log's messages, folded into findings and put in the order of blame."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
-from tidl_logparse.compilation.context import KnownMessage
-from tidl_logparse.compilation.decoding import decoded
+from tidl_logparse.findings.decoding import decoded
+from tidl_logparse.findings.structure import nodes_on_the_arm
+from tidl_logparse.findings.verdict import Verdict, importers_complaints, judge_log
 from tidl_logparse.knowledge import catalogue
 from tidl_logparse.knowledge.catalogue import Finding, Kind, Severity
+from tidl_logparse.log.compile_log import CompileLog
+from tidl_logparse.log.messages import KnownMessage
+
+if TYPE_CHECKING:
+    from tidl_logparse.run import Run
 
 _LONGEST_MESSAGE = 600
 _DECORATION = re.compile(r"^[*\s]+|[*\s]+$|^.*\[[=> ]*\] *\d+ %|^\[E:onnxruntime:[^]]*\] *")
@@ -16,7 +23,27 @@ _OF_MANY_TEXTS = ("c7x-error", "node-error")
 _SEVERITIES = ("error", "warning", "info")
 
 
-def to_findings(messages: Iterable[KnownMessage], *, finished: bool, failed: bool) -> list[Finding]:
+def in_the_compile(run: "Run") -> Iterator[Finding]:
+    log = run.log.compile if run.log.compiles else run.log.inference
+    # With debug_level 1, the log prints each node's reason as a message too.
+    told = {finding.kind.code for finding in nodes_on_the_arm(run)}
+    if told:
+        told.add("node-rejected")
+    yield from (finding for finding in of_log(log) if finding.severity == "error" or finding.kind.code not in told)
+
+
+def in_the_inference(run: "Run") -> list[Finding]:
+    return _to_findings(run.log.inference.messages, finished=False, failed=False) if run.log.compiles else []
+
+
+def of_log(log: CompileLog) -> list[Finding]:
+    verdict = judge_log(log).verdict
+    finished = log.has_all_verdicts or verdict is Verdict.COMPILED
+    findings = _to_findings(log.messages, finished=finished, failed=verdict is Verdict.FAILED)
+    return [*findings, *importers_complaints(log)]
+
+
+def _to_findings(messages: Iterable[KnownMessage], *, finished: bool, failed: bool) -> list[Finding]:
     """One finding for each catalogued kind, and for each distinct text of the other kinds."""
     groups: dict[tuple[str, ...], list[KnownMessage]] = {}
     for message in messages:

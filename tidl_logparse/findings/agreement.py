@@ -1,0 +1,94 @@
+"""Checks of the files against each other."""
+
+from collections.abc import Iterator
+from math import inf
+from typing import TYPE_CHECKING
+
+from tidl_grammars.records import Entry, Option, select
+from tidl_logparse.knowledge import layer_types, socs
+from tidl_logparse.knowledge.catalogue import Finding
+from tidl_logparse.knowledge.element_types import count_elements
+from tidl_logparse.knowledge.option_names import common_name, holds_a_path, split_names
+from tidl_logparse.knowledge.socs import SOCS
+from tidl_logparse.network.files import stated_numbers
+from tidl_logparse.wording import listed, short_names
+
+if TYPE_CHECKING:
+    from tidl_logparse.run import Run
+
+
+def files_that_disagree(run: "Run") -> Iterator[Finding]:
+    for source, line, other, about in run.left_out:
+        name, other_name = short_names(source, other)
+        message = f"{name} and {other_name} disagree about {about}, so {name} is left out"
+        yield Finding.of("files-disagree", message, Entry(source, line or 0, None))
+
+
+def edited_options(run: "Run") -> Iterator[Finding]:
+    """Paths are left out, since packaging a model changes them."""
+    ran, packed = _options_in(run, "result.yaml"), _options_in(run, "param.yaml")
+    differing = {}
+    for name, entry in packed.items():
+        if name in ran and not holds_a_path(name):
+            values = ran[name].record.value, entry.record.value
+            if split_names(values[0].lower()) != split_names(values[1].lower()):
+                differing[name] = f"{common_name(name)} is {values[0] or 'empty'} and {values[1] or 'empty'}"
+    if differing:
+        message = f"result.yaml and param.yaml disagree: {listed(differing.values())}"
+        yield Finding.of("options-disagree", message, packed[next(iter(differing))], len(differing))
+
+
+def _options_in(run: "Run", file_name: str) -> dict[str, Entry[Option]]:
+    files = (parsed for parsed in run.files.parsed if parsed.file.name == file_name)
+    return {entry.record.name: entry for parsed in files for entry in select(parsed.entries, Option)}
+
+
+def unused_soc(run: "Run") -> Iterator[Finding]:
+    name, target = run.assumptions.soc, run.network.target
+    if name is not None and socs.named_by_user(name) not in target.socs:
+        yield Finding.of("soc-not-used", f"The files are for {target.name}, so {name.upper()} is not assumed")
+
+
+def assumed_order(run: "Run") -> Iterator[Finding]:
+    names = [files.name for files in run.network.files.values() if files.name]
+    stated = stated_numbers(names, run.files)
+    if len(names) > 1 and (others := [name for name in names if name not in stated]):
+        yield Finding.of("subgraph-order-assumed", f"Subgraphs are numbered in this order: {listed(others)}")
+
+
+def source_model(run: "Run") -> Iterator[Finding]:
+    if (model := run.files.model) is None:
+        return
+    inputs = [tensor for tensor in model.record.tensors if tensor.graph == 0 and tensor.role == "input"]
+    if dynamic := [tensor.name for tensor in inputs if count_elements(tensor.dims) is None]:
+        yield Finding.of("dynamic-model-shape", f"The size of input {listed(dynamic)} is not fixed", model.source)
+    if unread := model.record.unread_weights:
+        message = f"External weights were not read: {listed(unread)}"
+        yield Finding.of("weights-not-read", message, model.source, len(unread))
+    if run.partition.mismatch:
+        yield Finding.of("model-mismatch", f"The model is not this run's: {run.partition.mismatch}", model.source)
+    if run.partition.paired_by_order:
+        message = "The model's nodes are matched to the runtime's by their order"
+        yield Finding.of("node-order-inferred", message, model.source)
+
+
+def cycles_that_do_not_suit(run: "Run") -> Iterator[Finding]:
+    """A cycle table has nothing but layer numbers, so one of another network can only be suspected."""
+    network = run.network
+    peak = network.target.peak_macs_per_cycle or max(soc.matrix_width or 0 for soc in SOCS) ** 2
+    by_number = {subgraph.number: subgraph for subgraph in network.subgraphs if subgraph.complete}
+    for table in network.measurements.tables:
+        if table.subgraph is None and not table.inference:
+            yield Finding.of("files-disagree", "A cycle table names layers that the network lacks", table.header)
+        if table.inference or table.subgraph is None or table.subgraph not in by_number:
+            continue
+        layers = [layer for layer in by_number[table.subgraph].layers if layer.type in layer_types.TRUE_MACS]
+        cycles = {table.layer_number(row): row.cycles for _, row in table.rows}
+        too_fast = [layer for layer in layers if (layer.macs or 0) > (cycles.get(layer.number) or inf) * peak]
+        missing = sum(layer.number not in cycles for layer in layers)
+        if too_fast:
+            message = f"The cycles may be another network's: layer {too_fast[0].number} beats one core's peak rate"
+            yield Finding.of("cycles-doubtful", message, table.header)
+        elif missing and table.layer_sum and table.layer_sum.record.cycles == sum(cycles.values()):
+            message = f"The cycles may be another network's: they lack {missing} of {len(layers)} convolutions"
+            yield Finding.of("cycles-doubtful", message, table.header)

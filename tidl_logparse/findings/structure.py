@@ -1,0 +1,61 @@
+"""Checks of the network itself: its links, its nodes on the Arm, and its 16-bit layers."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from tidl_logparse.knowledge.catalogue import Finding
+from tidl_logparse.network.nodes import by_recipe
+from tidl_logparse.wording import counted, listed
+
+if TYPE_CHECKING:
+    from tidl_logparse.run import Run
+
+_MOST_SUBGRAPHS_ADVISED = 4
+_UNCONNECTED = (
+    ("Nothing reads the input at", ["input"]),
+    ("Nothing reads the result of", ["intermediate", "constant"]),
+    ("Nothing feeds the output at", ["output"]),
+)
+
+
+def links(run: "Run") -> Iterator[Finding]:
+    for subgraph in run.network.subgraphs:
+        if broken := subgraph.broken_links:
+            text = listed(f"layer {layer.number} reads data id {data_id}" for layer, data_id in broken)
+            yield Finding.of("broken-link", f"No earlier layer produces a tensor: {text}", broken[0][0], len(broken))
+        unconnected = subgraph.unconnected()
+        for what, roles in _UNCONNECTED:
+            if layers := [layer for layer in unconnected if layer.role in roles]:
+                numbers = listed(layer.number for layer in layers)
+                yield Finding.of("unconnected", f"{what} layer {numbers}", layers[0], len(layers))
+
+
+def nodes_on_the_arm(run: "Run") -> Iterator[Finding]:
+    """One finding for all nodes on the Arm, and one for each recipe."""
+    groups = by_recipe(run.partition.with_offload)
+    texts = {key: f"{key[1] or 'no file gives the reason'} ({listed(group)})" for key, group in groups.items()}
+    if on_arm := [node for group in groups.values() for node in group]:
+        message = f"{counted(len(on_arm), 'node')} on the Arm: {'; '.join(texts.values())}"
+        yield Finding.of("nodes-on-arm", message, on_arm[0].place, len(on_arm))
+    for (kind, reason), group in groups.items():
+        if kind.effect == "arm":
+            yield Finding.of(kind.code, f"On the Arm: {texts[kind, reason]}", group[0].place, len(group))
+
+
+def many_subgraphs(run: "Run") -> Iterator[Finding]:
+    if (count := run.network.subgraph_count or 0) > _MOST_SUBGRAPHS_ADVISED:
+        yield Finding.of("many-subgraphs", f"The model is cut into {count} subgraphs")
+
+
+def sixteen_bit_lists(run: "Run") -> Iterator[Finding]:
+    network = run.network
+    changing = [layer for layer in network.layers if layer.changes_width]
+    for code, what, layers in (
+        ("16bit-barrier", "TIDL put in a barrier", [layer for layer in changing if layer.is_barrier]),
+        ("split-gelu", "A GELU changes width", [layer for layer in changing if layer.is_gelu]),
+    ):
+        if layers:
+            yield Finding.of(code, f"{what} at layer {listed(map(network.label, layers))}", layers[0], len(layers))
+    if ignored := {request.name: request for request in run.listed_names if request.status == "ignored"}:
+        message = f"TIDL ignored {counted(len(ignored), 'name')} in the 16-bit lists: {listed(ignored)}"
+        yield Finding.of("ignored-16bit-names", message, next(iter(ignored.values())).place, len(ignored))

@@ -1,0 +1,101 @@
+"""From a run's files to its Network."""
+
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+from tidl_grammars.console.banners import Mark
+from tidl_grammars.files.net_bin import NetBin
+from tidl_grammars.files.partition import AllowedNodes
+from tidl_grammars.files.releases import with_stamp
+from tidl_logparse.errors import CannotAnswerError
+from tidl_logparse.inputs.run_files import RunFiles
+from tidl_logparse.log import Log
+from tidl_logparse.log.announcements import Pass
+from tidl_logparse.log.settings import Settings
+from tidl_logparse.network.cycles import Measurements, measure, subgraphs_without_a_network
+from tidl_logparse.network.files import SubgraphFiles, sort_into_subgraphs
+from tidl_logparse.network.merge import merge
+from tidl_logparse.network.network import Network, subgraph_of
+from tidl_logparse.network.sources import SOURCES, of_table, of_tensors
+from tidl_logparse.network.subgraph import Subgraph
+from tidl_logparse.network.target import find_target
+
+if TYPE_CHECKING:
+    from tidl_logparse.run import Run
+
+
+@dataclass(frozen=True)
+class Assumptions:
+    """What the user states, because no file does."""
+
+    bits: int | None = None
+    clock_mhz: float | None = None
+    soc: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.bits not in (None, 8, 16, 32):
+            raise CannotAnswerError(f"The width to assume must be 8, 16 or 32 bits, not {self.bits}.")
+        if self.clock_mhz is not None and not 1 <= self.clock_mhz <= 100_000:
+            raise CannotAnswerError(f"Give the clock in MHz, from 1 to 100,000, not {self.clock_mhz:g}.")
+
+
+def assemble_network(files: RunFiles, log: Log, settings: Settings, assumptions: Assumptions) -> Network:
+    subgraph_files, disagreements = sort_into_subgraphs(files, log)
+    count = _count_subgraphs(files, log, subgraph_files)
+    subgraphs = []
+    for number, found in subgraph_files.items():
+        found.executions = [
+            execution for execution in log.timeline.executions if subgraph_of(execution.subgraph, count) == number
+        ]
+        statements = (statement for source in SOURCES for statement in source(found))
+        subgraph, contradictions = merge(number, statements, assumptions.bits, found.name)
+        disagreements += contradictions
+        if subgraph.layers:
+            subgraphs.append(subgraph)
+    measurements = measure(files, log, subgraphs, count)
+    subgraphs = subgraphs or subgraphs_without_a_network(measurements.tables)
+    # The perf-sim files name a 16-bit build in their own way.
+    bits = 16 if settings.number("DATATYPE") == 1 else settings.tensor_bits
+    target = find_target(files, log, settings).given(assumptions.soc)
+    release = _release(files, settings, subgraphs)
+    return Network(files.name, subgraphs, count, target, bits, release, subgraph_files, measurements, disagreements)
+
+
+def _count_subgraphs(files: RunFiles, log: Log, subgraph_files: dict[int, SubgraphFiles]) -> int | None:
+    """What the runtime says; else what the files show."""
+    if allowed := files.all(AllowedNodes):
+        return len(allowed[0].record.subgraphs)
+    if (offload := log.offload) and not offload.preliminary:
+        return 0 if offload.offloaded == 0 else offload.subgraphs
+    has_begun = log.compile.verdicts or log.compile.marked(Mark.IMPORTER_STARTED)
+    in_log = log.compile.expected_verdicts if has_begun else 0
+    return max(in_log, max(subgraph_files, default=-1) + 1) or None
+
+
+def _release(files: RunFiles, settings: Settings, subgraphs: list[Subgraph]) -> str | None:
+    """From the most exact source that there is."""
+    stamped = (release.name for entry in files.all(NetBin) if (release := with_stamp(entry.record.stamp)))
+    compilers = (f"compiler {subgraph.compiler_release}" for subgraph in subgraphs if subgraph.compiler_release)
+    sdk = settings.text("sdk_version")
+    return next(filter(None, (settings.text("tools_version"), *stamped, *compilers, sdk and f"SDK {sdk}")), None)
+
+
+def network_at(run: "Run", *pass_ids: int) -> Network:
+    """The networks that these passes ran, with their element types; no layers unless the log prints them all."""
+    subgraphs = [_subgraph_at(run, run.log.timeline.passes[pass_id]) for pass_id in pass_ids]
+    known = [subgraph for subgraph in subgraphs if subgraph]
+    return replace(run.network, subgraphs=known if len(known) == len(subgraphs) else [], measurements=Measurements())
+
+
+def _subgraph_at(run: "Run", chosen: Pass) -> Subgraph | None:
+    """From the last layer table that was printed before the pass's program started."""
+    number = run.network.subgraph_of(chosen.subgraph)
+    launch = chosen.launch or (chosen.execution and chosen.execution.start)
+    if number is None or number not in run.network.files or not launch:
+        return None
+    tables = run.network.files[number].console_tables
+    earlier = [table for table in tables if table.source == launch.source and table.line < launch.line]
+    if not (earlier and earlier[-1].complete):
+        return None
+    traces = of_tensors(launch.source, chosen.execution.traces if chosen.execution else {})
+    return merge(number, [of_table(earlier[-1]), traces], run.assumptions.bits)[0]

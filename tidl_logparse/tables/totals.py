@@ -1,0 +1,129 @@
+"""Works out a run's overview."""
+
+from pathlib import PurePosixPath
+from typing import TYPE_CHECKING
+
+from tidl_grammars.console.offload import Offload
+from tidl_grammars.console.segments import Segment
+from tidl_grammars.console.setup import NetFile
+from tidl_grammars.files.partition import NodeCount
+from tidl_logparse.findings.verdict import Verdict
+from tidl_logparse.knowledge.memory_roles import SEGMENT_ROLES
+from tidl_logparse.log.calibration import measure_calibration
+from tidl_logparse.log.executions import PassKind
+from tidl_logparse.network.network import total
+from tidl_logparse.tables.overview import Overview
+from tidl_logparse.tables.schema import Row
+
+if TYPE_CHECKING:
+    from tidl_logparse.run import Run
+
+_WEIGHT_SEGMENT = 1
+
+
+def overview(run: "Run") -> Overview:
+    network, measured, reported = run.network, run.timing.measured, run.settings.reported
+    calibration = measure_calibration(run.log.compile, run.settings)
+    net_files = [entry.record.path for entry in reversed(run.log.printed(NetFile))]
+    net_files += [files.net_bin.source for files in network.files.values() if files.net_bin]
+    has_all_sizes = network.is_whole and len(network.live_bytes) == len(network.layers)
+    metric = next((name for name in reported if name.startswith("accuracy")), None)
+    traffic = network.ddr_traffic_mb
+    findings = run.all_findings
+    return Overview(
+        name=network.name,
+        net_file=PurePosixPath(net_files[0]).name if net_files else None,
+        soc=network.target.name,
+        release=network.release,
+        subgraphs=network.subgraph_count,
+        layers=len(network.layers) if network.is_whole else None,
+        macs=network.macs or round(reported.get("perfsim_gmacs", 0) * 1e9) or network.macs,
+        tensor_bits=run.settings.tensor_bits,
+        calibration_frames=calibration.frames,
+        calibration_frames_estimated=calibration.frames_estimated,
+        calibration_iterations=calibration.iterations,
+        est_time_us=run.timing.estimated.total_us,
+        est_ddr_traffic_mb=(reported.get("perfsim_ddr_transfer_mb") or None) if traffic is None else traffic,
+        device_cycles=network.measurements.total_cycles,
+        device_time_us=measured.total_us,
+        clock_mhz=measured.clock_mhz if network.measurements.tables else None,
+        peak_macs_per_cycle=network.target.peak_macs_per_cycle,
+        on_chip_bytes=network.target.on_chip_bytes,
+        peak_live_bytes=max(network.live_bytes.values()) if has_all_sizes else None,
+        assumed_bits=run.assumptions.bits,
+        float_memory_bytes=_memory(run, "float"),
+        fixed_memory_bytes=_memory(run, "fixed"),
+        inference_memory_bytes=_memory(run, "inference"),
+        accuracy_metric=metric,
+        accuracy_percent=reported[metric] if metric else None,
+        accuracy_is_float=any(found.kind.code == "accuracy-without-tidl" for found in findings) if metric else None,
+        first_error=next((found.message for found in findings if found.severity == "error"), None),
+        doubted=", ".join(dict.fromkeys(name for found in findings for name in found.kind.doubts)) or None,
+        **_verdict(run),
+        **_offload(run),
+        **_net_bin(run),
+    )
+
+
+def final_segments(run: "Run") -> dict[int | None, dict[int, Segment]]:
+    """The sections of each subgraph's net.bin, by their numbers."""
+    return {
+        run.network.subgraph_of(own.subgraph): {entry.record.segment: entry.record for entry in own.segments}
+        for own in run.log.timeline.passes
+        if own.kind == "compiler" and own.segments
+    }
+
+
+def _verdict(run: "Run") -> Row:
+    outcome = run.outcome
+    first = next(iter(run.all_findings), None)
+    explains = first and (
+        first.severity == "error" or outcome.verdict in (Verdict.INCOMPLETE, Verdict.PC_ONLY, Verdict.ARM_ONLY)
+    )
+    deciding = first if outcome.verdict is Verdict.FAILED else outcome.deciding
+    return {
+        "verdict": outcome.verdict.value,
+        "verdict_reason": outcome.reason,
+        "verdict_source": deciding and deciding.source,
+        "verdict_line": deciding and deciding.line,
+        "cause": first.kind.code if first and explains else None,
+    }
+
+
+def _offload(run: "Run") -> Row:
+    """allowedNode.txt lists only what is offloaded, so the rest takes a total from elsewhere."""
+    logged = run.log.offload
+    offloaded, on_arm = (logged.offloaded, logged.on_arm) if logged else (None, None)
+    if on_arm is None and offloaded is not None:
+        totals = (total((entry.record.offloaded, entry.record.on_arm)) for entry in run.log.printed(Offload))
+        on_arm = next((max(nodes - offloaded, 0) for nodes in totals if nodes is not None), None)
+    listed = [node.offloaded for node in run.partition.runtime_nodes if node.offloaded is not None]
+    if any(listed):
+        joined = [node.offloaded for node in run.partition.nodes if node.offloaded is not None and node.in_model]
+        offloaded = sum(listed)
+        if sum(joined) == offloaded:
+            on_arm = joined.count(False)
+        elif run.files.all(NodeCount):
+            on_arm = listed.count(False)
+    return {"offloaded_nodes": offloaded, "arm_nodes": on_arm}
+
+
+def _memory(run: "Run", kind: PassKind) -> int | None:
+    count = run.network.subgraph_count or 1
+    last = list(run.last_executions(lambda execution: execution.allocation, [kind]).values())
+    if kind == "inference":  # each subgraph asks in turn, and nothing names it
+        executions = run.log.timeline.executions
+        last = [execution for execution in executions if execution.pass_kind == kind and execution.allocation][-count:]
+    allocations = (execution.allocation for execution in last if execution.allocation.complete)
+    return total((sum(record["size_bytes"] for record in allocation.records()) for allocation in allocations), count)
+
+
+def _net_bin(run: "Run") -> Row:
+    files = [segments for segments in final_segments(run).values() if segments.keys() >= SEGMENT_ROLES.keys()]
+    count = run.network.subgraph_count or 1
+    if nets := [net for net in run.network.net_bins if net.layers]:
+        sizes, weight_sizes = (net.size_bytes for net in nets), (net.weight_bytes for net in nets)
+        return {"net_bin_bytes": total(sizes, count), "weight_bytes": total(weight_sizes, count)}
+    ends = (max(segment.offset_bytes + segment.size_bytes for segment in segments.values()) for segments in files)
+    weights = (segments[_WEIGHT_SEGMENT].size_bytes for segments in files)
+    return {"net_bin_bytes": total(ends, count), "weight_bytes": total(weights, count)}
