@@ -1,5 +1,7 @@
 """Fits the factors of the rough time to TI's estimates for the real builds, and measures its error."""
 
+from dataclasses import replace
+
 import numpy as np
 
 import tidl_logparse as tl
@@ -24,9 +26,15 @@ START = {
 
 
 def samples(paths):
+    """Each layer with TI's estimate, and our terms for it from what an import log gives: no widths and no plan."""
     network = tl.read(*(CORPUS / path for path in paths)).network
+    bits = 16 if network.is_16_bit_throughout else None
     layers = [layer for layer in network.layers if layer.computes]
-    return [(layer, rough_time.terms(layer, network.target.socs[0], network.computing_bits(layer))) for layer in layers]
+    as_logged = (replace(layer, cost=None, copies_weights=None, kernel=(), stride=(), groups=None) for layer in layers)
+    return [
+        (layer, rough_time.terms(logged, network.target.soc, bits))
+        for layer, logged in zip(layers, as_logged, strict=True)
+    ]
 
 
 def fit(builds, pull):

@@ -82,9 +82,11 @@ def traces(folder):
     values = np.random.default_rng(0).random(16 * 512 * 512, dtype=np.float32)
     for data_id in range(1, 9):
         x = net.conv(f"conv{data_id}", x, 16)
-        values.tofile(folder / f"t{data_id:04}_00001_00016_00512x00512_float.bin")
+        for side, dump in (("float", values), ("fixed", values.round(2))):
+            (folder / side).mkdir(exist_ok=True)
+            dump.tofile(folder / side / f"t{data_id:04}_00001_00016_00512x00512_float.bin")
     (log := folder / "net.txt").write_text(layer_table(net))
-    peak = peak_bytes(_WARM_UP, f"tl.compare_traces(tl.read({str(log)!r}), {str(folder)!r}, {str(folder)!r})")
+    peak = peak_bytes(_WARM_UP, f"tl.compare_traces(*{[str(log), str(folder / 'float'), str(folder / 'fixed')]})")
     report("peak memory of comparing traces, over the largest tensor", peak / values.nbytes, most=4)
 
 

@@ -1,6 +1,7 @@
 import sys
 from dataclasses import dataclass
 from functools import cache
+from pathlib import Path
 
 import matplotlib
 import pytest
@@ -35,6 +36,19 @@ def corpus():
 @pytest.fixture(scope="session")
 def real(corpus):
     return cache(lambda name: tl.read(corpus / name))
+
+
+@pytest.fixture(scope="session")
+def whole_builds(corpus, tmp_path_factory):
+    """Each build whose binaries are kept apart, with those merged in."""
+    root = tmp_path_factory.mktemp("whole")
+    for binaries in filter(Path.is_dir, (corpus / "binaries").iterdir()):
+        for part in filter(Path.is_dir, (corpus / binaries.name, binaries)):
+            for file in filter(Path.is_file, part.rglob("*")):
+                copy = root / binaries.name / file.relative_to(part)
+                copy.parent.mkdir(parents=True, exist_ok=True)
+                copy.write_bytes(file.read_bytes())
+    return sorted(root.iterdir())
 
 
 @pytest.fixture(scope="session")

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING
 
 from tidl_logparse.errors import CannotAnswerError, ReadError
 from tidl_logparse.findings import check_run
-from tidl_logparse.findings.verdict import Verdict, judge
+from tidl_logparse.findings.verdict import Verdict, judge, judge_log
 from tidl_logparse.inputs.discovery import find_runs
 from tidl_logparse.inputs.run_files import Inputs, RunFiles, open_inputs, read_found, read_places
 from tidl_logparse.log import each_compile, follow_log
@@ -82,12 +82,19 @@ class Run:
             found = self.network.disagreements or [*disagreements_of_the_whole(self.files, self.log, self.network)]
             if not found:
                 break
-            self.left_out += {disagreement.source: disagreement for disagreement in reversed(found)}.values()
+            self.left_out += {stray.source: stray for stray in map(self._keeping_a_failure, reversed(found))}.values()
         self.partition = find_partition(self.files, self.log, self.network)
         self.listed_names = follow_requests(self.log, self.settings, self.network)
         self.timing = find_timing(self.network, self.log, self.settings, assumptions.clock_mhz)
         self.outcome = judge(self)
         self.all_findings = check_run(self)
+
+    def _keeping_a_failure(self, disagreement: Disagreement) -> Disagreement:
+        """A compile that did not finish made no artifacts. So its log stays, and the older file goes."""
+        is_the_log = any(entry.source == disagreement.source for entry in self.log.compile.entries[:1])
+        if is_the_log and judge_log(self.log.compile).verdict in (Verdict.FAILED, Verdict.INCOMPLETE):
+            return disagreement.reversed()
+        return disagreement
 
     @property
     def verdict(self) -> Verdict:
@@ -108,6 +115,10 @@ class Run:
     def with_bits(self, bits: int) -> "Run":
         """The same run, with this width assumed for the sizes of tensors whose type is unknown."""
         return Run(self._given, replace(self.assumptions, bits=bits))
+
+    def each_compile(self) -> "list[Run]":
+        """A Run for each compile in the log. The artifacts belong to the last."""
+        return runs_of(self._given, self.assumptions) if len(self.log.compiles) > 1 else [self]
 
     def last_executions(
         self, having: Callable[[Execution], object], kinds: Sequence[PassKind | None] = FINAL_FIRST

@@ -83,7 +83,7 @@ def test_a_path_is_no_difference_even_in_an_option_that_is_called_a_list():
 def test_exit_code_works_as_in_git(cli):
     assert cli("diff", "run_a.log", "run_b.log").code == 0
     assert cli("diff", "run_a.log", "run_b.log", "--exit-code").code == 1
-    same = cli("diff", "run_a.log", "run_a.log", "--exit-code")
+    same = cli("diff", "8bit", "8bit", "--exit-code")
     assert (same.code, "no difference" in same.out) == (0, True)
 
 

@@ -10,8 +10,8 @@ from tests.support.artifacts import IO_BIN, NET_BIN, PERFSIM, artifact_files, bi
 from tests.support.console import import_log, runtime_log
 from tests.support.network import chain, detector
 
-FILES = artifact_files(detector(32, widths=(8, 16)))
 BINARIES = binary_files(detector(32, widths=(8, 16)))
+FILES = artifact_files(detector(32, widths=(8, 16)))
 
 
 def reported(time_ms):
@@ -25,7 +25,7 @@ def gates(cli):
     def run(*arguments):
         result = cli("check", *arguments, "--json")
         answer = json.loads(result.out)
-        assert answer["passed"] is (result.code == 0) is all(gate["passed"] for gate in answer["gates"])
+        assert answer["passed"] is (result.code == 0) is all(gate["status"] != "failed" for gate in answer["gates"])
         return result.code, [(gate["metric"], gate["status"]) for gate in answer["gates"] if gate["status"] != "passed"]
 
     return run
@@ -34,7 +34,7 @@ def gates(cli):
 @pytest.mark.parametrize(
     ("arguments", "code", "words"),
     [
-        ("import.log --bits 8", 0, "passed"),
+        ("import.log", 0, "passed"),
         ("failed.log", 1, "fatal error"),
         ("import.log --max-macs 2e9", 0, "1.6325 GMAC, within the limit of 2.0000 GMAC"),
         ("import.log --max-macs 1e9", 1, "over"),
@@ -46,8 +46,8 @@ def gates(cli):
             1,
             "689.7 MMAC → 781.7 MMAC (+13.3 %), over the limit of +13 %",
         ),
-        ("run_b.log --baseline run_a.log --max-growth 14%", 0, "passed"),
-        ("run_b.log --baseline run_a.log --max-growth 1 --max-growth macs=14", 0, "passed"),
+        ("run_b.log --baseline run_a.log --max-growth 14% --allow other-tensors", 0, "passed"),
+        ("run_b.log --baseline run_a.log --max-growth 1 --max-growth macs=14 --allow other-tensors", 0, "passed"),
         ("run_b.log --baseline run_a.log --max-growth 99,MACS=13%", 1, "over"),
         ("import.log --baseline failed.log", 1, "neither MACs nor a time"),
         ("import.log --baseline 8bit --max-growth 1e9", 1, "time: not in this input"),
@@ -77,7 +77,7 @@ def test_every_compile_of_a_log_is_gated(gates, tmp_path):
 )
 def test_no_gate_passes_on_a_cut_or_doubted_time(gates, tmp_path, pattern, replacement):
     folder = write_files(tmp_path, {**FILES, PERFSIM: re.sub(pattern, replacement, FILES[PERFSIM])})
-    assert gates(folder, "--max-time-us", 1e6, "--max-macs", 1e12) == (1, [("est_time_us", "failed")])
+    assert gates(folder / PERFSIM, folder / "run.log", "--max-time-us", 1e6) == (1, [("est_time_us", "failed")])
 
 
 def test_a_doubted_baseline_fails_and_a_damaged_memory_table_does_not(gates, tmp_path):
@@ -100,7 +100,8 @@ def test_a_baseline_without_a_time_says_so(gates, cli):
 
 def test_doubled_ddr_traffic_fails(gates, tmp_path):
     doubled = re.sub(r"(Total += )(\S+)", lambda found: f"{found[1]}{2 * float(found[2])}", FILES[PERFSIM])
-    old, new = write_files(tmp_path / "old", FILES), write_files(tmp_path / "new", {**FILES, PERFSIM: doubled})
+    old = write_files(tmp_path / "old", FILES | BINARIES)
+    new = write_files(tmp_path / "new", FILES | BINARIES | {PERFSIM: doubled})
     assert gates(new, "--baseline", old, "--max-growth", 99) == (1, [("ddr_bytes", "failed")])
     assert gates(new, "--baseline", old, "--max-growth", "ddr=100") == (0, [])
 
@@ -141,13 +142,14 @@ def test_binaries_of_two_releases_fail(gates, tmp_path):
     newer = binary_files(detector(32, widths=(8, 16)), release="10.1")
     second = {name.replace("subgraph_0", "subgraph_1"): newer[name] for name in (NET_BIN, IO_BIN)}
     files = {**BINARIES, **second, "artifacts/allowedNode.txt": "2\n1\n0\n1\n1\n"}
-    assert gates(write_files(tmp_path, files)) == (1, [("files", "failed")])
+    assert gates(write_files(tmp_path, files)) == (1, [("verdict", "failed"), ("files", "failed")])
 
 
 def test_an_io_bin_that_lies_only_in_temp_dir_is_missing(gates, tmp_path):
     files = {**FILES, NET_BIN: BINARIES[NET_BIN], IO_BIN.replace("artifacts/", "artifacts/tempDir/"): BINARIES[IO_BIN]}
-    assert gates(write_files(tmp_path, files)) == (0, [("files", "skipped")])
-    assert gates(tmp_path, "--sdk", "10.0") == (1, [("files", "skipped"), ("sdk", "failed")])
+    assert gates(write_files(tmp_path, files)) == (1, [("files", "failed")])
+    assert gates(tmp_path / NET_BIN) == (0, [("files", "skipped")])
+    assert gates(tmp_path / NET_BIN, "--sdk", "10.0") == (1, [("files", "skipped"), ("sdk", "failed")])
 
 
 @pytest.mark.parametrize("good", [runtime_log(5), f"tidl_tensor_bits = 8\n{runtime_log(5)}"], ids=["banner", "options"])

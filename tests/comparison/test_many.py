@@ -71,7 +71,7 @@ def test_the_float_models_accuracy_is_marked_wherever_it_is_shown(cli, tmp_path)
 @pytest.mark.parametrize(
     ("pair", "sentence"),
     [
-        ("8bit mixed", "the estimated time rose from 16.1 µs to 25.3 µs (+56.5 %)."),
+        ("8bit mixed", "the estimated time rose from 16.1 µs to 25.3 µs (+56.5 %), with"),
         ("8bit import.log", "there is no time to compare: import.log has no net.bin."),
         ("import.log failed.log", "the verdict changed from compiled to failed."),
         ("run_a.log run_b.log", "the MACs rose from 689.7 MMAC to 781.7 MMAC (+13.3 %)."),
@@ -87,10 +87,10 @@ def test_what_is_plainly_meant_is_accepted_and_the_rest_explained(sample):
     assert len(tl.read_all(SAMPLES.glob("run_*.log"))) == len(tl.compare([str(a), sample("8bit")])) == 2
     assert tl.diff(str(a), str(b)).differs
     assert tl.structure(a).default_input() == "images"
-    assert len(tl.plot.macs(sample("run_a.log"), sample("run_b.log")).containers) == 2
+    assert len(tl.plot.macs(sample("run_a.log"), baseline=sample("run_b.log")).containers) == 2
     for call, error, words in (
         (lambda: sample("import.log").layers_at(99), ValueError, "lists the 3"),
-        (lambda: sample("import.log").layers_at(99), IndexError, "no pass 99"),
+        (lambda: sample("import.log").layers_at(99), ValueError, "no pass 99"),
         (lambda: tl.read(7), tl.ReadError, "a path or an open file"),
         (lambda: tl.suggest(a, "traces"), ValueError, "compare_traces"),
     ):

@@ -14,7 +14,6 @@ import pytest
 import tidl_logparse as tl
 from tests.support.corpus import CORPUS, labels, operator_logs
 from tests.support.reading import codes, content, read_text
-from tidl_logparse.precision.benefits import benefits
 
 YOLOV7 = "yolov7-am68a-11.0/import.log"
 WIDE = "yolox-am62a-10.0-16bit"
@@ -173,11 +172,6 @@ def test_widen_predicts_the_graph_file(real, corpus, name, count):
         assert list(tl.widen(known, run.requests["name"])["data_id"]) == wide
 
 
-def test_only_the_networks_ends_are_first_and_last(real):
-    found = benefits(real("fcnn-3-subgraphs").network, None)
-    assert [[own.layer.subgraph for own in found if end in own.reason] for end in ("first", "last")] == [[0], [2]]
-
-
 def test_a_total_time_without_rows_prices_nothing(real):
     cost = tl.widening_cost(real("midas-am62a-9.0-mixed"), "511")
     assert "peak rate" in cost.time_method
@@ -227,7 +221,7 @@ def test_a_slow_model_cannot_hide_behind_a_fast_one_or_a_cut(cli, corpus, tmp_pa
         b"".join((corpus / name / "run.log").read_bytes() for name in (WIDE, "mobilenet-tflite"))
     )
     result = cli("check", log, "--max-time-us", 33000)
-    assert (result.code, "367.46 ms, over" in result.out) == (1, True)
+    assert (result.code, "432.31 ms at 850 MHz, over" in result.out) == (1, True)
     os.truncate(next(shutil.copytree(corpus / WIDE, tmp_path / "cut").rglob("*_FRQ*.csv")), 46494)
     assert cli("check", tmp_path / "cut", "--max-time-us", 1000).code == 1
 

@@ -65,7 +65,7 @@ def test_every_list_widens_what_tidl_widened(real, network):
 def test_the_weights_of_real_mixed_builds(real, name):
     run = real(name)
     lists = ([own.name for own in run.listed_names if own.widens == widens] for widens in ("output", "weights"))
-    assert Rules(run.network).apply(*lists).weights == {own for own in build.network.layers if own.weight_bits == 16}
+    assert Rules(run.network).apply(*lists).weights == {own for own in run.network.layers if own.weight_bits == 16}
 
 
 @pytest.mark.parametrize("network", NETWORKS)
@@ -74,7 +74,7 @@ def test_the_suggested_list_is_its_own_closure(real, network):
     suggestion = tl.suggest(run, errors_of(real, network))
     plan = Rules(run.network).apply(*suggestion.options.values())
     assert {own.name for own in plan.outputs if own.type != "TIDL_ConstDataLayer"} == set(suggestion.outputs) != set()
-    assert (plan.barriers, plan.split_gelus, suggestion.cost.mac_share <= 0.25) == ((), [], True)
+    assert (plan.barriers, plan.split_activations, suggestion.cost.mac_share <= 0.25) == ((), [], True)
     if network == "mobilenet":
         assert {"/b2/dw/act/Relu_output_0", "/b4/ex/act/Relu_output_0"} <= set(suggestion.outputs)
         assert not any(layer.is_global_pooling for layer in plan.outputs)

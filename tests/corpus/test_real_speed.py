@@ -22,7 +22,7 @@ def test_weights_in_ddr_and_16_bits_come_first(corpus, tmp_path, left_out):
 
 def test_16_bits_cannot_reach_the_target(cli, corpus):
     out = cli("advise", corpus / WIDE, "--target-ms", 33, columns=200).out
-    assert re.search("In 16 bits this network cannot reach 33.00 ms: .* 51.94 ms", out)
+    assert re.search("In 16 bits this network cannot reach 33.00 ms: .* 61.11 ms", out)
     assert "301.17 ms now" in out
 
 

@@ -105,11 +105,9 @@ def test_the_message_that_ends_a_traceback_is_known():
     assert values(read_text(log).findings, "code", "line") == [["provider-unknown", 4]]
 
 
-def test_a_traceback_without_a_sign_of_tidl_is_refused():
-    with pytest.raises(tl.ReadError, match="not a TIDL log"):
-        read_text(
-            "Traceback (most recent call last):\n  File \"a.py\", line 1\nModuleNotFoundError: No module named 'x'\n"
-        )
+def test_a_traceback_without_a_sign_of_tidl_gets_its_last_line_as_the_cause():
+    run = read_text('Traceback (most recent call last):\n  File "a.py", line 1\nZeroDivisionError: division by zero\n')
+    assert run.overview.first_error == "ZeroDivisionError: division by zero"
 
 
 @pytest.mark.parametrize(

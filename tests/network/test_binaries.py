@@ -66,22 +66,22 @@ def test_any_name_and_compression_will_do(tmp_path):
         (net_bin(SMALL, ranges=False), "failed", "net-bin-without-ranges", "no calibration ranges"),
         (net_bin(SMALL)[:-1], "incomplete", "net-bin-cut-short", "needs at least"),
         (net_bin(SMALL, cores_used=2), "compiled", "multi-core-plan", "2 cores"),
-        (net_bin(SMALL, order=[0, 1, 1, 3]), "compiled", "plan-not-read", "execution order"),
+        (net_bin(SMALL, order=[0, 1, 1, 3]), "unknown", "net-bin-damaged", "execution order"),
         (
             patched(net_bin(SMALL), 0, 0x20231115),
             "unknown",
             "net-bin-not-read",
             "2023-11-15 (after 9.0 and before 9.2)",
         ),
-        (patched(net_bin(SMALL), 8, 2**30), "unknown", "net-bin-not-read", "number of layers"),
-        (patched(net_bin(SMALL), FIRST_RECORD + RECORD + 1580, 2), "unknown", "net-bin-not-read", "no earlier layer"),
+        (patched(net_bin(SMALL), 8, 2**30), "unknown", "net-bin-damaged", "number of layers"),
+        (patched(net_bin(SMALL), FIRST_RECORD + RECORD + 1580, 2), "unknown", "net-bin-damaged", "no earlier layer"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_what_net_bin_alone_shows(data, verdict, code, words):
     run = read_bytes(data, io_bin(SMALL))
     assert (run.verdict, codes(run), words in run.findings["message"][0]) == (verdict, [code], True)
-    assert run.layers.empty == (code in ("net-bin-cut-short", "net-bin-not-read"))
+    assert run.layers.empty == (verdict in ("incomplete", "unknown") and words != "execution order")
     assert (run.overview.est_time_us is not None) == (code == "net-bin-without-ranges")
 
 
@@ -92,7 +92,7 @@ def test_what_net_bin_alone_shows(data, verdict, code, words):
         ({IO_BIN: BINARIES[IO_BIN][:-4]}, "compiled", ["io-bin-missing", "damaged-file"]),
         ({NET_BIN: LFS_POINTER}, "unknown", ["net-bin-missing", "damaged-file"]),
         ({"artifacts/allowedNode.txt": "2\n1\n0\n1\n1\n"}, "incomplete", ["net-bin-missing"]),
-        ({NET_BIN: patched(BINARIES[NET_BIN], 0, 0x20251208)}, "unknown", ["net-bin-not-read", "mixed-releases"]),
+        ({NET_BIN: patched(BINARIES[NET_BIN], 0, 0x20251208)}, "unknown", ["net-bin-damaged", "mixed-releases"]),
         ({f"{NET}.bin": net_bin(SMALL, planned=False)}, "compiled", []),
     ],
 )
@@ -111,11 +111,11 @@ def test_a_net_bin_without_a_plan_overrules_a_log_that_looks_good(tmp_path):
 @pytest.mark.parametrize(
     ("other", "words"),
     [
-        (binary_files(SMALL), "net.bin has 4 layers"),
-        (binary_files(detector(64, widths=(8, 16))), "does not fit"),
-        (binary_files(NETWORK, device=0), "built for TDA4VM"),
-        ({**BINARIES, NET_BIN: net_bin(NETWORK)}, "The perf-sim CSV gives"),
-        ({**BINARIES, IO_BIN: io_bin(SMALL)}, "of io.bin"),
+        (binary_files(SMALL), "the number of layers"),
+        (binary_files(detector(64, widths=(8, 16))), "the output shape of layer 0"),
+        (binary_files(NETWORK, device=0), "the SoC"),
+        ({**BINARIES, NET_BIN: net_bin(NETWORK)}, "the estimated time"),
+        ({**BINARIES, IO_BIN: io_bin(SMALL)}, "io_1.bin is left out"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

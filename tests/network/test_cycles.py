@@ -9,6 +9,7 @@ from tests.support.artifacts import subgraph_files, write_files
 from tests.support.console import cycle_table
 from tests.support.network import chain
 from tests.support.reading import codes, values
+from tests.support.samples import SAMPLES
 
 
 def test_subgraphs_take_the_tables_in_turn(tmp_path):
@@ -46,8 +47,34 @@ def test_ddr_bytes_of_zero_throughout_are_no_measurement(separator, read, expect
     assert values(cycles, "device_ddr_read_bytes", "device_ddr_write_bytes") == [expected]
 
 
-@pytest.mark.parametrize(("clock_mhz", "time_us"), [(None, 2100), (750, 4200)])
-def test_tda54_prints_its_time_and_its_clock(clock_mhz, time_us):
+@pytest.mark.parametrize("clock_mhz", [None, 750])
+def test_no_clock_changes_the_time_of_the_arms_timer(clock_mhz):
     text = cycle_table({1: 3_000_000}) + "# NETWORK_EXECUTION_TIME =     2.10 (in ms, c7x @1.5GHz)\n"
     run = tl.read(io.StringIO(text), clock_mhz=clock_mhz)
-    assert (run.overview.device_time_us, run.layers["device_time_us"][0]) == (time_us, time_us / 1.05)
+    assert (run.overview.device_time_us, run.layers["device_time_us"][0]) == (2100, 3_000_000 / (clock_mhz or 1000))
+
+
+BOARD_LOG = (SAMPLES / "board.log").read_text()
+LAYERS = range(1, 28)
+
+
+@pytest.mark.parametrize(
+    "other",
+    [{1: 3_000_000, 2: 3_294_273}, dict.fromkeys(range(1, 60), 900), dict.fromkeys(LAYERS, 200_000)],
+    ids=["fewer layers", "more layers", "as many layers"],
+)
+def test_only_the_table_that_fits_the_run_is_used(other):
+    for text in (BOARD_LOG + cycle_table(other), cycle_table(other) * 2 + BOARD_LOG):
+        run = tl.read(SAMPLES / "8bit", io.StringIO(text))
+        assert (run.overview.device_cycles, codes(run)) == (24_048, ["cycles-doubtful"])
+
+
+@pytest.mark.parametrize("other", [{1: 3_000_000, 2: 3_294_273}, dict.fromkeys(LAYERS, 200_000)])
+def test_two_networks_without_their_files_give_no_time(other):
+    run = tl.read(io.StringIO(BOARD_LOG + cycle_table(other)))
+    assert (run.overview.device_time_us, codes(run)) == (None, ["cycles-doubtful"])
+
+
+def test_a_board_log_of_another_network_alone_gives_no_time():
+    run = tl.read(SAMPLES / "8bit", io.StringIO(cycle_table({1: 3_000_000, 2: 3_294_273})))
+    assert (run.overview.device_time_us, codes(run)) == (None, ["files-disagree"])

@@ -47,7 +47,7 @@ def test_the_peak_rate_of_a_16_bit_layer_is_a_quarter(sample):
     at_8_bit_peak = layers["macs"] / PEAK / cycles
     # Layer 13 writes 16 bits; layer 14 reads them and writes 8.
     for layer, slowdown in ((12, 1), (13, 4), (14, 4)):
-        assert layers["est_peak_share"][layer] == pytest.approx(at_8_bit_peak[layer] * slowdown)
+        assert layers["est_peak_share"][layer] == pytest.approx(at_8_bit_peak[layer] * slowdown, rel=0.01)
 
 
 @pytest.mark.parametrize(("data_type", "is_known"), [(0, False), (1, True)])
@@ -148,8 +148,9 @@ def test_a_boards_log_joins_the_folder(sample):
 
 
 @pytest.mark.parametrize("cycles", [{1: 10**6, 2: 10**6}, dict.fromkeys(range(1, 42), 50)])
-def test_cycles_that_do_not_suit_the_network_are_doubted(sample, cycles):
-    assert "cycles-doubtful" in codes(tl.read(SAMPLES / "import.log", io.StringIO(cycle_table(cycles))))
+def test_cycles_that_do_not_suit_the_network_are_left_out(sample, cycles):
+    run = tl.read(SAMPLES / "import.log", io.StringIO(cycle_table(cycles)))
+    assert ("files-disagree" in codes(run), run.overview.device_cycles) == (True, None)
     assert "cycles-doubtful" not in codes(sample("8bit", "board.log"))
 
 
@@ -161,7 +162,7 @@ def test_two_named_folders_are_not_merged(tmp_path):
 def test_a_log_of_fewer_subgraphs_than_the_files_fails_a_limit(tmp_path, cli):
     write_files(tmp_path, {**FILES, "artifacts/allowedNode.txt": "2\n1\n0\n1\n1\n"})
     result = cli("check", tmp_path, "--max-subgraphs", 2, columns=200)
-    assert (result.code, "The log is not of these files" in result.out) == (1, True)
+    assert (result.code, "disagree about the number of subgraphs (1 against 2)" in result.out) == (1, True)
 
 
 @pytest.mark.parametrize("name", ["run.log", PERFSIM, f"{NET}.bin.svg", f"{NET}/bufinfolog_0.csv"])

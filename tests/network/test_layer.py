@@ -58,7 +58,11 @@ def test_a_global_pooling_has_no_kernel_or_one_output_value(kind, kernel, size, 
 
 def test_a_gelu_is_a_batch_norm_with_that_activation():
     cases = [("BatchNorm", "TIDL_GELU"), ("BatchNorm", "TIDL_RelU"), ("Convolution", "TIDL_GELU")]
-    assert [layer(kind, activation=activation).is_gelu for kind, activation in cases] == [True, False, False]
+    assert [layer(kind, activation=activation).is_table_activation for kind, activation in cases] == [
+        True,
+        False,
+        False,
+    ]
 
 
 @pytest.mark.parametrize(
@@ -104,7 +108,8 @@ def test_weights_are_counted_from_the_kernel_or_else_the_macs(kind, fields, coun
     [(1, 0, "compute"), (0, 1, "transfer"), (5, 5, "compute"), (0, 0, None), (None, 5, None), (5, None, None)],
 )
 def test_a_layer_is_bound_by_what_takes_longer(compute, transfer, bound):
-    assert layer("Convolution", cost=SimpleNamespace(compute_cycles=compute, transfer_cycles=transfer)).bound == bound
+    cost = SimpleNamespace(compute_cycles=compute, transfer_cycles=transfer, weight_space="L2")
+    assert layer("Convolution", cost=cost).bound == bound
 
 
 @pytest.mark.parametrize(

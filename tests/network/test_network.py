@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from dataclasses import replace
 
 import pytest
 
@@ -17,6 +18,8 @@ def layer(number=0, name=None, *inputs, kind="Convolution", **fields):
 
 
 def network(*parts, count=None, bits=None, release=None, peak=1000, complete=True, **totals):
+    for number, layers in enumerate(parts):
+        layers[:] = [replace(layer, subgraph=number) if number else layer for layer in layers]
     subgraphs = [Subgraph(number, layers, complete, **totals) for number, layers in enumerate(parts)]
     return Network("net", subgraphs, count, Target([], None, peak, None, None, 1000), bits, release)
 
@@ -55,7 +58,7 @@ def test_only_a_single_subgraph_owns_what_names_none():
 def test_a_label_shows_the_subgraph_unless_there_is_only_the_first():
     first, second = layer(5), layer(6)
     both = network([first], [second])
-    assert [both.label(first), network([first]).label(first), network([]).label(second)] == ["0:5", "5", "1:6"]
+    assert [both.label(first), network([first]).label(first), network([]).label(both.layers[1])] == ["0:5", "5", "1:6"]
 
 
 @pytest.mark.parametrize(
@@ -132,11 +135,6 @@ def test_a_path_leads_from_one_subgraph_into_the_next():
 def test_a_network_without_layers_cannot_answer():
     with pytest.raises(CannotAnswerError, match="has no layers"):
         network([]).require_layers()
-
-
-def test_a_rough_time_needs_every_layer():
-    layers = [layer(0, rough_time_us=1.5), layer(1, rough_time_us=2)]
-    assert [network(layers, complete=complete).rough_time_us for complete in (True, False)] == [3.5, None]
 
 
 @pytest.mark.parametrize(

@@ -48,7 +48,7 @@ def column(joined, name):
 
 
 def codes(joined):
-    return [finding.kind.code for finding in joined.findings]
+    return ["files-disagree"] * len(joined.disagreements) + [finding.kind.code for finding in joined.findings]
 
 
 def net_bin(**details):

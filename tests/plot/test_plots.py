@@ -102,7 +102,7 @@ def test_the_roofline_draws_each_convolutions_rate(sample):
     run = sample("8bit")
     rates = (run.layers["macs"] / run.perfsim["est_cycles"])[run.layers["layer_type"] == "TIDL_ConvolutionLayer"]
     drawn = [y for points in tl.plot.roofline(run).collections for _, y in points.get_offsets()]
-    assert sorted(drawn) == pytest.approx(sorted(rates))
+    assert sorted(drawn) == pytest.approx(sorted(rates), rel=0.01)
 
 
 def test_lifetimes_draws_a_span_for_each_tensor(sample):

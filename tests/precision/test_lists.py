@@ -4,6 +4,7 @@ import ast
 import json
 import shutil
 
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -58,28 +59,34 @@ def test_a_time_budget_is_kept_and_both_times_are_shown(sample, cli):
     assert " in 8 bits → " in cli("precision", "8bit", "--suggest", "--time-budget", "35%").out
 
 
+def with_wide_ranges(*positions):
+    net = branching()
+    for at in positions:
+        net.layers[at].float_range = (0.0, 2000.0)
+    return net
+
+
 def test_the_lists_for_a_16_bit_build_set_8_bits(tmp_path):
-    suggestion = tl.suggest(tl.read(write_artifacts(tmp_path, branching(), bits=16)))
+    suggestion = tl.suggest(tl.read(write_artifacts(tmp_path, with_wide_ranges(6), bits=16)), budget=1)
     assert ast.literal_eval(f"{{{suggestion.python_options}}}") == suggestion.options
     assert suggestion.options["tensor_bits"] == 8
     assert suggestion.import_config.startswith("numParamBits = 8\nnumFeatureBits = 8\n")
 
 
-def test_the_ends_of_the_network_only_break_ties(tmp_path):
-    net = branching()
-    net.layers[6].float_range = (0.0, 1100.0)
-    assert tl.suggest(tl.read(write_artifacts(tmp_path, net)), budget=1).outputs == ("mixed",)
+def test_the_ends_of_the_network_are_no_candidates_by_themselves(tmp_path):
+    assert tl.suggest(tl.read(write_artifacts(tmp_path, branching())), budget=1).options == {}
 
 
 @settings(max_examples=60)
 @given(mixed_networks(), st.sampled_from([0.3, 0.6, 1]))
 def test_a_suggested_list_is_safe(tmp_path_factory, net, budget):
     run = tl.read(write_artifacts(tmp_path_factory.mktemp("net"), net))
-    suggestion = tl.suggest(run, budget=budget)
+    errors = run.layers.iloc[2::3].assign(noise_added=1.0, sqnr_lost_db=9.0, rounding_sqnr_db=9.0)
+    suggestion = tl.suggest(run, errors, budget)
     typed = suggestion.options.get("advanced_options:output_feature_16bit_names_list", "")
     plan = Rules(run.network).apply(typed, barriers=True)
     assert {layer.name.removesuffix("_netFormat") for layer in plan.outputs} == set(suggestion.outputs)
-    assert (plan.barriers, plan.split_gelus, suggestion.cost.mac_share <= budget) == ((), [], True)
+    assert (plan.barriers, plan.split_activations, suggestion.cost.mac_share <= budget) == ((), [], True)
     assert all(layer in plan.outputs for layer in plan.reading if layer.type == "TIDL_EltWiseLayer")
 
 
@@ -127,16 +134,14 @@ def test_the_searchs_files_give_reasons_and_a_ranking(tmp_path, cli):
     assert (list(ranking["name"]), set(ranking["evidence"])) == (["mixed", "stem"], {"impact factors"})
 
 
-def test_risk_signs_give_text_to_paste_within_the_budget(run):
+def test_risk_signs_give_text_to_paste_within_the_budget(tmp_path):
+    run = tl.read(write_artifacts(tmp_path, with_wide_ranges(6)))
     suggestion = tl.suggest(run, budget=1)
     assert set(suggestion.ranking["evidence"]) == {"risk signs"}
-    assert ast.literal_eval(f"{{{suggestion.python_options}}}") == {
-        "advanced_options:output_feature_16bit_names_list": "out, stem,"
-    }
-    assert suggestion.import_config == 'outputFeature16bitNamesList = "out, stem,"'
-    tight = tl.suggest(run, budget=0.1)
-    assert (tight.outputs, list(tight.ranking["obstacle"].dropna())) == (("out",), ["over the budget of MACs"])
-    assert tight.cost.mac_share <= 0.1
+    assert suggestion.python_options == "'advanced_options:output_feature_16bit_names_list': 'mixed,',"
+    assert suggestion.import_config == 'outputFeature16bitNamesList = "mixed,"'
+    tight = tl.suggest(run, budget=0.01)
+    assert (tight.outputs, list(tight.ranking["obstacle"])) == ((), ["over the budget of MACs"])
 
 
 @pytest.mark.parametrize(
@@ -145,7 +150,8 @@ def test_risk_signs_give_text_to_paste_within_the_budget(run):
 def test_a_name_that_cannot_be_listed_is_flagged_and_not_emitted(name, obstacle):
     net = Network()
     net.output(net.conv("it's", net.conv(name, net.input("in", 1, 4, 4), 1), 1))
-    suggestion = tl.suggest(read_text(layer_table(net)), budget=1)
+    figures = {"noise_added": 1.0, "sqnr_lost_db": 9.0, "rounding_sqnr_db": 9.0, "subgraph": 0, "layer": [1, 2]}
+    suggestion = tl.suggest(read_text(layer_table(net)), pd.DataFrame(figures), budget=1)
     assert obstacle in suggestion.ranking["obstacle"].dropna().item()
     assert list(ast.literal_eval(f"{{{suggestion.python_options}}}").values()) == ["it's,"]
 

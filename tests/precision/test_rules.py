@@ -1,5 +1,7 @@
 """TIDL's rules for widening, on networks of a few layers."""
 
+from dataclasses import replace
+
 import pytest
 
 from tidl_logparse.errors import CannotAnswerError
@@ -23,8 +25,10 @@ def rules(*layers, bits=8, release="11_02"):
     """The layers name their inputs. The first layer is an input called `in`."""
     layers = [layer("Data", "in"), *layers]
     ids = {own.name: at for at, own in enumerate(layers) if not own.is_output}
-    for at, own in enumerate(layers):
-        own.number, own.data_id, own.inputs = at, at, tuple(ids[name] for name in own.inputs)
+    layers = [
+        replace(layer, number=at, data_id=at, inputs=tuple(map(ids.get, layer.inputs)), producers=[], readers=[])
+        for at, layer in enumerate(layers)
+    ]
     return Rules(Network("net", [Subgraph(0, layers, complete=True)], 1, None, bits, release))
 
 
@@ -63,8 +67,8 @@ def test_only_undescribed_poolings_and_batch_norms_are_guessed():
     ],
 )
 def test_what_is_float_in_an_8_bit_build_stays_float(kind, source, element_type, bits, can):
-    own = layer(kind, "b", source, element_type=element_type)
-    assert rules(conv("a", "in"), own, bits=bits).can_widen(own) == can
+    found = rules(conv("a", "in"), layer(kind, "b", source, element_type=element_type), bits=bits)
+    assert found.can_widen(found.network.layers[-1]) == can
 
 
 def test_names_cannot_be_followed_without_links():
@@ -117,7 +121,7 @@ def test_barriers_follow_the_spread_through_rigid_layers_only():
 @pytest.mark.parametrize(("listed", "split"), [("a", "gelu"), ("gelu", "gelu"), ("a gelu", ""), ("b", "")])
 def test_a_gelu_is_split_if_only_one_side_is_wide(listed, split):
     net = rules(conv("a", "in"), layer("BatchNorm", "gelu", "a", **GELU), conv("b", "gelu"))
-    assert names(net.apply(listed).split_gelus) == split
+    assert names(net.apply(listed).split_activations) == split
 
 
 @pytest.mark.parametrize(
@@ -138,4 +142,5 @@ def test_a_safe_plan_takes_in_adds_and_both_sides_of_a_gelu(listed, outputs, rea
 
 def test_output_layers_and_barriers_are_never_widened():
     ends = layer("DataConvert", "a__1", "a", element_type="int16"), layer("Data", "out", "a__1", is_output=True)
-    assert list(map(rules(conv("a", "in"), *ends).can_widen, ends)) == [False, False]
+    found = rules(conv("a", "in"), *ends)
+    assert list(map(found.can_widen, found.network.layers[-2:])) == [False, False]

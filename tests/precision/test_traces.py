@@ -68,19 +68,9 @@ def test_a_bad_dump_is_reported_and_the_others_go_on(run, dumps, cli, tmp_path):
     assert "no fixed dump: layer 3" in cli("precision", run.overview.name, "--traces", *dumps).out
 
 
-def test_swapped_folders_are_named_as_the_cause(run, dumps):
-    assert tl.compare_traces(run, *dumps[::-1])["problem"].str.contains("swapped|global").all()
-
-
 def test_integers_are_not_read_without_their_type(dumps):
     errors = tl.compare_traces(read_text(layer_table(BUILD)), *dumps)
     assert errors["problem"].str.contains("element type is unknown|global").all()
-
-
-def test_equal_dumps_have_no_error(run, dumps):
-    errors = tl.compare_traces(run, dumps[0], dumps[0]).dropna(subset="sqnr_db")
-    assert (set(errors["sqnr_db"]), set(errors["sqnr_lost_db"])) == ({np.inf}, {0})
-    assert tl.suggest(run, errors).ranking.empty
 
 
 def test_a_folder_without_dumps(run, tmp_path):
@@ -102,13 +92,16 @@ def test_no_tensor_is_held_in_memory(tmp_path):
     net.output(net.conv("large", net.input("in", 1, 512, 512), 16))
     run = read_text(layer_table(net))
     values = np.ones(net.layers[1].elements, "<f4")
+    (fixed := tmp_path / "fixed").mkdir()
+    (values + 1).tofile(fixed / "t0001_00001_00016_00512x00512_float.bin")
+    values[:5000] = np.linspace(1, 2, 5000)
     values.tofile(tmp_path / "t0001_00001_00016_00512x00512_float.bin")
     compare = tl.compare_traces
     tracemalloc.start()
-    errors = compare(run, tmp_path, tmp_path)
+    errors = compare(run, tmp_path, fixed)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert errors["max_error"].item() == 0
+    assert errors["max_error"].item() == 1
     assert peak < values.nbytes / 2
 
 

@@ -10,6 +10,7 @@ from tests.support.artifacts import write_artifacts
 from tests.support.console import layer_table
 from tests.support.network import detector, residual_chain
 from tests.support.reading import read_text
+from tidl_logparse import wording
 from tidl_logparse.report.document import report_html
 
 HOSTILE = '</svg></script><img src=x onerror="document.title=1">&amp;\\N'[:50]
@@ -96,7 +97,7 @@ def test_searching_filtering_and_sorting(page, pages):
     for expected in (macs, macs[::-1]):
         page.evaluate("document.querySelector('.scroller').scrollTop = 200")
         page.get_by_role("button", name="MACs").press("Enter")
-        assert column(page, "MACs") == [f"{count:,}" for count in expected]
+        assert column(page, "MACs") == [wording.macs(count) for count in expected]
         assert page.evaluate("document.querySelector('.scroller').scrollTop") == 0
 
 
@@ -107,7 +108,7 @@ def test_a_bar_names_its_layer_and_selects_it(page):
     page.wait_for_timeout(100)
     bar.hover()
     expect(page.locator("#tip")).to_contain_text(f"Layer {HEAVIEST}: {HOSTILE}")
-    expect(page.locator("#tip")).to_contain_text(f"MACs: {NET.layers[HEAVIEST].macs:,}")
+    expect(page.locator("#tip")).to_contain_text("MACs: 1.2 MMAC")
     bar.click()
     expect(page.locator("tr.selected")).to_be_in_viewport()
     expect(page.locator("#detail")).to_contain_text("Kernel3×3")
@@ -160,9 +161,9 @@ def test_with_a_baseline_each_layer_has_before_after_and_change(page, pages):
     page.goto((pages / "two.html").as_uri())
     page.fill("#filter", "/head/pred")
     assert [column(page, f"MACs {when}") for when in ("before", "after", "change")] == [
-        ["73,728"],
-        ["98,304"],
-        ["+24,576"],
+        ["73,728 MAC"],
+        ["98,304 MAC"],
+        ["+24,576 MAC"],
     ]
     page.fill("#filter", "")
     page.select_option("[name=change]", "removed")

@@ -105,14 +105,12 @@ def test_a_target_is_held_against_the_peak_rate(cli, tmp_path):
     net = around(lambda net, x: x, size=256)
     (path := tmp_path / "a_tidl_net.bin").write_bytes(net_bin(net, [0, 4000, 4000, 0]))
     target = json.loads(cli("advise", path, "--target-ms", 2, "--json").out)["target"]
-    floor_us = net.macs / 1024 / 1000
-    assert target == {
-        "target_us": 2000, "time_us": 8000, "floor_8_bit_us": floor_us, "floor_16_bit_us": 4 * floor_us,
-        "clock_mhz": 1000, "input_size": [128, 128],
-    }  # fmt: skip
+    floor_us = pytest.approx(net.macs / 1024 / 850)
+    assert (target["time_us"], target["floor_8_bit_us"]) == (pytest.approx(8000 / 0.85), floor_us)
+    assert (target["clock_mhz"], target["input_size"], target["meets"]) == (850, [96, 96], False)
     out = cli("advise", path, "--target-ms", 2, columns=200).out
     assert "In 16 bits this network cannot reach" in out
-    assert re.findall(r"averages? (\S+) %", out) == ["59.0", "14.7"]
+    assert re.findall(r"averages? (\S+) %", out) == ["69.4", "14.7"]
 
 
 def test_the_rough_time_needs_an_soc_and_is_never_tis_estimate(cli, tmp_path):

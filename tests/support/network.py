@@ -128,6 +128,7 @@ def detector(size=640, classes=3, widths=(32, 64, 128, 256), extra_block=False):
     x = net.resize("/neck/Resize", net.conv("/neck/reduce/Relu", x, widths[-2], 1))
     x = block("neck", net.concat("/neck/join/Concat", x, stages[-2]), widths[-2])
     x = net.conv("/head/pred/Conv", net.conv("/head/conv/Relu", x, 2 * widths[-2]), 3 * (classes + 5), 1, relu=False)
+    net.layers[x].element_type = "int16"
     details = {"activation": "Sigmoid", "element_type": "uint16", "scale": 56258.375}
     net.output(net.add("BatchNorm", "detections", [x], net.layers[x].shape, **details))
     return net

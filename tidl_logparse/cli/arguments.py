@@ -45,7 +45,7 @@ Bits = Annotated[
 ]
 ClockMhz = Annotated[
     float | None,
-    Option(metavar="MHZ", help="The board's clock, which turns measured cycles into time.", rich_help_panel=_READING),
+    Option(metavar="MHZ", help="The board's clock, if it is not the SoC's usual one.", rich_help_panel=_READING),
 ]
 Soc = Annotated[
     str | None, Option(metavar="NAME", help="The SoC, such as AM62A, if no file names it.", rich_help_panel=_READING)

@@ -47,11 +47,11 @@ def diff(
 
     runs = [read_run([path], encoding, bits) for path in (a, b) if path]
     for run in runs:
-        if any(finding.kind.code == "several-compiles" for finding in run.all_findings):
+        if len(run.log.compiles) > 1:
             note(f"{run.overview.name} holds several compiles, and only the last is compared. `compare` shows each.")
     result = compare_two(*runs)
     if as_json:
-        facts = {key: getattr(result, key) for key in ("names", "verdicts", "differs", "not_compared")}
+        facts = {key: getattr(result, key) for key in ("names", "verdicts", "arithmetic", "differs", "not_compared")}
         print_json(facts | {name: rows_of(getattr(result, name)) for name in _DIFF_TABLES})
     else:
         print_page(changes(result, top), as_markdown=as_markdown)

@@ -19,7 +19,6 @@ def summary(
     soc: Soc = None,
 ) -> None:
     """Show the verdict, the network, its time and its memory on one screen."""
-    from tidl_logparse.network.endpoints import final_endpoints
     from tidl_logparse.tables.frames import rows_of
     from tidl_logparse.views import summary as view
 
@@ -27,9 +26,9 @@ def summary(
     if not as_json:
         print_page(view.summary(run))
         return
-    keys = ("subgraph", "direction", "name", "dims", "element_type", "scale", "zero_point")
-    ends = [{key: getattr(endpoint, key) for key in keys} for endpoint in final_endpoints(run)]
-    print_json({**asdict(run.overview), "io_tensors": ends, "findings": rows_of(run.findings)})
+    from tidl_logparse.comparison.gates import totals_of  # only now, since it imports pandas
+
+    print_json({**totals_of(run), "findings": rows_of(run.findings)})
 
 
 def diagnose(
@@ -69,7 +68,7 @@ def advise(
 
     run = read_run(paths, encoding, bits, clock_mhz, soc)
     times = run.timing.of_layers
-    reach = None if target_ms is None else target.reach(run, times, target_ms)
+    reach = None if target_ms is None else target.reach(run, target_ms)
     if as_json:
         print_json(
             {

@@ -19,7 +19,7 @@ def broken_binaries(run: Run) -> list[Finding]:
     return [
         finding
         for finding in run.all_findings
-        if finding.kind.code in ("net-bin-cut-short", "mixed-releases")
+        if finding.kind.code in ("net-bin-cut-short", "net-bin-damaged", "mixed-releases")
         or (finding.kind.code == "damaged-file" and _BINARY_NAME.search(PurePath(finding.source or "").name))
     ]
 

@@ -8,15 +8,16 @@ from dataclasses import dataclass, field
 import pandas as pd
 
 from tidl_logparse import wording
+from tidl_logparse.comparison.arithmetic import Arithmetic, arithmetic_of, quantised_ends
 from tidl_logparse.comparison.pairing import pair_layers
 from tidl_logparse.comparison.side_by_side import Layout, differ, pair_rows
 from tidl_logparse.errors import CannotAnswerError
 from tidl_logparse.findings.verdict import Verdict
 from tidl_logparse.knowledge.memory_roles import SEGMENT_ROLES
-from tidl_logparse.knowledge.option_names import common_name, holds_a_path, split_names
+from tidl_logparse.knowledge.option_names import OUTPUT_LIST, WEIGHT_LIST, common_name, holds_a_path, split_names
 from tidl_logparse.log.executions import FINAL_FIRST, PassKind
 from tidl_logparse.network.assembly import network_at
-from tidl_logparse.network.endpoints import final_endpoints, last_printed
+from tidl_logparse.network.endpoints import Endpoint, final_endpoints, last_printed
 from tidl_logparse.network.network import Network, release_number, total
 from tidl_logparse.run import Run, RunOrPath, as_run
 from tidl_logparse.tables import schema
@@ -43,9 +44,25 @@ TOTALS = (
     Column("value_b", "number", "in the second"),
     Column("note_a", "text", "why the first value is missing, or cannot be taken as it stands"),
     Column("note_b", "text", "the same for the second value"),
+    Column("changed_options", "texts", "the options that differ between the runs, and that affect this figure"),
 )
 
 _ROUNDING_BYTES = 6
+_WIDTH_OPTIONS = ("tensor_bits", OUTPUT_LIST, WEIGHT_LIST, "mixed_precision_factor")
+_PLAN_OPTIONS = (
+    "soc", "release", *_WIDTH_OPTIONS, "add_data_convert_ops", "high_resolution_optimization", "num_cores",
+    "inference_mode", "MSMCSIZE_KB",
+)  # fmt: skip
+_AFFECTED_BY = {
+    **dict.fromkeys(("est_time_us", "est_ddr_traffic_mb", "device_cycles", "net_bin_bytes"), _PLAN_OPTIONS),
+    **dict.fromkeys(("layers", "macs"), ("release", "add_data_convert_ops")),
+    **dict.fromkeys(("peak_live_bytes", "weight_bytes"), (*_WIDTH_OPTIONS, "add_data_convert_ops")),
+    **dict.fromkeys(("subgraphs", "offloaded_nodes", "arm_nodes"), ("release", "deny_list", "max_num_subgraphs")),
+    "accuracy_percent": (
+        "release", *_WIDTH_OPTIONS, "calibration_frames", "calibration_iterations", "accuracy_level",
+        "quantization_scale_type", "num_frames",
+    ),
+}  # fmt: skip
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -62,20 +79,31 @@ class Diff:
     options: pd.DataFrame
     not_compared: tuple[str, ...] = field(default=())
     """The tables that only one side has."""
+    arithmetic: tuple[Arithmetic, Arithmetic] = (Arithmetic.UNKNOWN, Arithmetic.UNKNOWN)
+    steps: tuple[Endpoint, ...] = ()
+    """If only one side is fixed point, the inputs and outputs of that side."""
+
+    @property
+    def lacks_widths(self) -> bool:
+        """Whether the layers' widths may differ unseen."""
+        is_float = [side in (Arithmetic.FLOAT, Arithmetic.UNCALIBRATED) for side in self.arithmetic]
+        return not any(is_float) and not {Arithmetic.FIXED, Arithmetic.UNKNOWN}.isdisjoint(self.arithmetic)
 
     @property
     def differs(self) -> bool:
         """Whether anything that both sides give is different. Names of layers and addresses never count."""
         tables = (self.layers, self.io_tensors, self.memrecs, self.buffer_segments)
         return (
-            any((table["status"] != "same").any() for table in tables)
+            self.arithmetic[0].differs_from(self.arithmetic[1])
+            or any((table["status"] != "same").any() for table in tables)
             or bool((self.options["status"] == "changed").any())
             or any(differ(a, b) for a, b in self.totals[["value_a", "value_b"]].dropna().itertuples(index=False))
             or (self.verdicts[0] != self.verdicts[1] and Verdict.UNKNOWN not in self.verdicts)
         )
 
     def __repr__(self) -> str:
-        return f"<Diff {self.names[0]} → {self.names[1]}: {'differs' if self.differs else 'no difference'}>"
+        state = "the same in what was compared" if self.lacks_widths or self.not_compared else "no difference"
+        return f"<Diff {self.names[0]} → {self.names[1]}: {'differs' if self.differs else state}>"
 
     def _repr_html_(self) -> str:
         from tidl_logparse.report.templating import notebook_html
@@ -88,6 +116,8 @@ class Diff:
 class _Side:
     name: str
     verdict: Verdict
+    arithmetic: Arithmetic
+    steps: tuple[Endpoint, ...]
     totals: Row
     network: Network
     io_tensors: list[Row]
@@ -105,11 +135,12 @@ class _Side:
 def diff(a: RunOrPath, b: RunOrPath | None = None) -> Diff:
     """Compare the final state of two runs; or, of one, its float pass with its last fixed-point pass.
 
+    Of a log with several compiles, the last is taken.
     Raises ValueError if one run is given and its log lacks the figures of either pass.
     """
-    a = as_run(a)
+    a = as_run(a).each_compile()[-1]
     if b is not None:
-        b = as_run(b)
+        b = as_run(b).each_compile()[-1]
         shared = [kind for kind in FINAL_FIRST if all(last_memrecs(run, [kind]) for run in (a, b))]
         first, second = (_final_side(run, shared[0] if shared else None) for run in (a, b))
         if a.overview.accuracy_metric != b.overview.accuracy_metric and a.overview.accuracy_metric:
@@ -145,12 +176,24 @@ def _final_side(run: Run, memory_kind: PassKind | None) -> _Side:
         for subgraph, own in final_segments(run).items()
         for number, segment in own.items()
     ]
-    endpoints = [endpoint._asdict() for endpoint in final_endpoints(run)]
+    endpoints = final_endpoints(run)
     notes = dict.fromkeys((overview.doubted or "").split(", "), "has a figure that a self-check doubts")
     notes |= {"accuracy_percent": "has the float model's accuracy"} if overview.accuracy_is_float else {}
     if overview.est_time_us is None:
         notes["est_time_us"] = "has no estimate in its net.bin" if run.network.net_bins else "has no net.bin"
-    return _Side(overview.name, run.verdict, totals, run.network, endpoints, memrecs, segments, _options(run), notes)
+    return _Side(
+        overview.name,
+        run.verdict,
+        arithmetic_of(run),
+        tuple(quantised_ends(run.network, endpoints)),
+        totals,
+        run.network,
+        [endpoint._asdict() for endpoint in endpoints],
+        memrecs,
+        segments,
+        _options(run),
+        notes,
+    )
 
 
 def _pass_side(run: Run, kind: PassKind) -> _Side:
@@ -159,9 +202,13 @@ def _pass_side(run: Run, kind: PassKind) -> _Side:
     network = network_at(run, *last.values())
     totals: Row = {"layers": len(network.layers), "macs": total(layer.macs for layer in network.layers)}
     totals = (totals if network.layers else {}) | {"memory_bytes": getattr(run.overview, f"{kind}_memory_bytes")}
-    name = "float pass" if kind == "float" else "last fixed-point pass"
-    endpoints = [endpoint._asdict() for endpoint in last_printed(run, [kind])]
-    return _Side(name, run.verdict, totals, network, endpoints, last_memrecs(run, [kind]))
+    name, arithmetic = "float pass", Arithmetic.FLOAT
+    if kind == "fixed":
+        name, arithmetic = "last fixed-point pass", arithmetic_of(run)
+    endpoints = last_printed(run, [kind])
+    steps = tuple(quantised_ends(run.network, endpoints))
+    rows = [endpoint._asdict() for endpoint in endpoints]
+    return _Side(name, run.verdict, arithmetic, steps, totals, network, rows, last_memrecs(run, [kind]))
 
 
 def _options(run: Run) -> list[Row]:
@@ -189,14 +236,30 @@ def _compare(a: _Side, b: _Side) -> Diff:
     }
     has = {name: [len(getattr(side, name)) > 0 for side in (a, b)] for name in tables}
     frames = {name: layout.frame(rows(a, b) if all(has[name]) else ()) for name, (layout, rows) in tables.items()}
+    options = frames["options"]
+    changed_options = set(options["name"][options["status"] == "changed"])
     totals = [
-        {"metric": metric, "value_a": a.totals.get(metric), "value_b": b.totals.get(metric)}
-        | {"note_a": a.notes.get(metric), "note_b": b.notes.get(metric)}
+        {
+            "metric": metric,
+            "value_a": a.totals.get(metric),
+            "value_b": b.totals.get(metric),
+            "note_a": a.notes.get(metric),
+            "note_b": b.notes.get(metric),
+            "changed_options": tuple(name for name in _AFFECTED_BY.get(metric, ()) if name in changed_options),
+        }
         for metric in a.totals | b.totals
         if a.totals.get(metric) is not None or b.totals.get(metric) is not None
     ]
-    one_sided = tuple(name for name in tables if any(has[name]) != all(has[name]))
-    return Diff((a.name, b.name), (a.verdict, b.verdict), make_frame(TOTALS, totals), not_compared=one_sided, **frames)
+    fixed_sides = [side for side in (a, b) if side.arithmetic.is_fixed]
+    return Diff(
+        (a.name, b.name),
+        (a.verdict, b.verdict),
+        make_frame(TOTALS, totals),
+        **frames,
+        not_compared=tuple(name for name in tables if any(has[name]) != all(has[name])),
+        arithmetic=(a.arithmetic, b.arithmetic),
+        steps=fixed_sides[0].steps if len(fixed_sides) == 1 else (),
+    )
 
 
 def _layers(side_a: _Side, side_b: _Side) -> Iterator[Row]:

@@ -1,72 +1,43 @@
-"""May CI pass? A limit that the input cannot answer fails, and so does one on a figure that a self-check doubts."""
+"""May CI pass? Only if the compile succeeded, its files are whole and of one compile, and it keeps every limit."""
 
 import json
-import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
-from math import isfinite
-from typing import Any, Literal, NamedTuple
+from typing import Any
 
-from tidl_grammars.files.perfsim import TI_MEGABYTE
 from tidl_logparse import wording
 from tidl_logparse.comparison.board import broken_binaries, missing_binaries
+from tidl_logparse.comparison.limits import FIGURES, WITH_LAYERS, Gate, Totals, fixed_limit, growth_limit
+from tidl_logparse.comparison.side_by_side import pair_rows
 from tidl_logparse.errors import CannotAnswerError, ReadError
 from tidl_logparse.findings.verdict import Verdict
+from tidl_logparse.inputs.discovery import is_named_as_compile_log
+from tidl_logparse.inputs.parsed_file import LogKind
+from tidl_logparse.knowledge import socs
+from tidl_logparse.knowledge.option_names import ALLOWABLE
+from tidl_logparse.network.endpoints import final_endpoints
 from tidl_logparse.run import Run
+from tidl_logparse.tables.overview import Overview
+from tidl_logparse.tables.schema import Row
 
-Totals = Mapping[str, Any]
-"""The fields of an overview, from a run or from a saved summary."""
-
-
-class _Figure(NamedTuple):
-    short_name: str
-    field: str
-    label: str
-    show: Callable[[float], str]
-    source: str
-    unit: int = 1
-
-
-_WITH_LAYERS = "net.bin, or a log with every subgraph's layer table"
-_FIGURES = {
-    "macs": _Figure("macs", "macs", "MACs", wording.macs, _WITH_LAYERS),
-    "est_time_us": _Figure("time", "est_time_us", "Estimated time", wording.duration, "net.bin"),
-    "ddr_bytes": _Figure(
-        "ddr", "est_ddr_traffic_mb", "Estimated DDR traffic", "{:,.0f} bytes".format, "the perf-sim CSV", TI_MEGABYTE
-    ),
-    "subgraphs": _Figure("subgraphs", "subgraphs", "Subgraphs", wording.cell, "the artifacts folder"),
-    "arm_nodes": _Figure(
-        "arm-nodes", "arm_nodes", "Nodes on the Arm", wording.cell, "the runtime's log from its start"
-    ),
-}
+_ENDPOINT_KEYS = ("subgraph", "direction", "name", "dims", "element_type", "scale", "zero_point")
 
 
 @dataclass(frozen=True)
-class Gate:
-    metric: str
-    status: Literal["passed", "failed", "skipped"]
-    message: str
-    value: float | None = None
-    limit: float | None = None
-    baseline: float | None = None
-    growth_percent: float | None = None
+class Terms:
+    """What the user asks of a run."""
 
-    @classmethod
-    def of(cls, metric: str, passed: bool, message: str) -> "Gate":
-        return cls(metric, "passed" if passed else "failed", message)
+    limits: Mapping[str, float | None]
+    """By metric."""
+    growth: Mapping[str | None, float]
+    accuracy_drop: float
+    allowed: Collection[str]
+    """The metrics of the gates that may fail on purpose."""
 
 
-def parse_growth(texts: Sequence[str]) -> dict[str | None, float]:
-    """Percent by metric; None stands for all the others."""
-    metrics = {figure.short_name: metric for metric, figure in _FIGURES.items()}
-    limits: dict[str | None, float] = {}
-    for part in (part for text in texts for part in re.split(r",(?![0-9]+ *%? *$)", text)):
-        name, _, number = part.lower().replace(" ", "").rpartition("=")
-        if not re.fullmatch(r"\+?([0-9]{1,9}\.?[0-9]*|\.[0-9]+)(e-?[0-9])?%?", number) or name not in ("", *metrics):
-            names = wording.listed(own.short_name for own in _FIGURES.values())
-            raise CannotAnswerError(f"--max-growth takes 5, 5% or time=2, not {part!r}. The figures are {names}.")
-        limits[metrics.get(name)] = float(number.rstrip("%"))
-    return limits
+def totals_of(run: Run) -> dict[str, Any]:
+    ends = [{key: getattr(endpoint, key) for key in _ENDPOINT_KEYS} for endpoint in final_endpoints(run)]
+    return {**vars(run.overview), "io_tensors": ends}
 
 
 def saved_summary(text: str, source: str, compiles: int) -> Totals:
@@ -75,78 +46,136 @@ def saved_summary(text: str, source: str, compiles: int) -> Totals:
         totals = json.loads(text)
     except (ValueError, RecursionError) as error:
         raise ReadError(f"{source}: a damaged JSON file: {error}") from error
-    figures = [totals.get(own.field) or 0 for own in _FIGURES.values()]
-    if "verdict" not in totals or not all(type(own) in (int, float) and 0 <= own < 1e30 for own in figures):
+    names = ("accuracy_percent", *(figure.column.name for figure in FIGURES.values()))
+    figures = [totals.get(name) or 0 for name in names]
+    if "verdict" not in totals or not all(type(figure) in (int, float) and 0 <= figure < 1e30 for figure in figures):
         raise ReadError(f"{source}: this JSON file was not written by `summary --json`")
-    if compiles > 1 and _has_finding(totals, "several-compiles"):
+    if compiles > 1 and any(row.get("code") == "several-compiles" for row in _rows(totals, "findings")):
         raise CannotAnswerError(f"{source} holds only the last of several compiles. Give their log as the baseline.")
     return dict(totals)
 
 
-def _has_finding(summary: Totals, code: str) -> bool:
-    findings = summary.get("findings")
-    return isinstance(findings, list) and any(isinstance(own, dict) and own.get("code") == code for own in findings)
+def _rows(totals: Totals, table: str) -> list[Row]:
+    rows = totals.get(table)
+    return [row for row in rows if isinstance(row, dict)] if isinstance(rows, list) else []
 
 
-def check(
-    run: Run, limits: Mapping[str, float | None], baseline: Totals | None, growth: Mapping[str | None, float]
-) -> Iterator[Gate]:
-    """`limits` are by metric. Against a baseline, every figure is gated on its growth."""
+def check(run: Run, baseline: Totals | None, terms: Terms) -> Iterator[Gate]:
+    gates = [*_of_the_build(run)]
+    gates += (fixed_limit(run, metric, limit) for metric, limit in terms.limits.items() if limit is not None)
+    if baseline is not None:
+        gates += _against(baseline, run, terms)
+    for gate in gates:
+        if gate.status == "failed" and gate.metric in terms.allowed:
+            yield replace(gate, status="passed", message=f"{gate.message} You allowed that.")
+        elif gate.status == "failed" and gate.metric in ALLOWABLE:
+            yield replace(gate, message=f"{gate.message} If you mean that, add --allow {gate.metric}.")
+        else:
+            yield gate
+
+
+def _of_the_build(run: Run) -> Iterator[Gate]:
+    """The verdict tells only how the compile in the log ended."""
     verdict = f"The verdict is {run.verdict}: {run.overview.verdict_reason}."
     yield Gate.of("verdict", run.verdict is Verdict.COMPILED, f"{verdict} {run.overview.first_error or ''}".strip())
-    if run.verdict is Verdict.COMPILED:
-        yield from _despite_the_verdict(run)
-    for metric, limit in limits.items():
-        if limit is not None:
-            yield _held_to(run, metric, limit, f"the limit of {_FIGURES[metric].show(limit)}")
-    if baseline is None:
+    for finding in run.all_findings:
+        if finding.kind.code == "files-disagree":
+            yield Gate("files", "failed", f"The files are not all of one compile. {finding.message}.")
+    if run.verdict is not Verdict.COMPILED:
         return
-    if baseline.get("macs") is baseline.get("est_time_us") is None:
-        yield Gate("baseline", "failed", f"The baseline gives neither MACs nor a time. Add {_WITH_LAYERS}.")
-    yield from (_growth(run, metric, baseline, growth) for metric in _FIGURES)
+    yield from _binaries(run)
+    for log in () if run.log.compiles else run.files.of_kind(LogKind.MESSAGES, LogKind.INFERENCE):
+        if log.file.source in run.files.named or is_named_as_compile_log(log.file):
+            doubt = "so the artifacts may be those of an earlier one. Give the compile's log, or the artifacts alone"
+            yield Gate("log", "failed", f"{log.file.name} shows no compile, {doubt}.")
+    for finding in run.all_findings:
+        kind = finding.kind
+        if kind.code == "log-without-compile":
+            yield Gate("log", "failed", f"A later compile may not have started. {finding.message}.")
+        elif (kind.phase, kind.effect) == ("setup", "aborts"):
+            yield Gate("set_up", "failed", f"A program died in set-up, perhaps another compile: {finding.message}")
+        elif kind.code == "split-gelu":
+            yield Gate("widths", "failed", f"The output is probably garbage. {finding.message}.")
+        elif kind.code == "ignored-16bit-names" and not run.network.is_16_bit_throughout:
+            yield Gate("ignored-names", "failed", f"The build is not the one that was asked for. {finding.message}.")
 
 
-def _despite_the_verdict(run: Run) -> Iterator[Gate]:
-    """The verdict tells only how the compile in the log ended."""
+def _binaries(run: Run) -> Iterator[Gate]:
+    """Files that are named one by one are judged as they are. A folder stands for all that a board needs."""
     if broken := broken_binaries(run):
-        yield from (Gate("files", "failed", f"A board cannot load these files. {own.message}.") for own in broken)
+        yield from (Gate("files", "failed", f"A board cannot use these files. {fault.message}.") for fault in broken)
     elif missing := missing_binaries(run):
-        yield from (Gate("files", "skipped", f"{own.message}. A board needs that file.") for own in missing)
-    if died := [own for own in run.all_findings if (own.kind.phase, own.kind.effect) == ("setup", "aborts")]:
-        yield Gate("set_up", "failed", f"A program died in set-up, perhaps another compile: {died[0].message}")
+        for fault in missing:
+            message = f"{fault.message}. A board needs that file."
+            yield Gate("files", "failed" if run.files.has_folder else "skipped", message)
+    elif run.files.has_folder and not run.network.net_bins:
+        yield Gate("files", "failed", "The folder has no final net.bin. To judge only a log, name the log itself.")
 
 
-def _value(totals: Totals, figure: _Figure) -> float | None:
-    value: float | None = totals.get(figure.field)
-    return round(value * figure.unit) if value and figure.unit > 1 else value
+def _against(baseline: Totals, run: Run, terms: Terms) -> Iterator[Gate]:
+    if baseline.get("macs") is None and baseline.get("est_time_us") is None:
+        yield Gate("baseline", "failed", f"The baseline gives neither MACs nor a time. Add {WITH_LAYERS}.")
+    yield from (growth_limit(run, metric, baseline, terms.growth) for metric in FIGURES)
+    yield from _same_soc(str(baseline.get("soc") or ""), run)
+    yield from _same_tensors(_rows(baseline, "io_tensors"), totals_of(run)["io_tensors"])
+    yield from _accuracy(baseline, run.overview, terms.accuracy_drop)
 
 
-def _held_to(run: Run, metric: str, limit: float, what: str, steps: str | None = None) -> Gate:
-    figure = _FIGURES[metric]
-    if (value := _value(vars(run.overview), figure)) is None:
-        message = f"{figure.label}: not in this input, and so not known to keep {what}. Add {figure.source}."
-        return Gate(metric, "failed", message, None, limit if isfinite(limit) else None)
-    doubts = [finding.message for finding in run.all_findings if figure.field in finding.kind.doubts]
-    message = f"{figure.label}: {steps or figure.show(value)}, {'within' if value <= limit else 'over'} {what}."
-    message += "".join(f" But the figure may be wrong. {doubt}." for doubt in doubts[:1] if value <= limit)
-    return Gate(metric, "passed" if value <= limit and not doubts else "failed", message, value, limit)
+def _same_soc(before: str, run: Run) -> Iterator[Gate]:
+    tools = socs.tools_for(soc for name in before.split(" or ") for soc in socs.by_name(name))
+    target = run.network.target
+    if tools and not target.socs:
+        yield Gate(
+            "other-soc", "failed", f"The baseline is for {before}, and no file says which SoC this build is for."
+        )
+    elif tools and tools.isdisjoint(socs.tools_for(target.socs)):
+        yield Gate("other-soc", "failed", f"The baseline is for {before}, and this build is for {target.name}.")
 
 
-def _growth(run: Run, metric: str, baseline: Totals, growth: Mapping[str | None, float]) -> Gate:
-    figure, percent = _FIGURES[metric], growth.get(metric, growth.get(None, 0))
-    before, value = _value(baseline, figure), _value(vars(run.overview), figure)
+def _same_tensors(before: list[Row], now: list[Row]) -> Iterator[Gate]:
+    """An application relies on the names, shapes and types. It reads the scales from the build."""
+    if not before:
+        return
+    if not now:
+        yield Gate("other-tensors", "failed", "The inputs and outputs are not in this input. Add io.bin.")
+        return
+    changes = []
+    for old, new in pair_rows(_outer(before), _outer(now), _by_name, lambda row: row.get("direction")):
+        what = f"{(old or new or {}).get('direction')} {(old or new or {}).get('name')}"
+        if old is None or new is None:
+            changes.append(f"the {what} is {'new' if new else 'gone'}")
+            continue
+        for key, show in (("name", str), ("dims", _shape), ("element_type", str)):
+            if old.get(key) and new[key] and show(old[key]) != show(new[key]):
+                changes.append(f"the {what} went from {show(old[key])} to {show(new[key])}")
+    if changes:
+        yield Gate("other-tensors", "failed", f"Against the baseline, {wording.listed(changes, 5)}.")
+
+
+def _outer(rows: list[Row]) -> list[Row]:
+    """A tensor that leads from one subgraph into another is not the application's concern."""
+    inner = {name for direction, name in map(_by_name, rows) if direction == "input"}
+    inner &= {name for direction, name in map(_by_name, rows) if direction == "output"}
+    return [row for row in rows if not row.get("name") or str(row["name"]) not in inner]
+
+
+def _by_name(row: Row) -> tuple[str, str]:
+    return str(row.get("direction")), str(row.get("name"))
+
+
+def _shape(sizes: object) -> str:
+    return wording.dims(sizes) if isinstance(sizes, (list, tuple)) else str(sizes)
+
+
+def _accuracy(baseline: Totals, overview: Overview, most_drop: float) -> Iterator[Gate]:
+    before, now = baseline.get("accuracy_percent"), overview.accuracy_percent
     if before is None:
-        known = "" if value is None else f" This run has {figure.show(value)}."
-        message = f"{figure.label}: not compared, because the baseline lacks the figure.{known} Add {figure.source}."
-        # A limit that was given for this very figure is never waived.
-        return Gate(metric, "failed" if metric in growth else "skipped", message, value)
-    steps, change = None, None
-    if value is not None:
-        show = wording.cell if value != before and figure.show(value) == figure.show(before) else figure.show
-        steps = f"{show(before)} → {show(value)}" + f" ({wording.growth(before, value)})" * bool(before)
-        change = round(100 * (value - before) / before, 6) if before else None
-    what = f"the limit of +{percent:g} %" + f" on the baseline's {figure.show(before)}" * (value is None)
-    gate = _held_to(run, metric, round(before * (100 + percent) / 100, 6), what, steps)
-    if gate.status == "passed" and figure.field in str(baseline.get("doubted")):
-        gate = replace(gate, status="failed", message=f"{gate.message} But a self-check doubts the baseline's figure.")
-    return replace(gate, baseline=before, growth_percent=change)
+        return
+    if now is None or overview.accuracy_metric != baseline.get("accuracy_metric") or overview.accuracy_is_float:
+        message = f"The baseline has {baseline.get('accuracy_metric')} {before:.2f}, and this build was not measured."
+        yield Gate("no-accuracy", "failed", f"{message} Add its result.yaml.", baseline=before)
+        return
+    least = round(before - most_drop, 6)
+    side = "within" if now >= least else "beyond"
+    message = f"Accuracy: {before:.2f} → {now:.2f}, {side} the fall of {most_drop:g} that --max-accuracy-drop allows."
+    yield replace(Gate.of("accuracy", now >= least, message), value=now, limit=least, baseline=before)

@@ -34,7 +34,7 @@ CHECKS: tuple[Callable[["Run"], Iterable[Finding]], ...] = (
     text.memory_tables,
     agreement.assumed_order,
     text.cycle_tables,
-    agreement.cycles_that_do_not_suit,
+    agreement.cycles_of_another_network,
     text.artifact_files,
     structure.links,
     course.light_calibration,

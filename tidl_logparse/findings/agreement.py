@@ -1,26 +1,25 @@
 """Checks of the files against each other."""
 
 from collections.abc import Iterator
-from math import inf
 from typing import TYPE_CHECKING
 
 from tidl_grammars.records import Entry, Option, select
-from tidl_logparse.knowledge import layer_types, socs
+from tidl_logparse.knowledge import socs
 from tidl_logparse.knowledge.catalogue import Finding
 from tidl_logparse.knowledge.element_types import count_elements
 from tidl_logparse.knowledge.option_names import common_name, holds_a_path, split_names
-from tidl_logparse.knowledge.socs import SOCS
 from tidl_logparse.network.files import stated_numbers
-from tidl_logparse.wording import listed, short_names
+from tidl_logparse.wording import counted, listed, short_names
 
 if TYPE_CHECKING:
     from tidl_logparse.run import Run
 
 
 def files_that_disagree(run: "Run") -> Iterator[Finding]:
-    for source, line, other, about in run.left_out:
+    for source, line, other, about, values in run.left_out:
         name, other_name = short_names(source, other)
-        message = f"{name} and {other_name} disagree about {about}, so {name} is left out"
+        figures = f" ({' against '.join(values)})" if values else ""
+        message = f"{name} and {other_name} disagree about {about}{figures}, so {name} is left out"
         yield Finding.of("files-disagree", message, Entry(source, line or 0, None))
 
 
@@ -72,23 +71,10 @@ def source_model(run: "Run") -> Iterator[Finding]:
         yield Finding.of("node-order-inferred", message, model.source)
 
 
-def cycles_that_do_not_suit(run: "Run") -> Iterator[Finding]:
-    """A cycle table has nothing but layer numbers, so one of another network can only be suspected."""
-    network = run.network
-    peak = network.target.peak_macs_per_cycle or max(soc.matrix_width or 0 for soc in SOCS) ** 2
-    by_number = {subgraph.number: subgraph for subgraph in network.subgraphs if subgraph.complete}
-    for table in network.measurements.tables:
-        if table.subgraph is None and not table.inference:
-            yield Finding.of("files-disagree", "A cycle table names layers that the network lacks", table.header)
-        if table.inference or table.subgraph is None or table.subgraph not in by_number:
-            continue
-        layers = [layer for layer in by_number[table.subgraph].layers if layer.type in layer_types.TRUE_MACS]
-        cycles = {table.layer_number(row): row.cycles for _, row in table.rows}
-        too_fast = [layer for layer in layers if (layer.macs or 0) > (cycles.get(layer.number) or inf) * peak]
-        missing = sum(layer.number not in cycles for layer in layers)
-        if too_fast:
-            message = f"The cycles may be another network's: layer {too_fast[0].number} beats one core's peak rate"
-            yield Finding.of("cycles-doubtful", message, table.header)
-        elif missing and table.layer_sum and table.layer_sum.record.cycles == sum(cycles.values()):
-            message = f"The cycles may be another network's: they lack {missing} of {len(layers)} convolutions"
-            yield Finding.of("cycles-doubtful", message, table.header)
+def cycles_of_another_network(run: "Run") -> Iterator[Finding]:
+    tables = run.network.measurements.tables
+    if strays := [table for table in tables if table.misfit]:
+        has_others = len(strays) < len(tables)
+        message = f"{counted(len(strays), 'cycle table')} left out, because {strays[0].misfit}"
+        code = "cycles-doubtful" if has_others or not run.network.files else "files-disagree"
+        yield Finding.of(code, message, strays[0].header, len(strays))

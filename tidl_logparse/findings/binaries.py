@@ -27,17 +27,19 @@ def _faults(net: NetBin, source: str) -> Iterator[Finding]:
     name = PurePath(source).name
     if net.is_cut_short:
         yield Finding.of("net-bin-cut-short", f"{name} is cut short: {listed(net.failed_checks)}", source)
+    elif net.failed_checks:
+        yield Finding.of("net-bin-damaged", f"{name} is damaged: {'; '.join(net.failed_checks)}", source)
     elif not net.layers:
-        reason = listed(net.failed_checks) or "its layout is not known"
-        yield Finding.of("net-bin-not-read", f"{name} is of {releases.describe_stamp(net.stamp)}, but {reason}", source)
-    else:
-        yield from (Finding.of("plan-not-read", f"{name}: {failure}", source) for failure in net.failed_checks)
-        if not net.has_plan:
-            yield Finding.of("net-bin-without-plan", f"{name} has no memory plan", source)
-        elif net.cores_used > 1:
-            yield Finding.of("multi-core-plan", f"{name} is planned for {net.cores_used} cores", source)
-        if not (net.has_ranges or net.is_float):
-            yield Finding.of("net-bin-without-ranges", f"{name} has no calibration ranges", source)
+        message = f"{name} is of {releases.describe_stamp(net.stamp)}, but its layout is not known"
+        yield Finding.of("net-bin-not-read", message, source)
+    if not net.layers:
+        return
+    if not net.has_plan:
+        yield Finding.of("net-bin-without-plan", f"{name} has no memory plan", source)
+    elif net.cores_used > 1:
+        yield Finding.of("multi-core-plan", f"{name} is planned for {net.cores_used} cores", source)
+    if not (net.has_ranges or net.is_float):
+        yield Finding.of("net-bin-without-ranges", f"{name} has no calibration ranges", source)
 
 
 def missing_files(run: "Run") -> Iterator[Finding]:

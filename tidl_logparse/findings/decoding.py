@@ -45,12 +45,12 @@ def _io_sizes(kind: Kind, found: re.Match[str]) -> Kind:
 
 def _with_io_size(size: int) -> str:
     socs_by_releases: dict[str, list[str]] = {}
-    known = [soc for soc in SOCS if soc.device_id is not None]
-    for soc in known:
+    for soc in SOCS:
         if releases.with_io_size(size, cores := (soc.built_for_cores,)):
             socs_by_releases.setdefault(releases.describe_io_size(size, cores), []).append(soc.names[0])
     texts = (
-        text + f" for {' or '.join(names)}" * (len(names) < len(known)) for text, names in socs_by_releases.items()
+        text if len(names) == len(SOCS) else f"{text} for {' or '.join(names)}"
+        for text, names in socs_by_releases.items()
     )
     return ", or ".join(texts) or releases.describe_io_size(size)
 

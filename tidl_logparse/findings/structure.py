@@ -52,7 +52,7 @@ def sixteen_bit_lists(run: "Run") -> Iterator[Finding]:
     changing = [layer for layer in network.layers if layer.changes_width]
     for code, what, layers in (
         ("16bit-barrier", "TIDL put in a barrier", [layer for layer in changing if layer.is_barrier]),
-        ("split-gelu", "A GELU changes width", [layer for layer in changing if layer.is_gelu]),
+        ("split-gelu", "An activation changes width", [layer for layer in changing if layer.is_table_activation]),
     ):
         if layers:
             yield Finding.of(code, f"{what} at layer {listed(map(network.label, layers))}", layers[0], len(layers))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from enum import Enum
+from pathlib import PurePath
 from typing import TYPE_CHECKING, NamedTuple
 
 from tidl_grammars.console.banners import Banner, Mark
@@ -10,6 +11,7 @@ from tidl_grammars.console.results import BenchmarkResult
 from tidl_grammars.files import nbinfo
 from tidl_grammars.records import Option
 from tidl_logparse.findings import binaries
+from tidl_logparse.inputs.discovery import is_named_as_compile_log
 from tidl_logparse.inputs.parsed_file import LogKind, marks_a_compile
 from tidl_logparse.knowledge.catalogue import Finding, Place
 from tidl_logparse.log.compile_log import CompileLog
@@ -45,6 +47,7 @@ _OF_NET_BIN = {
     "net-bin-without-ranges": Outcome(Verdict.FAILED, "net.bin has no calibration ranges"),
     "net-bin-cut-short": Outcome(Verdict.INCOMPLETE, "net.bin is cut short"),
     "net-bin-missing": Outcome(Verdict.INCOMPLETE, "a subgraph has no final net.bin"),
+    "net-bin-damaged": Outcome(Verdict.UNKNOWN, "there is no console log of the compile, and net.bin is damaged"),
     "net-bin-not-read": Outcome(Verdict.UNKNOWN, "there is no console log of the compile, and net.bin cannot be read"),
 }
 """By the code of a finding."""
@@ -53,9 +56,19 @@ _OF_NET_BIN = {
 def judge(run: "Run") -> Outcome:
     """The log decides, unless the artifacts contradict its success, or there is no log of the compile."""
     outcome = _of_all_compiles(run.log.compiles) if run.log.compiles else _without_a_compile_log(run)
-    if outcome.verdict not in (Verdict.COMPILED, Verdict.UNKNOWN) or not run.network.net_bins:
+    if outcome.verdict not in (Verdict.COMPILED, Verdict.UNKNOWN):
         return outcome
-    return _of_the_artifacts(run, outcome)
+    if silent := _log_without_a_compile(run):
+        return Outcome(Verdict.UNKNOWN, f"{silent} shows no compile, so the artifacts may be those of an earlier one")
+    return _of_the_artifacts(run, outcome) if run.network.net_bins else outcome
+
+
+def _log_without_a_compile(run: "Run") -> str | None:
+    if run.log.compiles:
+        return None
+    unread = [finding.source or "" for finding in run.files.findings if finding.kind.code == "log-without-compile"]
+    errors = [log.file.source for log in run.files.of_kind(LogKind.MESSAGES) if is_named_as_compile_log(log.file)]
+    return next((PurePath(source).name for source in (*unread, *errors)), None)
 
 
 def _of_the_artifacts(run: "Run", of_the_log: Outcome) -> Outcome:

@@ -1,8 +1,8 @@
 """Which files make one run.
 
 Each model's folder is one run. Exactly: a run is the highest folder with at most one allowedNode.txt, one compile
-log, one directory of netLogs and one model's net.bin files, copies aside, and with no two logs of one name. Any other
-log or net.bin is a run by itself.
+log, one directory of netLogs and one model's net.bin files, copies aside, and with no folder of a model that died
+before it wrote any of these. Any other log or net.bin is a run by itself.
 """
 
 import re
@@ -18,6 +18,8 @@ from tidl_logparse.inputs.parsed_file import FileKind, LogKind, may_be_a_log, pa
 
 _SNIFFED_BYTES = 1 << 17
 _NAMED_AS_LOG = re.compile(r"(?i)\.log(\.\d+)?$")
+_NAMED_AS_COMPILE_LOG = re.compile(r"(?i)(^|[_.-])(run|import|compile|compilation)([_.-].*)?\.log$")
+_OF_A_WRAPPER = ("param.yaml", "result.yaml")
 _DESCRIBES_NETWORK = re.compile(r"(netLog\.txt|layer_info\.txt|\.bin\.(svg|html))$")
 
 
@@ -39,6 +41,10 @@ def home(file: File) -> PurePath:
 
 def is_named_as_log(file: File) -> bool:
     return bool(_NAMED_AS_LOG.search(file.name))
+
+
+def is_named_as_compile_log(file: File) -> bool:
+    return bool(_NAMED_AS_COMPILE_LOG.search(file.name))
 
 
 def is_of_a_runtime(file: File) -> bool:
@@ -86,7 +92,7 @@ def find_runs(root: File | Folder, encoding: str) -> Iterator[FoundRun]:
 
 def count_runs(folder: Folder, encoding: str) -> int:
     """0, 1, or 2 for any more. It stops at the first sign of a second run."""
-    partitions, logs, failures = set(), set(), set()
+    partitions, logs, remains = set(), set(), set()
     networks: dict[PurePath, list[File]] = {}
     models: dict[PurePath, list[File]] = {}
     for file in folder.files():
@@ -95,23 +101,32 @@ def count_runs(folder: Folder, encoding: str) -> int:
         elif _DESCRIBES_NETWORK.search(file.name):
             networks.setdefault(home(file), []).append(file)
         elif is_of_a_runtime(file) or _is_a_net_bin(file):
+            binaries = models.setdefault(home(file) / ("" if is_of_a_runtime(file) else file.name), [])
             # A copy in tempDir may be unfinished, so only the first of one name counts.
-            own = models.setdefault(home(file) / ("" if is_of_a_runtime(file) else file.name), [])
-            own += [file] * all(other.name != file.name for other in own)
+            if all(other.name != file.name for other in binaries):
+                binaries.append(file)
         elif (kind := _sniff(file, encoding)) is LogKind.COMPILE:
             logs.add(home(file) / file.name)
-        elif kind is LogKind.MESSAGES and is_named_as_log(file):
-            failures.add(home(file) / file.name)
+        elif _may_remain_of_a_dead_compile(file, kind):
+            remains.add(home(file))
         if len(partitions) > 1 or len(logs) > 1:
             return 2
-    # Messages alone may be a compile's standard error. A second log of one name is of a model that died in set-up.
-    log_names = [path.name for path in logs | failures]
-    if len(set(log_names)) < len(log_names):
-        return 2
     with_tables = [files for files in networks.values() if any(file.name.endswith("netLog.txt") for file in files)]
     if any(len(directories) > 1 and not _are_copies(directories) for directories in (with_tables, [*models.values()])):
         return 2
-    return int(bool(partitions or logs or with_tables or models))
+    # A folder with only such remains, beside another model's folder, is of a model that died in set-up.
+    products = {*partitions, *logs, *networks, *models}
+    barren = {place for place in remains if not any(product.is_relative_to(place) for product in products)}
+    folders = remains | {log.parent for log in logs}
+    if any(not (dead.is_relative_to(other) or other.is_relative_to(dead)) for dead in barren for other in folders):
+        return 2
+    return int(bool(partitions or logs or with_tables or models or remains))
+
+
+def _may_remain_of_a_dead_compile(file: File, kind: FileKind | None) -> bool:
+    if kind is LogKind.MESSAGES:
+        return is_named_as_log(file)
+    return file.name in _OF_A_WRAPPER or (kind is None and is_named_as_compile_log(file))
 
 
 def _are_copies(directories: list[list[File]]) -> bool:

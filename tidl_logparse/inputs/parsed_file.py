@@ -74,14 +74,19 @@ def may_be_a_log(file: File) -> bool:
     return bool(_LOG_NAME.search(file.name))
 
 
-def parse_file(file: File, encoding: str, *, as_log: bool = True, most: int | None = None) -> ParsedFile:
-    """Parse a file, or its first `most` bytes. `as_log` allows the console grammars."""
+def parse_file(
+    file: File, encoding: str, *, as_log: bool = True, any_error: bool = False, most: int | None = None
+) -> ParsedFile:
+    """Parse a file, or its first `most` bytes.
+
+    `as_log` allows the console grammars. With `any_error`, an error of any program makes the text a log.
+    """
     if b"\0" in file.read(_BINARY_HEAD_BYTES) and (binary := _parse_binary(file)):
         return binary
     text = file.text(encoding, most)
     _refuse_non_text(file, text[:SIGNATURE_CHARACTERS])
     undecodable = tuple(_undecodable(file, text))
-    parsed = _parse_text(file, plain_lines(text), as_log=as_log)
+    parsed = _parse_text(file, plain_lines(text), as_log=as_log, any_error=any_error)
     findings = [*undecodable, *(_unknown_prefix(entry) for entry in select(parsed.entries[-1:], UnknownPrefix))]
     if most is None and _stops_inside_a_value(parsed, text := parsed.text or plain_lines(text)):
         parsed, finding = _without_a_cut_number(parsed, text)
@@ -89,17 +94,23 @@ def parse_file(file: File, encoding: str, *, as_log: bool = True, most: int | No
     return replace(parsed, findings=tuple(findings))
 
 
-def _parse_text(file: File, text: str, *, as_log: bool) -> ParsedFile:
+def _parse_text(file: File, text: str, *, as_log: bool, any_error: bool) -> ParsedFile:
     start = text[:SIGNATURE_CHARACTERS]
     if found := _format_of(start, distinctive=True):
         return ParsedFile(file, found, _entries(file, found, text))
-    if as_log:
-        log, entries = parse_log(_log_parser(), file.source, text)
-        if kind := _kind_of_log(entries):
-            return ParsedFile(file, kind, entries, log)
+    log, entries = parse_log(_log_parser(), file.source, text) if as_log else ("", [])
+    if kind := _kind_of_log(entries):
+        return ParsedFile(file, kind, entries, log)
     if found := _format_of(start, distinctive=False):
         return ParsedFile(file, found, _entries(file, found, text))
+    if any_error and any(_is_an_error(entry.record) for entry in select(entries, Message)):
+        return ParsedFile(file, LogKind.MESSAGES, entries, log)
     raise UnrecognisedError(f"{file.source}: not a TIDL log or artifact: no line of it is recognised")
+
+
+def _is_an_error(message: Message) -> bool:
+    kind = catalogue.classify(message.text)
+    return message.raised or (kind is not None and kind.severity == "error")
 
 
 def _unknown_prefix(entry: Entry[UnknownPrefix]) -> Finding:

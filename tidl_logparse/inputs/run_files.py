@@ -11,12 +11,19 @@ from typing import IO, Any
 from tidl_grammars.files import FORMATS
 from tidl_grammars.records import Entry, R, select
 from tidl_logparse.errors import MissingExtraError, ReadError
-from tidl_logparse.inputs.discovery import FoundRun, count_runs, find_runs, home, is_named_as_log
+from tidl_logparse.inputs.discovery import (
+    FoundRun,
+    count_runs,
+    find_runs,
+    home,
+    is_named_as_compile_log,
+    is_named_as_log,
+)
 from tidl_logparse.inputs.file import File, check_encoding, from_stream
 from tidl_logparse.inputs.folder import Folder, open_file, open_path
 from tidl_logparse.inputs.parsed_file import FileKind, LogKind, ParsedFile, UnrecognisedError, may_be_a_log, parse_file
 from tidl_logparse.inputs.source_model import Model, model_format, read_model
-from tidl_logparse.knowledge.catalogue import Finding
+from tidl_logparse.knowledge.catalogue import Finding, kinds
 from tidl_logparse.wording import listed
 
 Input = str | os.PathLike[str] | IO[bytes] | IO[str]
@@ -35,6 +42,9 @@ class RunFiles:
     model: Entry[Model] | None = None
     findings: list[Finding] = field(default_factory=list)
     """Of files that could not be read."""
+    named: frozenset[str] = frozenset()
+    """The sources that the user gave one by one."""
+    has_folder: bool = False
 
     def without(self, sources: Iterable[str]) -> "RunFiles":
         unwanted = set(sources)
@@ -83,9 +93,9 @@ def read_places(places: Sequence[File | Folder], encoding: str) -> RunFiles:
 
 
 def read_found(parts: Sequence[FoundRun], encoding: str) -> RunFiles:
-    files = RunFiles(parts[0].name)
     named = [file for part in parts if not part.in_folder for file in part.files]
     found = [file for part in parts if part.in_folder for file in part.files]
+    files = RunFiles(parts[0].name, named=frozenset(file.source for file in named), has_folder=bool(found))
     seen: set[object] = set()
     for file, is_named in [*((file, True) for file in named), *((file, False) for file in found)]:
         identity = os.path.abspath(home(file) / file.name) if file.data is None or not is_named else id(file)  # noqa: PTH100
@@ -124,12 +134,15 @@ def _parse(files: RunFiles, file: File, encoding: str, is_named: bool) -> Parsed
         return None
     except ReadError:
         pass  # only the start was read, so the whole file decides
+    is_meant = is_named or is_named_as_compile_log(file)
     try:
-        return parse_file(file, encoding, as_log=is_named or may_be_a_log(file))
+        return parse_file(file, encoding, as_log=is_named or may_be_a_log(file), any_error=is_meant)
     except ReadError as error:
         if is_named:
             raise
-        if expected:
+        if is_meant:
+            files.findings.append(replace(_damaged(file, error), kind=kinds()["log-without-compile"]))
+        elif expected:
             files.findings.append(_damaged(file, error))
         return None
 

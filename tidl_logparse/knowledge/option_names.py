@@ -8,6 +8,7 @@ _SPELLINGS = {
     "params_16bit_names_list": ("m_params_16bit_names_list", "params16bitNamesList"),
     "mixed_precision_factor": ("mixedPrecisionFactor",),
     "high_resolution_optimization": ("enable_high_resolution_optimization", "enableHighResOptimization"),
+    "num_cores": ("numCores", "NUMCORES", "Number of cores"),
     "debug_level": ("debugTraceLevel",),
     "ti_internal_nc_flag": ("reserved_compile_constraints_flag",),
     "tools_version": ("TIDL Tools Version",),
@@ -22,6 +23,8 @@ OUTPUT_LIST = "output_feature_16bit_names_list"
 WEIGHT_LIST = "params_16bit_names_list"
 DEFAULT_BUDGET = 0.25
 """The share of MACs that a suggested list may put into 16 bits."""
+DEFAULT_STYLE, POWER_OF_TWO_STYLE, ASYMMETRIC_STYLE = 2, 3, 6
+"""The values of the importer's quantizationStyle."""
 PERFSIM_FLAG = 83886080
 """The value of ti_internal_nc_flag that makes the network compiler write the perf-sim CSV."""
 
@@ -37,3 +40,7 @@ def split_names(names: str) -> list[str]:
 
 def holds_a_path(name: str) -> bool:
     return any(word in name for word in ("path", "folder", "dir", "meta_layers"))
+
+
+ALLOWABLE = ("other-soc", "other-tensors", "no-accuracy", "ignored-names")
+"""The gates of `check` that a user may waive."""

@@ -14,27 +14,27 @@ SLOWDOWN_AT_16_BITS = 4
 
 class Soc(NamedTuple):
     names: tuple[str, ...]
-    device_id: int | None
+    device_id: int
     built_for_cores: int
     """The number of cores that its tools lay out net.bin and io.bin for."""
     cores: int
-    matrix_width: int | None
+    matrix_width: int
     """In 8 bits. A core does the square of this many MACs per cycle."""
-    on_chip_kb: int | None
+    on_chip_kb: int
     """TIDL's usual budget of MSMC."""
-    ddr_mts: int | None
+    ddr_mts: int
     board_clock_mhz: int = FULL_CLOCK_MHZ
 
 
 # fmt: off
 SOCS = (
-    Soc(("TDA4VM", "J721E", "AM68PA"),           0,    1, 1, 64,   7968, 4266),
-    Soc(("AM68A", "J721S2", "TDA4AL", "TDA4VL"), 1,    1, 1, 64,   3872, 4266),
-    Soc(("AM69A", "J784S4", "TDA4VH", "TDA4AH"), 1,    4, 4, 64,   2944, 4266),
-    Soc(("J742S2", "TDA4VP", "TDA4AP"),          1,    4, 2, 64,   2944, 4266),
-    Soc(("AM62A", "AM62AX"),                     4,    1, 1, 32,   968,  3200, board_clock_mhz=850),
-    Soc(("AM67A", "J722S", "TDA4AEN"),           4,    2, 2, 32,   2048, 3200),
-    Soc(("TDA54",),                              None, 4, 1, None, None, None, board_clock_mhz=1500),
+    Soc(("TDA4VM", "J721E", "AM68PA"),                        0, 1, 1, 64,  7968,  4266),
+    Soc(("AM68A", "J721S2", "TDA4AL", "TDA4VL", "TDA4VE"),    1, 1, 1, 64,  3872,  4266),
+    Soc(("AM69A", "J784S4", "TDA4VH", "TDA4AH"),              1, 4, 4, 64,  2944,  4266),
+    Soc(("J742S2", "TDA4VP", "TDA4AP", "TDA4VPE", "TDA4APE"), 1, 4, 2, 64,  2944,  4266),
+    Soc(("AM62A", "AM62AX"),                                  4, 1, 1, 32,  968,   3200, board_clock_mhz=850),
+    Soc(("AM67A", "J722S", "TDA4AEN", "TDA4VEN"),             4, 2, 2, 32,  2048,  3200),
+    Soc(("TDA54",),                                           4, 4, 4, 128, 24576, 8533, board_clock_mhz=1500),
 )
 # fmt: on
 
@@ -50,15 +50,17 @@ def named_by_user(name: str) -> Soc:
     return found[0]
 
 
-def by_device(device_id: int, built_for_cores: int | None = None) -> list[Soc]:
-    """An id fits several SoCs, which all have the same core. Its upper bits are flags."""
-    return [soc for soc in SOCS if soc.device_id == device_id & 0xFF and built_for_cores in (None, soc.built_for_cores)]
+def by_device(device_id: int, built_for_cores: int | None = None, matrix_width: int | None = None) -> list[Soc]:
+    """An id fits several SoCs with the same core; its upper bits are flags. TDA54 has AM62A's id and a wider core."""
+    fitting = [soc for soc in SOCS if soc.device_id == device_id & 0xFF]
+    width = matrix_width or min((soc.matrix_width for soc in fitting), default=None)
+    return [soc for soc in fitting if soc.matrix_width == width and built_for_cores in (None, soc.built_for_cores)]
 
 
 def in_words(fitting: Iterable[Soc]) -> str:
     return " or ".join(soc.names[0] for soc in fitting)
 
 
-def tools_for(fitting: Iterable[Soc]) -> set[tuple[int | None, int]]:
+def tools_for(fitting: Iterable[Soc]) -> set[tuple[int, int]]:
     """SoCs that differ only in what their boards fit share one set of tools."""
     return {(soc.device_id, soc.built_for_cores) for soc in fitting}

@@ -11,6 +11,7 @@ from tidl_grammars.console.messages import Message
 from tidl_grammars.console.offload import Offload
 from tidl_grammars.records import Entry, Option, R
 from tidl_logparse.inputs.parsed_file import marks_a_compile
+from tidl_logparse.knowledge import catalogue
 from tidl_logparse.log.messages import KnownMessage, look_up
 
 _STARTS = frozenset({Mark.COMPILE_STARTED, Mark.IMPORTER_STARTED, Mark.WRAPPER_STARTED})
@@ -32,6 +33,7 @@ class CompileLog:
     has_start: bool = False
     _by_type: dict[type, list[Entry[Any]]] = field(default_factory=dict)
     _in_float_import: bool = False
+    _has_crashed: bool = False
     _named_subgraphs: set[int] = field(default_factory=set)
     """TFLite names a subgraph after one of its tensors, so only the count of the names means anything."""
 
@@ -91,6 +93,9 @@ class CompileLog:
             self.banners.setdefault(record.mark, []).append(entry)
         elif isinstance(record, ModelCheck) and not (record.boxed and self._in_float_import):
             self.verdicts.append(entry)
+        elif isinstance(record, Message) and self.banners and not self._has_crashed:
+            kind = catalogue.classify(record.text)
+            self._has_crashed = record.raised or (kind is not None and kind.code == "crash")
         if not self.has_start:
             self.has_start = _is_a_start(record)
 
@@ -105,9 +110,11 @@ class CompileLog:
     def is_over_before(self, record: object, *, closing_follows: bool) -> bool:
         """TVM tells the number of its subgraphs only in its closing line."""
         mark = record.mark if isinstance(record, Banner) else None
+        if self._has_crashed and (_is_a_start(record) or mark is Mark.BACKBONE):
+            return True
         if _is_a_start(record):
             # One compile may partition its model twice, but it opens only once, and before it parses.
-            opens = mark is Mark.COMPILE_STARTED or isinstance(record, Option)
+            opens = mark in (Mark.COMPILE_STARTED, Mark.WRAPPER_STARTED) or isinstance(record, Option)
             reopens = opens and (bool(self.all(Offload)) or not _PARSING.isdisjoint(self.banners))
             return reopens or bool(self.verdicts) or mark in self.banners or not _WORK.isdisjoint(self.banners)
         if self.verdicts and (

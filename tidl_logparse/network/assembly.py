@@ -52,11 +52,11 @@ def assemble_network(files: RunFiles, log: Log, settings: Settings, assumptions:
         disagreements += contradictions
         if subgraph.layers:
             subgraphs.append(subgraph)
-    measurements = measure(files, log, subgraphs, count)
+    target = find_target(files, log, settings).given(assumptions.soc)
+    measurements = measure(files, log, subgraphs, count, target)
     subgraphs = subgraphs or subgraphs_without_a_network(measurements.tables)
     # The perf-sim files name a 16-bit build in their own way.
     bits = 16 if settings.number("DATATYPE") == 1 else settings.tensor_bits
-    target = find_target(files, log, settings).given(assumptions.soc)
     release = _release(files, settings, subgraphs)
     return Network(files.name, subgraphs, count, target, bits, release, subgraph_files, measurements, disagreements)
 

@@ -13,12 +13,20 @@ from tidl_grammars.console.cycles import CycleHeader, CycleRow, CycleRows, Cycle
 from tidl_grammars.files import board_perf
 from tidl_grammars.records import Entry
 from tidl_logparse.inputs.run_files import RunFiles
+from tidl_logparse.knowledge.layer_types import TRUE_MACS
 from tidl_logparse.log import Log
 from tidl_logparse.network.layer import Layer
 from tidl_logparse.network.subgraph import Subgraph, subgraph_in_name
+from tidl_logparse.network.target import Target
+
+_MOST_SUBGRAPHS = 64
+_MOST_SPREAD = 4
+"""Between two inferences of one network, and between an inference and TI's estimate."""
+_NOT_NEAR_THE_ESTIMATE = "the log holds several networks, and other tables are nearer to TI's estimate for this one"
+_NOT_ALIKE = "the tables are of several networks or subgraphs, and no file says which is which. Add the artifacts"
 
 
-@dataclass
+@dataclass(eq=False)
 class CycleTable:
     header: Entry[CycleHeader]
     network_cycles: int | None
@@ -27,6 +35,8 @@ class CycleTable:
     layer_sum: Entry[CycleSum] | None = None
     broken_lines: list[int] = field(default_factory=list)
     subgraph: int | None = None
+    misfit: str | None = None
+    """Why the table is of no subgraph of this run."""
     inference: int = 0
     numbers: dict[int, int] = field(default_factory=dict)
     """The layer number at each position of its subgraph's net.bin."""
@@ -38,6 +48,10 @@ class CycleTable:
     @property
     def summed(self) -> int:
         return sum(row.cycles for _, row in self.rows)
+
+    @property
+    def is_whole(self) -> bool:
+        return self.layer_sum is not None and self.layer_sum.record.cycles == self.summed
 
     @cached_property
     def counts_traffic(self) -> bool:
@@ -65,12 +79,12 @@ class Measurements:
         return {key: float(median(cycles)) for key, cycles in samples.items()}
 
 
-def measure(files: RunFiles, log: Log, subgraphs: list[Subgraph], count: int | None) -> Measurements:
+def measure(files: RunFiles, log: Log, subgraphs: list[Subgraph], count: int | None, target: Target) -> Measurements:
     """`count` is the number of subgraphs, where it is known."""
     entries = [*log.compile.entries, *log.inference.entries, *files.entries(board_perf.FORMAT)]
     printed = [table for table in _assemble(entries) if table.rows]
     tables = [table for table in printed if table.summed]
-    _place(tables, subgraphs, count)
+    _place(tables, subgraphs, count, target)
     return Measurements(tables, [table for table in printed if not table.summed], _total(tables, subgraphs, count))
 
 
@@ -113,27 +127,73 @@ def _assemble(entries: Iterable[Entry[Any]]) -> list[CycleTable]:
     return tables
 
 
-def _place(tables: list[CycleTable], subgraphs: list[Subgraph], count: int | None) -> None:
-    """Subgraphs run in turn, each printing its table; a perf.csv is named after its own."""
-    shapes = list(dict.fromkeys(table.positions for table in tables if table.layer_sum and not table.broken_lines))
-    numbers = {subgraph.number: {_position(layer): layer.number for layer in subgraph.layers} for subgraph in subgraphs}
-    # Without the artifacts, the perf.csv files themselves show how many subgraphs there are.
-    stems = (re.search(r"tidl_trace_(\d+)_perf\.csv$", table.header.source) for table in tables)
-    names = {subgraph.number: subgraph.name for subgraph in subgraphs}
-    names = names or dict(enumerate(sorted({stem[1] for stem in stems if stem}, key=lambda stem: (len(stem), stem))))
-    turns = count or max(len(shapes), 1)
-    inferences: Counter[int | None] = Counter()
-    printed: Counter[str] = Counter()
+def _place(tables: list[CycleTable], subgraphs: list[Subgraph], count: int | None, target: Target) -> None:
+    """A perf.csv is named after its subgraph. In a log, the subgraphs that a table fits print it in turn."""
+    by_number = {subgraph.number: subgraph for subgraph in subgraphs}
+    names = {subgraph.number: subgraph.name for subgraph in subgraphs} or _names_of_files(tables)
+    turns: Counter[tuple[object, ...]] = Counter()
     for table in tables:
         source = table.header.source
         named = subgraph_in_name(PurePath(source).name, names) if source.endswith("perf.csv") else None
-        table.subgraph = printed[source] % turns if named is None else named
-        printed[source] += 1
-        table.numbers = numbers.get(table.subgraph, {})
-        if numbers and not table.positions <= table.numbers.keys():
-            table.subgraph, table.numbers = None, {}
-        table.inference = inferences[table.subgraph]
-        inferences[table.subgraph] += 1
+        candidates = range(min(count or 1, _MOST_SUBGRAPHS)) if named is None else [named]
+        misfits = {number: _misfit(table, by_number.get(number), target) for number in candidates}
+        if fitting := [number for number in candidates if not misfits[number]]:
+            table.subgraph = fitting[turns[source, tuple(fitting)] % len(fitting)]
+            turns[source, tuple(fitting)] += 1
+        else:
+            table.misfit = misfits[candidates[0]]
+    for number in {table.subgraph for table in tables if table.subgraph is not None}:
+        subgraph = by_number.get(number)
+        kept = _of_one_network([table for table in tables if table.subgraph == number], subgraph, target)
+        for inference, table in enumerate(kept):
+            table.inference, table.numbers = inference, _numbers(subgraph) if subgraph else {}
+
+
+def _names_of_files(tables: list[CycleTable]) -> dict[int, str | None]:
+    """Without the artifacts, the perf.csv files themselves show which subgraphs there are."""
+    stems = {found[1] for table in tables if (found := re.search(r"tidl_trace_(\d+)_perf\.csv$", table.header.source))}
+    return dict(enumerate(sorted(stems, key=lambda stem: (len(stem), stem))))
+
+
+def _numbers(subgraph: Subgraph) -> dict[int, int]:
+    return {_position(layer): layer.number for layer in subgraph.layers}
+
+
+def _misfit(table: CycleTable, subgraph: Subgraph | None, target: Target) -> str | None:
+    """A table has nothing but positions and cycles, so only these can show that it is another network's."""
+    if subgraph is None or not subgraph.complete:
+        return None
+    if not table.positions <= _numbers(subgraph).keys():
+        return "the network lacks some of the table's layers"
+    cycles = {row.position: row.cycles for _, row in table.rows}
+    for layer in subgraph.layers:
+        if layer.type not in TRUE_MACS:
+            continue
+        if (taken := cycles.get(_position(layer))) is None and table.is_whole:
+            return f"the network's layer {layer.number} is not in the table"
+        if taken and (layer.macs or 0) > taken * target.most_macs_per_cycle:
+            return f"layer {layer.number} would be faster than the SoC's peak rate"
+    return None
+
+
+def _of_one_network(tables: list[CycleTable], subgraph: Subgraph | None, target: Target) -> list[CycleTable]:
+    """Where the tables are unlike each other, only TI's estimate can tell which of them are this subgraph's."""
+    if _are_alike(tables):
+        return tables
+    estimate = ((subgraph and subgraph.est_time_us) or 0) * target.estimate_clock_mhz
+    kept = [table for table in tables if estimate / _MOST_SPREAD <= table.summed <= estimate * _MOST_SPREAD]
+    if not _are_alike(kept):
+        kept = []
+    for table in tables:
+        if table not in kept:
+            table.subgraph, table.misfit = None, _NOT_NEAR_THE_ESTIMATE if kept else _NOT_ALIKE
+    return kept
+
+
+def _are_alike(tables: list[CycleTable]) -> bool:
+    whole = [table for table in tables if table.is_whole]
+    sums = [table.summed for table in whole] or [0]
+    return len({table.positions for table in whole}) <= 1 and max(sums) <= _MOST_SPREAD * min(sums)
 
 
 def _total(tables: list[CycleTable], subgraphs: list[Subgraph], count: int | None) -> float | None:

@@ -30,6 +30,11 @@ class Disagreement(NamedTuple):
     line: int | None
     other: str
     about: str
+    values: tuple[str, ...] = ()
+    """As each of the two files gives it."""
+
+    def reversed(self) -> "Disagreement":
+        return Disagreement(self.other, None, self.source, self.about, self.values[::-1])
 
 
 @dataclass

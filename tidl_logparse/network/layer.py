@@ -153,8 +153,9 @@ class Layer:
         return channels == self.out_shape.c and per_output in (1, 3, 9, 25, 49) and per_output % channels != 0
 
     @property
-    def is_gelu(self) -> bool:
-        return self.type == layer_types.BATCH_NORM and self.activation == "TIDL_GELU"
+    def is_table_activation(self) -> bool:
+        """Such as GELU or HardSwish. TIDL makes a BatchNorm layer of each, and looks its values up in a table."""
+        return self.type == layer_types.BATCH_NORM and self.activation not in (None, *layer_types.PLAIN_ACTIVATIONS)
 
     @property
     def changes_width(self) -> bool:

@@ -12,7 +12,7 @@ from tidl_logparse.network.layer import Layer, Shape
 from tidl_logparse.network.network import as_in_table
 from tidl_logparse.network.sources import Claim, Covers, Name, Statement
 from tidl_logparse.network.subgraph import Subgraph
-from tidl_logparse.wording import cell, duration
+from tidl_logparse.wording import apart, cell, duration
 
 _LAYER_FIELDS = {entry.name for entry in fields(Layer)}
 _IN_WORDS = {
@@ -104,8 +104,8 @@ def _contradictions(
 ) -> Iterator[Disagreement]:
     source = statement.source
     if statement.is_complete and (unknown := drafts.keys() - claims.keys()):
-        counts = f"the number of layers: {len(claims)} against {max(len(drafts), max(unknown) + 1)}"
-        yield Disagreement(source, None, drafts[min(unknown)].source, counts)
+        counts = str(len(claims)), str(max(len(drafts), max(unknown) + 1))
+        yield Disagreement(source, None, drafts[min(unknown)].source, "the number of layers", counts)
     for number, claim in claims.items():
         if number not in drafts:
             if complete and claim.checked:
@@ -114,12 +114,11 @@ def _contradictions(
         for key, value in claim.checked.items():
             known = drafts[number].checked.get(key)
             if known and value is not None and not _agree(value, known.record):
-                what = f"the {_IN_WORDS[key]} of layer {number}: {_shown(value)} against {_shown(known.record)}"
-                yield Disagreement(source, claim.line, known.source, what)
+                values = _shown(value), _shown(known.record)
+                yield Disagreement(source, claim.line, known.source, f"the {_IN_WORDS[key]} of layer {number}", values)
     time_us, known = statement.whole.get("est_time_us"), whole.get("est_time_us")
     if time_us and known and not isclose(time_us, known.record, rel_tol=0.01, abs_tol=1):
-        what = f"the estimated time: {duration(time_us)} against {duration(known.record)}"
-        yield Disagreement(source, None, known.source, what)
+        yield Disagreement(source, None, known.source, "the estimated time", apart(duration, time_us, known.record))
 
 
 def _agree(a: object, b: object) -> bool:

@@ -11,6 +11,7 @@ from tidl_grammars.console.layer_table import NAME_BYTES
 from tidl_grammars.files.net_bin import NetBin
 from tidl_logparse.errors import CannotAnswerError
 from tidl_logparse.knowledge import layer_types
+from tidl_logparse.knowledge.option_names import ASYMMETRIC_STYLE
 from tidl_logparse.knowledge.socs import SLOWDOWN_AT_16_BITS
 from tidl_logparse.network.cycles import Measurements
 from tidl_logparse.network.files import Disagreement, SubgraphFiles
@@ -148,6 +149,11 @@ class Network:
             return self.tensor_bits == 16
         weight_widths = {layer.weight_bits for layer in self.layers} - {None}
         return weight_widths == {16} and not any(layer.bits == 8 and layer.macs for layer in self.layers)
+
+    @cached_property
+    def is_asymmetric(self) -> bool:
+        styles = [net.quantization_style for net in self.net_bins]
+        return ASYMMETRIC_STYLE in styles or any(layer.zero_point for layer in self.layers)
 
     def computing_bits(self, layer: Layer) -> int | None:
         """The matrix unit works at the widest of a layer's inputs, weights and output."""

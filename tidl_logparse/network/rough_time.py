@@ -19,7 +19,7 @@ FACTORS = {
     "EltWise": 1.02, "Pooling": 1.1, "Resize": 3.9, "DataConvert": 6.1, "other": 5.24,
 }  # fmt: skip
 RANGE = (0.75, 1.5)
-"""TI's estimate for the whole network lay within these multiples of ours in eight of nine real builds."""
+"""TI's estimate for the whole network lay within these multiples of ours in seven of nine real builds."""
 
 SLOWDOWN_WITH_WEIGHTS_IN_DDR = 10
 """Real builds show 6 to 15."""
@@ -43,7 +43,7 @@ class Terms(NamedTuple):
 def terms(layer: Layer, soc: Soc, bits: int | None, *, weights_on_chip: bool = False) -> Terms | None:
     """None if a size is not known. `weights_on_chip` asks what the layer would take if its weights fitted."""
     elements = layer.out_shape.elements
-    if not (soc.matrix_width and soc.on_chip_kb and soc.ddr_mts and elements) or layer.macs is None:
+    if not elements or layer.macs is None:
         return None
     size = 2 if bits == 16 else 1
     in_bytes = sum(producer.out_shape.elements or 0 for producer in layer.producers) * size
@@ -81,9 +81,9 @@ def has_weights_in_ddr(layer: Layer, soc: Soc | None, bits: int | None) -> bool:
     """As the plan says; without a plan, only where the weights alone exceed the on-chip memory."""
     if layer.weights_in_ddr is not None:
         return layer.weights_in_ddr
-    if soc is None or (soc.matrix_width or 0) >= _WIDTH_WITH_ROOM_IN_L2:
+    if soc is None or soc.matrix_width >= _WIDTH_WITH_ROOM_IN_L2:
         return False
-    return (layer.weight_count or 0) * (2 if bits == 16 else 1) > (soc.on_chip_kb or 0) * 1024
+    return (layer.weight_count or 0) * (2 if bits == 16 else 1) > soc.on_chip_kb * 1024
 
 
 def rough_time_us(layer: Layer, network: Network, bits: int | None, *, weights_on_chip: bool = False) -> float | None:

@@ -145,9 +145,11 @@ def graph_file(files: SubgraphFiles) -> Iterator[Statement]:
     for entry in (entries := files.all(GraphNode)):
         node = entry.record
         checked, details = _described(node)
-        # The graph file keeps the start of a long name, and the table its end, so the two cannot be compared.
-        name = None if node.data_id is None else Name(node.name, len(node.name) >= NAME_BYTES)
-        claims.append(Claim(node.data_id, entry.line, checked, details | {"name": name}))
+        if node.data_id is not None:
+            name = Name(node.name, len(node.name) >= NAME_BYTES)
+            # The graph file keeps the start of a long name, and the table its end, so the two cannot be compared.
+            (details if name.may_be_cut else checked)["name"] = name
+        claims.append(Claim(node.data_id, entry.line, checked, details))
     if entries:
         yield Statement("graph file", entries[0].source, claims, Covers.TENSORS, by_data_id=True)
 

@@ -25,6 +25,7 @@ class Target:
     on_chip_bytes: int | None
     ddr_bytes_per_cycle: float | None
     estimate_clock_mhz: int
+    cores_used: int | None = None
 
     @property
     def soc(self) -> Soc | None:
@@ -33,8 +34,15 @@ class Target:
 
     @property
     def board_clock_mhz(self) -> int:
-        clocks = {soc.board_clock_mhz for soc in self.socs}
-        return clocks.pop() if len(clocks) == 1 else FULL_CLOCK_MHZ
+        """Where several SoCs fit, the slowest, so that no target is met by an assumption."""
+        return min((soc.board_clock_mhz for soc in self.socs), default=FULL_CLOCK_MHZ)
+
+    @property
+    def most_macs_per_cycle(self) -> int:
+        """Of all cores together. What is not known is taken at its largest."""
+        fitting = self.socs or socs.SOCS
+        peak = self.peak_macs_per_cycle or max(soc.matrix_width**2 for soc in fitting)
+        return peak * (self.cores_used or max(soc.cores for soc in fitting))
 
     def given(self, name: str | None) -> "Target":
         """With the SoC that the user names, unless the files name another."""
@@ -43,7 +51,7 @@ class Target:
         soc = socs.named_by_user(name)
         if self.socs and soc not in self.socs:
             return self
-        peak = self.peak_macs_per_cycle or (soc.matrix_width and soc.matrix_width**2)
+        peak = self.peak_macs_per_cycle or soc.matrix_width**2
         return replace(self, socs=[soc], name=name.strip().upper(), peak_macs_per_cycle=peak)
 
 
@@ -54,8 +62,11 @@ def find_target(files: RunFiles, log: Log, settings: Settings) -> Target:
     if name:
         fitting = socs.by_name(name)
     else:
-        fitting = _in_net_bin(files, panel) or ([] if device_id is None else socs.by_device(device_id))
+        fitting = _in_net_bin(files, panel) or (
+            [] if device_id is None else socs.by_device(device_id, matrix_width=panel)
+        )
     width = panel or next((soc.matrix_width for soc in fitting), None)
+    stated_cores = [settings.number("num_cores"), *(entry.record.cores_used for entry in files.all(NetBin))]
     return Target(
         fitting,
         name or socs.in_words(fitting) or None,
@@ -63,6 +74,7 @@ def find_target(files: RunFiles, log: Log, settings: Settings) -> Target:
         on_chip_bytes=msmc_kb and msmc_kb * 1024,
         ddr_bytes_per_cycle=ddr_megabits / 8 / clock if ddr_megabits and clock else None,
         estimate_clock_mhz=clock or FULL_CLOCK_MHZ,
+        cores_used=max(filter(None, stated_cores), default=None),
     )
 
 
@@ -78,7 +90,5 @@ def _in_net_bin(files: RunFiles, panel: int | None) -> list[Soc]:
     io_cores = next((entry.record.cores for entry in files.all(IoBin)), None)
     for entry in files.all(NetBin):
         if (device := entry.record.device) is not None:
-            fitting = socs.by_device(device, entry.record.cores or io_cores)
-            # TDA54 has had AM62A's id, with a far wider matrix unit.
-            return [soc for soc in fitting if panel in (None, soc.matrix_width)]
+            return socs.by_device(device, entry.record.cores or io_cores, panel)
     return []

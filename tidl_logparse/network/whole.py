@@ -1,16 +1,18 @@
 """What each file says about the whole compile, and where two files cannot be of the same one."""
 
 import operator
-from collections.abc import Callable, Iterator
+import re
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from math import isclose
 from typing import Any, NamedTuple
 
+from tidl_grammars.console.banners import Mark
 from tidl_grammars.console.results import BenchmarkResult
 from tidl_grammars.console.setup import SocFolder, Version
 from tidl_grammars.files.partition import AllowedNodes, NodeCount
 from tidl_grammars.files.releases import with_stamp
-from tidl_grammars.records import Entry, Option
+from tidl_grammars.records import Entry, Option, select
 from tidl_logparse import wording
 from tidl_logparse.inputs.run_files import RunFiles
 from tidl_logparse.knowledge import socs
@@ -35,6 +37,7 @@ _TIME = _Fact("the estimated time", partial(isclose, rel_tol=0.01), wording.dura
 _SOC = _Fact("the SoC", lambda a, b: not socs.tools_for(a).isdisjoint(socs.tools_for(b)), socs.in_words)
 _RELEASE = _Fact("the release", operator.eq, lambda number: ".".join(map(str, number)))
 _BITS = _Fact("tensor_bits", operator.eq)
+_IS_FLOAT = _Fact("the arithmetic", operator.eq)
 
 _Said = Iterator[tuple[_Fact, Entry[Any]]]
 
@@ -47,8 +50,8 @@ def disagreements_of_the_whole(files: RunFiles, log: Log, network: Network) -> I
             continue
         known = first.setdefault(fact, said)
         if said.source != known.source and not fact.agree(said.record, known.record):
-            about = f"{fact.label}: {fact.show(said.record)} against {fact.show(known.record)}"
-            yield Disagreement(said.source, said.line, known.source, about)
+            values = fact.show(said.record), fact.show(known.record)
+            yield Disagreement(said.source, said.line, known.source, fact.label, values)
     allowed = files.all(AllowedNodes)
     for subgraph in network.subgraphs:
         if allowed and subgraph.number >= max(len(allowed[0].record.subgraphs), 1):
@@ -67,8 +70,10 @@ def _of_layers(network: Network) -> _Said:
         if entry := files.net_bin:
             net, release = entry.record, with_stamp(entry.record.stamp)
             yield _RELEASE, _saying(entry, release and release.number[:2])
+            yield _IS_FLOAT, _saying(entry, net.layers and _arithmetic(net.is_float))
+            yield from ((_BITS, _saying(entry, option.value)) for option in net.options if option.name == "tensor_bits")
             if net.device is not None:
-                yield _SOC, _saying(entry, socs.by_device(net.device, net.cores))
+                yield _SOC, _saying(entry, socs.by_device(net.device, net.cores, _panel(net.options)))
 
 
 def _of_artifacts(files: RunFiles) -> _Said:
@@ -77,10 +82,17 @@ def _of_artifacts(files: RunFiles) -> _Said:
         yield _OFFLOADED, _saying(allowed, sum(map(len, allowed.record.subgraphs)))
     for count in files.all(NodeCount):
         yield _NODES, _saying(count, count.record.nodes)
-    for option in files.all(Option):
-        name, value = option.record.name, option.record.value
-        if name == "DEVICE_NAME" and value.isdecimal():
-            yield _SOC, _saying(option, socs.by_device(int(value)))
+    for parsed in files.parsed:
+        options = select(parsed.entries, Option)
+        for option in options:
+            name, value = option.record.name, option.record.value
+            if name == "DEVICE_NAME" and re.fullmatch("[0-9]{1,9}", value):
+                panel = _panel(entry.record for entry in options)
+                yield _SOC, _saying(option, socs.by_device(int(value), matrix_width=panel))
+            elif name == "target_device":
+                yield _SOC, _saying(option, socs.by_name(value))
+            elif name == "tensor_bits" and parsed.file.name == "result.yaml":
+                yield _BITS, _saying(option, value)
 
 
 def _of_wrappers(files: RunFiles, log: Log) -> _Said:
@@ -102,8 +114,22 @@ def _of_log(log: Log) -> _Said:
     for version in log.compile.all(Version):
         if version.record.component == "TIDL Tools Version":
             yield _RELEASE, _saying(version, release_number(version.record.version))
+    for option in log.compile.all(Option):
+        if option.record.name == "tidl_tensor_bits":
+            yield _BITS, _saying(option, option.record.value.strip())
+    for iteration in log.compile.marked(Mark.ITERATION)[:1]:
+        yield _IS_FLOAT, _saying(iteration, _arithmetic(is_float=False))
     for folder in log.compile.all(SocFolder)[:1]:
         yield _SOC, _saying(folder, socs.by_name(folder.record.name))
+
+
+def _panel(options: Iterable[Option]) -> int | None:
+    widths = (option.value for option in options if option.name == "MATPANELSIZE")
+    return next((int(width) for width in widths if re.fullmatch("[0-9]{1,9}", width)), None)
+
+
+def _arithmetic(is_float: bool) -> str:
+    return "float" if is_float else "fixed point"
 
 
 def _saying(place: Entry[Any], value: object) -> Entry[Any]:

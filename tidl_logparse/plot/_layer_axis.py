@@ -60,8 +60,8 @@ class LayerAxis:
     def layers(self, side: int = 0) -> list[Layer | None]:
         return [place[side] for place in self.places]
 
-    def values(self, field: str, side: int = 0) -> Values:
-        return np.array([getattr(place[side], field, None) for place in self.places], dtype=float)
+    def values(self, column: str, side: int = 0) -> Values:
+        return np.array([layer and self._rows[side][layer][column] for layer in self.layers(side)], dtype=float)
 
     def legend(self, side: int, text: str) -> str:
         return ": ".join(filter(None, (self.names[side] * (len(self.names) > 1), text)))

@@ -7,7 +7,8 @@ from statistics import median
 
 import pandas as pd
 
-from tidl_logparse.knowledge.layer_types import CONVOLUTION, TRUE_MACS
+from tidl_logparse.errors import CannotAnswerError
+from tidl_logparse.knowledge.layer_types import TRUE_MACS
 from tidl_logparse.network.layer import Layer
 from tidl_logparse.network.network import Network
 from tidl_logparse.precision.traces import noise_sources
@@ -18,8 +19,6 @@ RISK = "risk signs"
 
 _WEIGHT_ERROR = 0.05
 _WIDE_RANGE = 4
-_TIE_BREAK = 0.001
-"""TI advises the first and the last convolution, but in real builds they never gained more than 0.2 dB."""
 
 
 @dataclass(frozen=True)
@@ -39,12 +38,14 @@ def benefits(network: Network, errors: pd.DataFrame | None) -> list[Benefit]:
         return [
             Benefit(layer, factor, SEARCH, f"impact factor {factor:.3g}") for layer, factor in factors if factor > 0
         ]
+    if all(layer.weight_error is None and layer.range_max is None for layer in network.layers):
+        raise CannotAnswerError(
+            f"{network.name} has nothing that points to a layer, and a guessed list can do harm. "
+            "Add the artifacts folder, and if you can, the ONNX model with --frames."
+        )
     by_layer = defaultdict(list)
     # The last sign says which list a layer goes into, and a wide range needs the output list.
-    for sign in (
-        *(Benefit(own, _TIE_BREAK, RISK, end) for own, end in _end_convolutions(network)),
-        *_risk_signs(network),
-    ):
+    for sign in _risk_signs(network):
         by_layer[sign.layer].append(sign)
     return [
         Benefit(
@@ -65,13 +66,3 @@ def _risk_signs(network: Network) -> Iterator[Benefit]:
     for layer, span in spans.items():
         if usual > 0 and span >= _WIDE_RANGE * usual:
             yield Benefit(layer, span / usual / _WIDE_RANGE, RISK, f"range {span / usual:.0f}× the median")
-
-
-def _end_convolutions(network: Network) -> Iterator[tuple[Layer, str]]:
-    convolutions = [layer for layer in network.layers if layer.type == CONVOLUTION]
-    behind = network.reach(reader for layer in convolutions for reader in layer.readers)
-    before = network.reach((producer for layer in convolutions for producer in layer.producers), upstream=True)
-    for reason, inner, end in (("first convolution", behind, 0), ("last convolution", before, -1)):
-        yield from (
-            (own, reason) for own in convolutions if own not in inner and own.subgraph == convolutions[end].subgraph
-        )

@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from itertools import chain
 from math import prod
 from pathlib import Path
 from typing import Any
@@ -11,8 +12,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tidl_logparse.errors import ReadError
+from tidl_logparse.errors import CannotAnswerError, ReadError
+from tidl_logparse.knowledge.layer_types import CONVOLUTION
 from tidl_logparse.network.layer import Layer
+from tidl_logparse.network.network import Network
 from tidl_logparse.network.subgraph import subgraph_in_name
 
 _CHUNK = 1 << 15
@@ -80,8 +83,6 @@ def open_values(dumps: list[Dump], layer: Layer, side: str) -> Values:
     try:
         size = dump.path.stat().st_size
         dtype = _dtype(dump, layer, side, size)
-        if side == "float" and not dump.is_float and size in (dump.elements, 2 * dump.elements):
-            raise UnusableDumpError("the float dump holds integers; are the two folders swapped?")
         if not size or size != dump.elements * dtype.itemsize:
             raise UnusableDumpError(f"{side} dump has {size:,} bytes, not {dump.elements * dtype.itemsize:,}")
         stored = np.memmap(dump.path, dtype=dtype, mode="r")
@@ -120,3 +121,62 @@ def _dtype(dump: Dump, layer: Layer, side: str, size: int) -> np.dtype[Any]:
     if own is None and size != dump.elements * 4:
         raise UnusableDumpError("its element type is unknown; add the graph file, or dump with debug_level 4")
     return np.dtype(own or "float32").newbyteorder("<")
+
+
+def refuse_other_dumps(
+    network: Network, float_dumps: dict[int | None, list[Dump]], fixed_dumps: dict[int | None, list[Dump]]
+) -> None:
+    """Dumps of another build give believable and wrong figures. Their sizes and their steps give them away."""
+    swapped = "Give the folder of the float dumps first, and then that of this build's dumps."
+    if network.tensor_bits == 32:
+        raise CannotAnswerError(f"{network.name} is a float build. Give the fixed-point build that made the dumps.")
+    for dump in chain.from_iterable(float_dumps.values()):
+        if not dump.is_float and _size(dump) in (dump.elements, 2 * dump.elements):
+            raise CannotAnswerError(f"{dump.path} holds integers, so it is not from a float build. {swapped}")
+    pairs = []
+    for layer in network.layers:
+        dumps = [dump for dump in fixed_dumps.get(layer.data_id, ()) if dump.fits(layer)]
+        twins = [dump for dump in float_dumps.get(layer.data_id, ()) if dump.fits(layer) and dump.is_float]
+        # Only a convolution's dump is sure to hold whole steps of the layer's own scale.
+        if layer.type != CONVOLUTION or (len(network.subgraphs) > 1 and any(dump.subgraph is None for dump in dumps)):
+            continue
+        for dump in dumps:
+            if flaw := _flaw(dump, layer):
+                raise CannotAnswerError(f"{dump.path} is not from {network.name}: {flaw}. {swapped}")
+        pairs += [(_sample(dump), _sample(twin)) for dump in dumps if dump.is_float for twin in twins]
+    if pairs and all(np.array_equal(fixed, exact) for fixed, exact in pairs):
+        raise CannotAnswerError(f"The two folders hold the same dumps. {swapped}")
+    if pairs and all(_has_8_bits(exact) for _, exact in pairs):
+        raise CannotAnswerError(f"The first folder's dumps have 8 bits, so they are not from a float build. {swapped}")
+
+
+def _size(dump: Dump) -> int:
+    return dump.path.stat().st_size if dump.path.is_file() else 0
+
+
+def _sample(dump: Dump) -> NDArray[np.float64]:
+    try:
+        return np.asarray(np.nan_to_num(np.fromfile(dump.path, "<f4", _CHUNK)), np.float64)
+    except OSError:
+        return np.zeros(0)  # `open_values` says why
+
+
+def _has_8_bits(values: NDArray[np.float64]) -> bool:
+    return bool(np.count_nonzero(values) > 1024 and len(np.unique(values)) <= 256)
+
+
+def _flaw(dump: Dump, layer: Layer) -> str | None:
+    if layer.bits not in (8, 16):
+        return None
+    width = f"and layer {layer.number} has {layer.bits} bits"
+    if not dump.is_float:
+        bits = 8 * _size(dump) / max(dump.elements, 1)
+        return f"its values have {bits:g} bits, {width}" if bits in {8, 16, 32} - {layer.bits} else None
+    if not layer.scale:
+        return None
+    steps = _sample(dump) * layer.scale
+    if (np.abs(steps - np.rint(steps)) > 0.05 + 1e-5 * np.abs(steps)).any() or (np.abs(steps) > 2**layer.bits).any():
+        return f"its values are no {layer.bits}-bit steps of layer {layer.number}'s scale"
+    if layer.bits == 16 and _has_8_bits(steps) and np.gcd.reduce(np.rint(steps).astype(int)) > 8:
+        return f"its values have 8 bits, {width}"
+    return None

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable
 from tidl_logparse.knowledge.layer_types import CONSTANT, CONVERTED_SUFFIX, ELTWISE
 from tidl_logparse.network.layer import Layer
 from tidl_logparse.network.network import Network
-from tidl_logparse.precision.widening import FIRST_WITH_BARRIERS, Plan, Rules, is_flexible
+from tidl_logparse.precision.widening import FIRST_WITH_BARRIERS, Plan, Rules, is_flexible, may_be_a_table
 
 _UNLISTABLE = re.compile(r'[\s,"\x00-\x1f\x7f-\x9f\ufffd]')
 
@@ -45,7 +45,7 @@ def followers_by_reason(network: Network, followers: Collection[str], outputs: C
     for layer in members(network, plan):
         if layer in plan.reading and layer.type == ELTWISE:
             reason = "An EltWise would truncate its 16-bit inputs"
-        elif layer in plan.reading and (layer.is_gelu or layer.is_global_pooling or not is_flexible(layer)):
+        elif layer in plan.reading and (may_be_a_table(layer) or layer.is_global_pooling or not is_flexible(layer)):
             reason = "The output must be as wide as the 16-bit input"
         else:
             reason = "The next layer needs all its inputs in 16 bits"

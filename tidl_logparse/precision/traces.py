@@ -13,7 +13,7 @@ from tidl_logparse.errors import CannotAnswerError
 from tidl_logparse.knowledge.layer_types import CONSTANT, INNER_PRODUCT
 from tidl_logparse.network.layer import Layer
 from tidl_logparse.network.network import Network
-from tidl_logparse.precision.dumps import UnusableDumpError, find_dumps, open_values
+from tidl_logparse.precision.dumps import UnusableDumpError, find_dumps, open_values, refuse_other_dumps
 from tidl_logparse.precision.tensor_errors import errors_between
 from tidl_logparse.precision.twins import NOT_IN_FLOAT, float_network_near, twin_finder
 from tidl_logparse.run import RunOrPath, as_run
@@ -52,7 +52,7 @@ def compare_traces(
     """One row per tensor. `run` is the fixed-point build; both folders hold the dumps of one and the same frame.
 
     `float_run` is the float build, which names its own dumps. Without it, its files are sought beside those dumps.
-    Raises ReadError if a folder holds no dumps, and ValueError if the run has no layers.
+    Raises ReadError if a folder holds no dumps, and ValueError if the dumps are not of these two builds.
     """
     network = as_run(run).network
     alike = Counter((layer.data_id, layer.out_shape.elements) for layer in network.require_layers())
@@ -61,8 +61,9 @@ def compare_traces(
         find_dumps(Path(folder), {subgraph.number: subgraph.name for subgraph in own.subgraphs})
         for folder, own in ((float_dir, exact or network), (fixed_dir, network))
     )
+    refuse_other_dumps(network, float_dumps, fixed_dumps)
     twin_of = twin_finder(network, exact, float_dumps)
-    is_asymmetric = any(layer.zero_point for layer in network.layers)
+    is_asymmetric = network.is_asymmetric
 
     def measure(layer: Layer) -> Row:
         own = fixed_dumps.get(layer.data_id, [])

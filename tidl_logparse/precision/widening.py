@@ -60,10 +60,9 @@ class Plan:
         return frozenset(layer for layer in self.computing if layer.type in types.WITH_WEIGHTS)
 
     @property
-    def split_gelus(self) -> list[Layer]:
-        return [
-            layer for layer in self.computing if layer.is_gelu and (layer in self.outputs) != (layer in self.reading)
-        ]
+    def split_activations(self) -> list[Layer]:
+        tables = (layer for layer in self.computing if layer.is_table_activation)
+        return [layer for layer in tables if (layer in self.outputs) != (layer in self.reading)]
 
 
 def is_flexible(layer: Layer) -> bool:
@@ -78,6 +77,16 @@ def is_flexible(layer: Layer) -> bool:
 def is_guessed(layer: Layer) -> bool:
     """Where no file gives the kind, a pooling is taken for max pooling, unless global, and a BatchNorm for plain."""
     return not layer.is_described and layer.type in (types.POOLING, types.BATCH_NORM)
+
+
+def may_be_a_table(layer: Layer) -> bool:
+    return layer.is_table_activation or (layer.type == types.BATCH_NORM and not layer.is_described)
+
+
+def failing_layers(network: Network, plan: Plan, *, is_asymmetric: bool) -> list[Layer]:
+    """An asymmetric HardSigmoid in 16 bits has an unsigned output, for which TIDL has no kernel on the PC."""
+    widened = (layer for layer in network.layers if layer in plan.outputs)
+    return [layer for layer in widened if is_asymmetric and layer.activation == "TIDL_HardSigmoid"]
 
 
 class Rules:
@@ -151,11 +160,11 @@ class Rules:
         return Plan(layers, layers | reading | set(weighted), frozenset(reading), kept)
 
     def safe(self, outputs: Iterable[Layer], weights: Sequence[Layer] = ()) -> Plan:
-        """The closure, with each Add whose inputs it widens, and with both tensors of each GELU."""
+        """The closure, with each Add whose inputs it widens, and with both tensors of each table activation."""
         plan = self.spread(outputs, weights)
         while True:
-            more = {layer for layer in plan.reading if layer.type == types.ELTWISE or layer.is_gelu}
-            more |= {producer for layer in plan.outputs if layer.is_gelu for producer in self._inputs[layer]}
+            more = {layer for layer in plan.reading if layer.type == types.ELTWISE or may_be_a_table(layer)}
+            more |= {producer for layer in plan.outputs if may_be_a_table(layer) for producer in self._inputs[layer]}
             if not (more := set(filter(self.can_widen, more - plan.outputs))):
                 return plan
             plan |= self.spread(more)

@@ -34,6 +34,7 @@ COLUMNS: dict[str, tuple[Column, ...]] = {
 _VERSION_KEY = b"tidl_logparse.format_version"
 _LEFT_BY_A_FILE_MANAGER = re.compile(r"\.DS_Store|\._.*|\.directory|Thumbs\.db|desktop\.ini")
 _UNFINISHED = ".unfinished-scan-"
+_PART = re.compile(r"part-\d{6}\.parquet")
 _TYPES = {
     "integer": pa.int64(),
     "number": pa.float64(),
@@ -80,11 +81,7 @@ def writing(folder: Path) -> Iterator[Writer]:
     """The new tables take the place of an earlier scan's only once all are whole."""
     if os.path.isfile(folder):
         raise CannotAnswerError(f"{folder} is a file, but a dataset is a folder.")
-    for name in COLUMNS:
-        if os.path.lexists(folder / name) and not _is_a_table(folder / name):
-            raise CannotAnswerError(
-                f"{folder / name} is not from a scan, and would be replaced. Choose another folder."
-            )
+    _refuse_other_files(folder)
     try:
         folder.mkdir(parents=True, exist_ok=True)
         for leftover in folder.glob(f"{_UNFINISHED}*"):
@@ -97,17 +94,27 @@ def writing(folder: Path) -> Iterator[Writer]:
         writer = Writer(staging)
         yield writer
         writer.add_empty_tables()
-        # All the old tables go first, so that old and new ones never stand side by side.
+        _refuse_other_files(folder)  # again, since a scan can take long
+        # All the old parts go first, so that old and new ones never stand side by side.
+        for part in (part for table in COLUMNS for part in sorted((folder / table).glob("*"))):
+            if _PART.fullmatch(part.name):
+                part.unlink()
         for table in COLUMNS:
-            if (folder / table).exists():
-                (folder / table).rename(staging / f"old-{table}")
-        for table in COLUMNS:
-            (staging / table).rename(folder / table)
+            (folder / table).mkdir(exist_ok=True)
+            for part in (staging / table).iterdir():
+                shutil.move(part, folder / table / part.name)
 
 
-def _is_a_table(path: Path) -> bool:
+def _refuse_other_files(folder: Path) -> None:
+    """Readers take every file in a table's folder for a part of the table, so nothing else can stay there."""
+    for table in (folder / name for name in COLUMNS if os.path.lexists(folder / name)):
+        for path in sorted(table.iterdir()) if os.path.isdir(table) else [table]:
+            if not (_LEFT_BY_A_FILE_MANAGER.fullmatch(path.name) or _is_a_part(path)):
+                raise CannotAnswerError(f"{path} is not from a scan. Move it, or choose another folder.")
+
+
+def _is_a_part(path: Path) -> bool:
     try:
-        parts = (part for part in path.iterdir() if not _LEFT_BY_A_FILE_MANAGER.fullmatch(part.name))
-        return all(_VERSION_KEY in (pq.read_schema(part).metadata or {}) for part in parts)
+        return bool(_PART.fullmatch(path.name)) and _VERSION_KEY in (pq.read_schema(path).metadata or {})
     except (OSError, pa.ArrowException):
         return False

@@ -1,4 +1,4 @@
-"""Can a target time be reached at all on this SoC?"""
+"""Can a target time be reached on this SoC, at the board's clock?"""
 
 from math import sqrt
 from typing import NamedTuple
@@ -7,8 +7,8 @@ from tidl_logparse.errors import CannotAnswerError
 from tidl_logparse.knowledge.layer_types import TRUE_MACS
 from tidl_logparse.knowledge.socs import SLOWDOWN_AT_16_BITS
 from tidl_logparse.network.layer import Shape
-from tidl_logparse.network.network import GET_LAYERS
-from tidl_logparse.network.timing import Times
+from tidl_logparse.network.network import GET_LAYERS, Network
+from tidl_logparse.network.timing import Basis
 from tidl_logparse.run import Run
 
 _SIZE_STEP = 32
@@ -17,28 +17,42 @@ _SIZE_STEP = 32
 
 class Reach(NamedTuple):
     target_us: float
-    time_us: float
+    time_us: float | None
+    """Measured, or TI's estimate. Our rough time is only a range, and decides nothing."""
     floor_8_bit_us: float
     floor_16_bit_us: float
-    """The MACs of the convolutions and inner products at one core's peak rate, at the clock of TI's estimates."""
+    """The MACs of the convolutions and inner products at the peak rate of the cores that the build uses."""
     clock_mhz: float
     input_size: tuple[int, int] | None
     """The height and the width at which the time would meet the target, if time goes with the input's area."""
+    meets: bool | None
+    """None if the files cannot tell."""
 
 
-def reach(run: Run, times: Times, target_ms: float) -> Reach:
-    network = run.network
+def reach(run: Run, target_ms: float) -> Reach:
+    network, clock_mhz = run.network, run.timing.board_clock_mhz
     if not 0 < target_ms < 1e9:
         raise CannotAnswerError(f"The target is a time in milliseconds above 0, not {target_ms:g}.")
-    if network.macs is None:
+    if not network.is_whole or network.macs is None:
         raise CannotAnswerError(f"A target needs the MACs of the whole network. {GET_LAYERS}")
-    if not (network.target.peak_macs_per_cycle and times.us):
+    if not network.target.peak_macs_per_cycle:
         raise CannotAnswerError("A target needs the SoC and its peak rate. Name the SoC with --soc, or add net.bin.")
+    target_us = 1000 * target_ms
     macs = sum(layer.macs or 0 for layer in network.layers if layer.type in TRUE_MACS)
-    clock_mhz = network.target.estimate_clock_mhz
-    floor_us = macs / network.target.peak_macs_per_cycle / clock_mhz
-    side_ratio = sqrt(1000 * target_ms / times.summed_us)
+    floor_us = macs / network.target.peak_macs_per_cycle / (network.target.cores_used or 1) / clock_mhz
+    times = run.timing.of_network.at(clock_mhz)
+    time_us = None if times.basis is Basis.ROUGH else times.total_us
+    least_us = time_us or floor_us * (SLOWDOWN_AT_16_BITS if network.is_16_bit_throughout else 1)
+    meets = None
+    if least_us > target_us:
+        meets = False
+    elif time_us and not run.overview.arm_nodes:
+        meets = True
+    size = input_size(network, target_us / time_us) if time_us else None
+    return Reach(target_us, time_us, floor_us, floor_us * SLOWDOWN_AT_16_BITS, clock_mhz, size, meets)
+
+
+def input_size(network: Network, share_of_area: float) -> tuple[int, int] | None:
     shape = next((layer.out_shape for layer in network.layers if layer.is_input), Shape())
-    height, width = (int((side or 0) * side_ratio) // _SIZE_STEP * _SIZE_STEP for side in (shape.h, shape.w))
-    size = (height, width) if side_ratio < 1 and height and width else None
-    return Reach(1000 * target_ms, times.summed_us, floor_us, floor_us * SLOWDOWN_AT_16_BITS, clock_mhz, size)
+    height, width = (int((side or 0) * sqrt(share_of_area)) // _SIZE_STEP * _SIZE_STEP for side in (shape.h, shape.w))
+    return (height, width) if share_of_area < 1 and height and width else None

@@ -4,6 +4,7 @@ import csv
 import json
 import os
 import re
+import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -20,18 +21,27 @@ _NUMBER = re.compile(r"-?\d+(\.\d+)?([eE][-+]?\d+)?")
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """Yields a hidden name beside `path`, and renames it once it is written."""
-    if not os.path.isdir(path.parent):
+    """Yields a hidden name, which becomes `path` once it is written. A link stays a link, and a file keeps its mode."""
+    target = Path(os.path.realpath(path))
+    if not os.path.isdir(target.parent):
         raise CannotAnswerError(f"{path} cannot be written: there is no folder {path.parent}.")
-    draft = path.parent / f".{os.getpid()}.{path.name}"
+    is_a_device = os.path.exists(target) and not (os.path.isfile(target) or os.path.isdir(target))
+    draft = target if is_a_device else target.parent / f".{os.getpid()}.{path.name}"
     try:
+        if os.path.isfile(target):
+            # Before the content, which a private file must never show to others.
+            draft.touch(0o600)
         yield draft
-        draft.replace(path)
+        if os.path.isfile(target):
+            shutil.copymode(target, draft)
+        if not is_a_device:
+            draft.replace(target)
     except OSError as error:
         raise CannotAnswerError(f"{path} cannot be written: {error.strerror or error}.") from error
     finally:
-        with suppress(OSError):
-            draft.unlink()
+        if not is_a_device:
+            with suppress(OSError):
+                draft.unlink()
 
 
 def save_table(table: pd.DataFrame, path: Path) -> None:

@@ -57,22 +57,31 @@ def _explained(run: Run, advice: Advice, times: Times) -> Iterator[Block]:
 
 
 def _target(reach: Reach, is_16_bit: bool) -> Iterator[Block]:
-    target = wording.duration(reach.target_us)
-    if reach.time_us <= reach.target_us:
-        yield Line(f"At {wording.duration(reach.time_us)}, the network meets the target of {target}.", "good")
+    target, clock = wording.duration(reach.target_us), f"{reach.clock_mhz:,g} MHz"
+    if reach.time_us and reach.time_us <= reach.target_us:
+        time = f"{wording.duration(reach.time_us)} at {clock}"
+        if reach.meets:
+            yield Line(f"With {time}, the network meets the target of {target}.", "good")
+        else:
+            rest = f"That leaves {wording.duration(reach.target_us - reach.time_us)} of the target"
+            yield Line(f"TIDL's part takes {time}. {rest} for the nodes on the Arm, whose time no file gives.")
         return
+    if reach.time_us:
+        yield Line(f"With {wording.duration(reach.time_us)} at {clock}, the network misses {target}.", "warning")
+    elif reach.meets is None:
+        yield Line(f"Our rough time cannot tell whether the network reaches {target}. Add net.bin for TI's estimate.")
     for bits, floor_us in ((16, reach.floor_16_bit_us), (8, reach.floor_8_bit_us)):
-        floor = f"at one core's peak rate and {reach.clock_mhz:,g} MHz, its MACs take {wording.duration(floor_us)}"
+        floor = f"at the peak rate and {clock}, its MACs take {wording.duration(floor_us)}"
         if floor_us > reach.target_us:
             yield Line(f"In {bits} bits this network cannot reach {target}: even {floor}.", "warning")
         else:
-            share = f"To meet {target}, it must average {wording.share(floor_us / reach.target_us)} of the peak rate."
+            share = f"To reach {target}, it must average {wording.share(floor_us / reach.target_us)} of the peak rate."
             yield Line(f"In {bits} bits, {floor}. {share}")
-    if reach.floor_8_bit_us <= reach.target_us:
-        own_floor_us = reach.floor_16_bit_us if is_16_bit else reach.floor_8_bit_us
-        yield Line(f"This build averages {wording.share(own_floor_us / reach.time_us)} of the peak rate.")
+    if reach.time_us and reach.floor_8_bit_us <= reach.target_us:
+        floor_us = reach.floor_16_bit_us if is_16_bit else reach.floor_8_bit_us
+        yield Line(f"This build averages {wording.share(floor_us / reach.time_us)} of the peak rate.")
     if reach.input_size:
-        change = f"an input of {wording.dims(reach.input_size)} would meet the target{' in 16 bits' * is_16_bit}"
+        change = f"an input of {wording.dims(reach.input_size)} would reach the target"
         yield Line(
             f"If the time is proportional to the input's area, {change}. A smaller input usually costs accuracy."
         )

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 import pandas as pd
 
 from tidl_logparse import wording
+from tidl_logparse.comparison.arithmetic import Arithmetic
 from tidl_logparse.comparison.diff import Diff, total_column
 from tidl_logparse.comparison.side_by_side import differ
 from tidl_logparse.findings.verdict import Verdict
@@ -24,28 +25,46 @@ _TABLE_NAMES = {
     "buffer_segments": "net.bin's sections",
 }
 _LEADING = ("device_cycles", "est_time_us", "arm_nodes", "subgraphs", "accuracy_percent", "macs")
+_HOST_MEMORY = ("memory_bytes", "float_memory_bytes", "fixed_memory_bytes")
 _MORE = "raise --top"
 
 
 def changes(diff: Diff, most: int = 8) -> Page:
     a, b = wording.short_names(*diff.names)
-    verdicts = [Line(" → ".join(diff.verdicts), "warning")] * (diff.verdicts[0] != diff.verdicts[1])
-    one_sided = [_TABLE_NAMES.get(name, name) for name in diff.not_compared]
-    one_sided += [
-        total_column(row["metric"]).words for row in rows_of(diff.totals) if None in (row["value_a"], row["value_b"])
-    ]
-    skipped = f"Not compared, because only one side has them: {listed(dict.fromkeys(one_sided))}."
+    is_settled = not (diff.differs or diff.lacks_widths or diff.not_compared)
     return page(
-        Line(f"{a} → {b}: {_what_matters(diff)}.", "plain" if diff.differs else "good"),
-        ("Verdict", verdicts),
+        Line(f"{a} → {b}: {_what_matters(diff)}.", "good" if is_settled else "plain"),
+        ("Steps", _steps(diff)),
+        ("Verdict", [Line(" → ".join(diff.verdicts), "warning")] if len(set(diff.verdicts)) > 1 else []),
         ("Totals", _totals(diff)),
         ("Options", _options(diff, most)),
         ("Tensors", _io_tensors(diff)),
         ("Layers", _layers(diff, most)),
         ("Memory", _sizes(diff.memrecs, "record", most)),
         ("net.bin", _sizes(diff.buffer_segments, "segment", most)),
-        ("", [Line(skipped, "quiet")] * bool(one_sided)),
+        ("", _not_compared(diff)),
     )
+
+
+def _not_compared(diff: Diff) -> Iterator[Block]:
+    if diff.lacks_widths:
+        yield Line("The layers' widths and scales are not compared. Each run's net.bin would give them.", "warning")
+    lone = [row for row in rows_of(diff.totals) if None in (row["value_a"], row["value_b"])]
+    one_sided = [_TABLE_NAMES.get(name, name) for name in diff.not_compared]
+    one_sided += [total_column(row["metric"]).words for row in lone]
+    if one_sided:
+        yield Line(f"Not compared, because only one side has them: {listed(dict.fromkeys(one_sided))}.", "quiet")
+
+
+def _steps(diff: Diff) -> Iterator[Block]:
+    if Arithmetic.FIXED in diff.arithmetic and diff.arithmetic[0].differs_from(diff.arithmetic[1]):
+        yield Line("The layers' widths are not in this input. The fixed-point build's net.bin has them.", "quiet")
+    rows = [
+        (end.direction.removesuffix("put"), end.name or "", f"{end.element_type} in steps of {1 / end.scale:.3g}")
+        for end in diff.steps
+        if end.scale
+    ]
+    yield Grid("lnw", rows, most=6, hint="--json has the scales")
 
 
 def _changed_totals(diff: Diff) -> list[Row]:
@@ -62,29 +81,67 @@ def _notes(diff: Diff, row: Row) -> list[str]:
 
 
 def _what_matters(diff: Diff) -> str:
-    """A new verdict; else the time, or why there is none; else the largest change."""
-    if diff.verdicts[0] != diff.verdicts[1] and Verdict.UNKNOWN not in diff.verdicts:
+    """A failure; else what fixed point did; else the time, or why there is none; else the largest change."""
+    has_new_verdict = len(set(diff.verdicts)) > 1 and Verdict.UNKNOWN not in diff.verdicts
+    arithmetic = _arithmetic(diff)
+    # A float build runs on a PC only, so its other verdict is no news.
+    if has_new_verdict and not (arithmetic and set(diff.verdicts) == {Verdict.PC_ONLY, Verdict.COMPILED}):
         return f"the verdict changed from {diff.verdicts[0]} to {diff.verdicts[1]}"
-    sound = [row for row in _changed_totals(diff) if not _notes(diff, row)]
-    changed = sorted(sound, key=lambda row: (*_LEADING, row["metric"]).index(row["metric"]))
-    if changed:
-        figure, a, b = total_column(changed[0]["metric"]), changed[0]["value_a"], changed[0]["value_b"]
-        before, _, after, growth = _amounts(a, b, figure.show)
-        text = f"the {figure.words} {'rose' if b > a else 'fell'} from {before} to {after}" + f" ({growth})" * bool(
-            growth
-        )
-    else:
-        text = "only details differ" if diff.differs else "no difference"
-    times = [row for row in rows_of(diff.totals) if row["metric"] == "est_time_us"]
-    lacking = (_notes(diff, row) for row in times if None in (row["value_a"], row["value_b"]))
-    return text + "".join(f"; there is no time to compare: {listed(notes)}" for notes in lacking)
+    if arithmetic and diff.arithmetic[0].is_fixed != diff.arithmetic[1].is_fixed:
+        return arithmetic
+    parts = [part for part in (arithmetic, _leading_total(diff)) if part] or [_lesser_news(diff)]
+    for row in rows_of(diff.totals):
+        if row["metric"] == "est_time_us" and None in (row["value_a"], row["value_b"]):
+            parts.append(f"there is no time to compare: {listed(_notes(diff, row))}")
+    return "; ".join(parts)
+
+
+def _arithmetic(diff: Diff) -> str | None:
+    before, after = diff.arithmetic
+    if not before.differs_from(after):
+        return None
+    if Arithmetic.UNCALIBRATED in diff.arithmetic:
+        a, b = wording.short_names(*diff.names)
+        fixed, other = (a, b) if before.is_fixed else (b, a)
+        return f"only {fixed} ran fixed-point calibration, so {other} is probably a float build"
+    return f"the layers went from {before.value} to {after.value}"
+
+
+def _leading_total(diff: Diff) -> str | None:
+    sound = [row for row in _changed_totals(diff) if not _notes(diff, row) and row["metric"] not in _HOST_MEMORY]
+    if not sound:
+        return None
+    row = min(sound, key=lambda row: (*_LEADING, row["metric"]).index(row["metric"]))
+    column, a, b = total_column(row["metric"]), row["value_a"], row["value_b"]
+    before, _, after, growth = _amounts(a, b, column.show)
+    text = f"the {column.words} {'rose' if b > a else 'fell'} from {before} to {after}"
+    if growth:
+        text += f" ({growth})"
+    if row["changed_options"]:
+        text += f", with another {listed(row['changed_options'])}"
+    return text
+
+
+def _lesser_news(diff: Diff) -> str:
+    if diff.differs:
+        return "only details differ"
+    if diff.lacks_widths:
+        return "the figures that both runs give are equal, but their widths could not be compared"
+    return "the figures that both runs give are equal" if diff.not_compared else "no difference"
 
 
 def _totals(diff: Diff) -> Iterator[Block]:
     changed = _changed_totals(diff)
     both = [row for row in rows_of(diff.totals) if None not in (row["value_a"], row["value_b"])]
-    figures = ((total_column(row["metric"]), row["value_a"], row["value_b"]) for row in changed)
-    yield Grid("lrlrr", [(figure.words, *_amounts(a, b, figure.show)) for figure, a, b in figures])
+    rows = []
+    footnotes = list(dict.fromkeys(row["changed_options"] for row in changed if row["changed_options"]))
+    for row in changed:
+        column = total_column(row["metric"])
+        mark = f"({footnotes.index(row['changed_options']) + 1})" if row["changed_options"] else ""
+        rows.append((column.words, *_amounts(row["value_a"], row["value_b"], column.show), mark))
+    yield Grid("lrlrrl", rows)
+    for number, options in enumerate(footnotes, 1):
+        yield Line(f"({number}) The runs differ in {listed(options)}, which affects this figure.", "warning")
     if same := [total_column(row["metric"]).words for row in both if row not in changed]:
         yield Line(f"Unchanged: {listed(same)}", "quiet")
     yield from (Line(f"{note}.", "warning") for note in dict.fromkeys(own for row in both for own in _notes(diff, row)))

@@ -7,7 +7,7 @@ from tidl_logparse.views.page import Line, Page, Tone, page
 from tidl_logparse.wording import counted
 
 if TYPE_CHECKING:
-    from tidl_logparse.comparison.gates import Gate
+    from tidl_logparse.comparison.limits import Gate
     from tidl_logparse.doctor import Check
 
 _TONES: dict[str, Tone] = {"failed": "error", "warning": "warning", "skipped": "warning"}
@@ -27,6 +27,7 @@ def machine_checks(checks: "Sequence[Check]") -> Page:
 def gate_results(name: str, by_compile: "Sequence[Sequence[Gate]]", *, passed: bool) -> Page:
     sections = []
     for number, gates in enumerate(by_compile, 1):
-        sections += [("", [Line(f"Compile {number} of {len(by_compile)}:")])] * (len(by_compile) > 1)
+        if len(by_compile) > 1:
+            sections.append(("", [Line(f"Compile {number} of {len(by_compile)}:")]))
         sections += [_checked(gate.status, gate.message) for gate in gates]
     return page(Line(f"{'passed' if passed else 'failed'}: {name}", "good" if passed else "error"), *sections)

@@ -17,7 +17,7 @@ from tidl_logparse.precision.lists import as_typed, followers_by_reason, list_na
 from tidl_logparse.precision.suggestion import Suggestion
 from tidl_logparse.precision.traces import ERRORS, culprits, layers_in
 from tidl_logparse.precision.wide_layers import asked_for, meant_by, wide_layers
-from tidl_logparse.precision.widening import Barrier, Names, Plan, Rules, is_guessed
+from tidl_logparse.precision.widening import Barrier, Names, Plan, Rules, failing_layers, is_guessed
 from tidl_logparse.run import Run
 from tidl_logparse.tables.frames import rows_of
 from tidl_logparse.tables.schema import REQUESTS
@@ -93,19 +93,20 @@ def _dangers_got(run: Run) -> Iterator[Block]:
         if own.is_barrier and own.changes_width
         for reader in own.readers
     ]
-    gelus = [layer for layer in layers if layer.is_gelu and layer.changes_width]
-    if barriers or gelus:
+    activations = [layer for layer in layers if layer.is_table_activation and layer.changes_width]
+    if barriers or activations:
         seeds = asked_for(run, "output") or [layer for layer in layers if layer.bits == 16]
-        yield from _dangers(run.network, barriers, gelus, Rules(run.network).safe(seeds, asked_for(run, "weights")))
+        yield from _dangers(
+            run.network, barriers, activations, Rules(run.network).safe(seeds, asked_for(run, "weights"))
+        )
 
 
-def _dangers(network: Network, barriers: Sequence[Barrier], gelus: list[Layer], safe: Plan) -> Iterator[Block]:
+def _dangers(network: Network, barriers: Sequence[Barrier], activations: list[Layer], safe: Plan) -> Iterator[Block]:
     for producer, reader in barriers:
         yield Line(f"TIDL puts a barrier between {producer.name} and {reader.name}. It can ruin the output.", "warning")
-    for layer in gelus:
-        yield Line(
-            f"The GELU {layer.name} has an input and an output of different widths. It gives garbage.", "warning"
-        )
+    for layer in activations:
+        what = f"The {(layer.activation or '').removeprefix('TIDL_')} {layer.name}"
+        yield Line(f"{what} has an input and an output of different widths. It gives garbage.", "warning")
     yield Line("This harm was seen in a PC build of TIDL 11.2, not on a board. The safe form of the output list is:")
     yield Verbatim(as_typed(safe_names(network, safe)))
 
@@ -129,11 +130,15 @@ def what_if(run: Run, names: Names, weights: Names, cost: Cost) -> Page:
     notes = []
     if guessed := listed(network.label(layer) for layer in layers if is_guessed(layer)):
         notes.append(f"An estimate: no file gives the kind of pooling or activation of layer {guessed}.")
+    for layer in failing_layers(network, plan, is_asymmetric=network.is_asymmetric):
+        notes.append(
+            f"The HardSigmoid {layer.name} makes the calibration fail in 16 bits, since the build is asymmetric."
+        )
     if not plan.barriers and rules.apply(names, weights, barriers=True).barriers:
         notes.append(
             "Release 11.2 would put in barriers, which widen less and can ruin the output. This release may too."
         )
-    is_unsafe = plan.split_gelus or rules.apply(names, weights, barriers=True).barriers
+    is_unsafe = plan.split_activations or rules.apply(names, weights, barriers=True).barriers
     safe = rules.safe(rules.find(names), rules.find(weights))
     return page(
         Line(f"{run_name(run)}: in an 8-bit build, this list widens {counted(len(plan.outputs), 'output')}"),
@@ -141,7 +146,7 @@ def what_if(run: Run, names: Names, weights: Names, cost: Cost) -> Page:
             "Layers",
             [Grid("rnwll", rows, ("layer", "name", "what", "16-bit", "")), *(Line(note, "warning") for note in notes)],
         ),
-        ("Danger", _dangers(network, plan.barriers, plan.split_gelus, safe) if is_unsafe else ()),
+        ("Danger", _dangers(network, plan.barriers, plan.split_activations, safe) if is_unsafe else ()),
         ("Cost", _cost(cost, run)),
     )
 
@@ -208,10 +213,6 @@ def advice(run: Run, suggestion: Suggestion, budget: float, time_budget: float |
         elif list_name(run.network, layer) not in suggestion.followers or row["widens"] == "weights":
             chosen.append((*cells, row["reason"] + " (for the weight list)" * (row["widens"] == "weights")))
     notes = [Line(_EVIDENCE[ranking[0]["evidence"]] if ranking else "Nothing points to a layer.")]
-    if ranking and all(row["reason"] in ("first convolution", "last convolution") for row in ranking):
-        notes.append(
-            Line("Only TI's rule of thumb speaks for these layers. In real builds it gained at most 0.2 dB.", "warning")
-        )
     if suggestion.needs_8_bits:
         notes.append(Line("The lists mean something only in an 8-bit build, so the text below sets 8 bits.", "warning"))
     if suggestion.outputs and run.settings.is_on("high_resolution_optimization"):

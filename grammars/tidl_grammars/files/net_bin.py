@@ -18,6 +18,7 @@ HEAD_BYTES = 12
 _DATE = re.compile(r"20[123]\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])")
 _MOST_LAYERS = 1536
 _MOST_SUBGRAPHS = 64
+_MOST_ZEROS_AFTER_BUFFERS = 256
 _WEIGHTS, _PLAN, _BUFFERS = 1, 2, 3
 _OLD_HEADERS = {"8.2": (68, 0, 0, 80), "8.6": (68, 0, 88, 136), "9.0": (72, 92, 96, 160)}
 """Where the flag for ranges, the cores used, the table of sections and the first record lie; 0 if absent."""
@@ -33,6 +34,9 @@ class NetBin:
     has_plan: bool = False
     has_ranges: bool = False
     is_float: bool = False
+    quantization_style: int | None = None
+    calibration_option: int | None = None
+    calibration_iterations: int | None = None
     device: int | None = None
     cores: int | None = None
     """That the SoC's tools are built for."""
@@ -88,6 +92,7 @@ def _read(data: Bytes, release: Release, layout: Layout) -> NetBin:
         2 <= count <= _MOST_LAYERS and weight_size in (1, 2, 4), "the number of layers or the weights' size is absurd"
     )
     net, plan_offset = NetBin(stamp, data.size, is_float=weight_size == 4), data.word(64)
+    net.quantization_style, net.calibration_option, net.calibration_iterations = map(data.word, (32, 36, 60))
     if layout.header == "10.1":
         net.cores = 4 if data.word(108) else 2 if data.word(100) else 1
         table = 112 if net.cores == 4 else 104
@@ -104,6 +109,8 @@ def _read(data: Bytes, release: Release, layout: Layout) -> NetBin:
     if net.has_plan:
         net.device = device & 0xFF
         _add_plan(net, sections, layout)
+        if net.cores_used == 1 and _ends_in_zeros(sections[-1], layout):
+            net.failed_checks.append("its end is all zeros, as after a copy that did not finish")
     return net
 
 
@@ -123,6 +130,14 @@ def _sections(data: Bytes, layout: Layout, table: int, records_end: int, plan_of
     return [data.part(offset, size) for offset, size in places]
 
 
+def _ends_in_zeros(last_section: Bytes, layout: Layout) -> bool:
+    """Real files end in 27 zeros after a list of buffers, and inside the last flow block. Other ends are not known."""
+    if not (layout.has_buffer_list or layout.flow_space):
+        return False
+    count = min(net_plan.FLOW_BLOCK if layout.flow_space else _MOST_ZEROS_AFTER_BUFFERS, last_section.size)
+    return count > 0 and not any(last_section.read(last_section.size - count, count))
+
+
 def _add_plan(net: NetBin, sections: list[Bytes], layout: Layout) -> None:
     """A part of the plan that fails its check is left out. The plan of several cores has a layout that is not known."""
     plan, buffers = sections[_PLAN], next(iter(sections[_BUFFERS:]), None)
@@ -132,12 +147,12 @@ def _add_plan(net: NetBin, sections: list[Bytes], layout: Layout) -> None:
         if net.cores_used == 1:
             net_plan.add_times(net.layers, plan, layout)
     except FailedCheckError as error:
-        net.failed_checks.append(f"The times are left out: {error}")
+        net.failed_checks.append(f"{error}, so the times are left out")
     try:
         if net.cores_used == 1:
             net_plan.add_placement(net.layers, plan, buffers, layout)
     except FailedCheckError as error:
-        net.failed_checks.append(f"The memory spaces are left out: {error}")
+        net.failed_checks.append(f"{error}, so the memory spaces are left out")
 
 
 FORMAT = BinaryFormat("net.bin", r"tidl_net(?!.*\.bin.).*\.bin$", _parse)
