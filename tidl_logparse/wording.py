@@ -130,3 +130,7 @@ def short_names(*paths: str) -> list[str]:
         if len(set(names)) == len(set(parts)):
             break
     return [f"{name} ({chr(65 + at % 26)})" if names.count(name) > 1 else name for at, name in enumerate(names)]
+
+
+def span(low: float, high: float) -> str:
+    return f"{low:.3g} to {high:.3g}"

@@ -6,7 +6,7 @@ May import `network` and all that it may import.
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING
 
-from tidl_logparse.findings import agreement, binaries, course, messages, structure, text
+from tidl_logparse.findings import agreement, binaries, course, messages, quantisation, structure, text
 from tidl_logparse.knowledge.catalogue import Finding
 
 if TYPE_CHECKING:
@@ -24,7 +24,10 @@ CHECKS: tuple[Callable[["Run"], Iterable[Finding]], ...] = (
     binaries.mixed_releases,
     agreement.edited_options,
     agreement.unused_soc,
+    quantisation.calibration_input,
     structure.sixteen_bit_lists,
+    quantisation.clips_that_do_not_clip,
+    quantisation.drowned_inputs,
     course.float_accuracy,
     agreement.files_that_disagree,
     structure.many_subgraphs,

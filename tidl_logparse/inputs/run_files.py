@@ -40,6 +40,7 @@ class RunFiles:
     name: str
     parsed: list[ParsedFile] = field(default_factory=list)
     model: Entry[Model] | None = None
+    model_file: File | None = None
     findings: list[Finding] = field(default_factory=list)
     """Of files that could not be read."""
     named: frozenset[str] = frozenset()
@@ -161,7 +162,7 @@ def _add_model(files: RunFiles, named: list[File], found: list[File]) -> None:
     elif candidates:
         [file] = candidates
         try:
-            files.model = Entry(file.source, 0, read_model(file))
+            files.model, files.model_file = Entry(file.source, 0, read_model(file)), file
         except MissingExtraError as error:
             if named:
                 raise ReadError(f"{file.source}: {error}") from error

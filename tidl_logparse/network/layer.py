@@ -76,6 +76,8 @@ class Layer:
     groups: int | None = None
     activation: str | None = None
     pooling: str | None = None
+    is_sum: bool | None = None
+    """Of an EltWise."""
 
     out_bytes: int | None = None
     memory_space: str | None = None

@@ -113,6 +113,7 @@ def net_bin(files: SubgraphFiles) -> Iterator[Statement]:
         details |= {
             "in_shape": in_shape,
             "macs": macs,
+            "is_sum": record.is_sum,
             "est_time_us": record.est_time_us,
             "est_cycles": record.est_time_us and record.est_time_us * entry.record.clock_mhz,
             "ddr_read_bytes": read_bytes,

@@ -19,7 +19,8 @@ from tidl_logparse.plot._canvas import (
     taking_paths,
 )
 from tidl_logparse.plot._layer_axis import LayerAxis, Series, Values
-from tidl_logparse.precision.traces import culprits, layers_in
+from tidl_logparse.precision.culprits import of_traces
+from tidl_logparse.precision.tensor_errors import layers_in
 from tidl_logparse.run import Run
 from tidl_logparse.wording import counted
 
@@ -92,7 +93,7 @@ def error(run: Run, errors: pd.DataFrame, ax: Axes | None = None) -> Axes:
         raise CannotAnswerError("No tensor has a measured error. `precision --traces` says why.")
     ax = axes(ax)
     ax.plot(axis.x[shown], sqnr[shown], "o-", color=ORDINARY, markersize=3, linewidth=1)
-    if worst := {place[source.layer]: source.reason for source in culprits(network, errors, NAMED)}:
+    if worst := {place[source.layer]: source.reason for source in of_traces(network, errors)[:NAMED]}:
         ax.plot(list(worst), sqnr[list(worst)], "v", color=INK, markersize=9, label="adds the most noise")
     axis.label(ax)
     ax.set_ylabel("SQNR against float (dB)")

@@ -11,7 +11,7 @@ from tidl_logparse.errors import CannotAnswerError
 from tidl_logparse.knowledge.layer_types import TRUE_MACS
 from tidl_logparse.network.layer import Layer
 from tidl_logparse.network.network import Network
-from tidl_logparse.precision.traces import noise_sources
+from tidl_logparse.precision.culprits import in_errors
 
 TRACES = "traces"
 SEARCH = "impact factors"
@@ -32,7 +32,8 @@ class Benefit:
 
 def benefits(network: Network, errors: pd.DataFrame | None) -> list[Benefit]:
     if errors is not None:
-        return [Benefit(source.layer, source.noise, TRACES, source.reason) for source in noise_sources(network, errors)]
+        curable = (culprit for culprit in in_errors(network, errors) if culprit.cause != "clipping")
+        return [Benefit(culprit.layer, culprit.noise, TRACES, culprit.reason) for culprit in curable]
     if any(layer.impact_factor is not None for layer in network.layers):
         factors = ((layer, layer.impact_factor or 0) for layer in network.layers)
         return [

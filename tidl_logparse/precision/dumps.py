@@ -2,7 +2,6 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import chain
 from math import prod
@@ -17,6 +16,7 @@ from tidl_logparse.knowledge.layer_types import CONVOLUTION
 from tidl_logparse.network.layer import Layer
 from tidl_logparse.network.network import Network
 from tidl_logparse.network.subgraph import subgraph_in_name
+from tidl_logparse.precision.tensor_errors import NotComparableError, Values
 
 _CHUNK = 1 << 15
 _SIZES = r"_(\d{5,})_(\d{5,})x(\d{5,})(_float\.bin|\.y)$"
@@ -41,8 +41,9 @@ class Dump:
         return self.subgraph in (None, layer.subgraph) and layer.out_shape.elements in (None, self.elements)
 
 
-def find_dumps(folder: Path, subgraphs: Mapping[int, str | None]) -> dict[int | None, list[Dump]]:
-    """By data id. `subgraphs` are their names by number. Raises ReadError if the folder holds no dump."""
+def find_dumps(folder: Path, network: Network) -> dict[int | None, list[Dump]]:
+    """By data id. Raises ReadError if the folder holds no dump."""
+    subgraphs = {subgraph.number: subgraph.name for subgraph in network.subgraphs}
     try:
         paths = sorted(folder.iterdir())
     except OSError as error:
@@ -60,52 +61,37 @@ def find_dumps(folder: Path, subgraphs: Mapping[int, str | None]) -> dict[int | 
     return found
 
 
-class UnusableDumpError(Exception):
-    """The message says why, in a few words."""
-
-
-@dataclass(frozen=True)
-class Values:
-    stored: NDArray[Any]
-    scale: float = 1.0
-    zero_point: int = 0
-
-    def chunks(self) -> Iterator[NDArray[np.float64]]:
-        for start in range(0, len(self.stored), _CHUNK):
-            yield (self.stored[start : start + _CHUNK].astype(np.float64) - self.zero_point) / self.scale
-
-
 def open_values(dumps: list[Dump], layer: Layer, side: str) -> Values:
     """Memory-maps the layer's dump, out of those with its data id. `side` is `float` or `fixed`."""
     dump = _choose(dumps, layer, side)
     if layer.is_global_pooling and dump.sizes[-3] > 1:
-        raise UnusableDumpError("TIDL dumps only the first channel of a global pooling")
+        raise NotComparableError("TIDL dumps only the first channel of a global pooling")
     try:
         size = dump.path.stat().st_size
         dtype = _dtype(dump, layer, side, size)
         if not size or size != dump.elements * dtype.itemsize:
-            raise UnusableDumpError(f"{side} dump has {size:,} bytes, not {dump.elements * dtype.itemsize:,}")
+            raise NotComparableError(f"{side} dump has {size:,} bytes, not {dump.elements * dtype.itemsize:,}")
         stored = np.memmap(dump.path, dtype=dtype, mode="r")
     except OSError as error:
-        raise UnusableDumpError(f"{side} dump cannot be read: {error.strerror}") from error
+        raise NotComparableError(f"{side} dump cannot be read: {error.strerror}") from error
     if dtype.kind == "f":
         return Values(stored)
     if not layer.scale:
-        raise UnusableDumpError("its scale is unknown; add the graph file, or dump with debug_level 4")
+        raise NotComparableError("its scale is unknown; add the graph file, or dump with debug_level 4")
     return Values(stored, layer.scale, layer.zero_point or 0)
 
 
 def _choose(dumps: list[Dump], layer: Layer, side: str) -> Dump:
     dumps = [dump for dump in dumps if dump.subgraph in (None, layer.subgraph)]
     if not dumps:
-        raise UnusableDumpError(f"no {side} dump")
+        raise NotComparableError(f"no {side} dump")
     if not (fitting := [dump for dump in dumps if dump.fits(layer)]):
-        raise UnusableDumpError(
+        raise NotComparableError(
             f"{side} dump is named for {dumps[0].elements:,} values, not {layer.out_shape.elements:,}"
         )
     best = [dump for dump in fitting if dump.is_float] or fitting
     if len(best) > 1:
-        raise UnusableDumpError(f"{len(best)} {side} dumps fit it, of several runs or cores")
+        raise NotComparableError(f"{len(best)} {side} dumps fit it, of several runs or cores")
     return best[0]
 
 
@@ -113,13 +99,13 @@ def _dtype(dump: Dump, layer: Layer, side: str, size: int) -> np.dtype[Any]:
     own = layer.element_type if layer.bits in (8, 16, 32, 64) else None
     if own in ("int32", "uint32"):
         # TIDL copies 4-byte values unconverted, and nothing tells their type in the float build.
-        raise UnusableDumpError("32-bit integers are not compared")
+        raise NotComparableError("32-bit integers are not compared")
     if own in ("int64", "uint64") or layer.element_type == "bool":
-        raise UnusableDumpError("TIDL writes no real values for 64-bit integers and booleans")
+        raise NotComparableError("TIDL writes no real values for 64-bit integers and booleans")
     if dump.is_float or side == "float":
         return np.dtype("<f4")
     if own is None and size != dump.elements * 4:
-        raise UnusableDumpError("its element type is unknown; add the graph file, or dump with debug_level 4")
+        raise NotComparableError("its element type is unknown; add the graph file, or dump with debug_level 4")
     return np.dtype(own or "float32").newbyteorder("<")
 
 

@@ -10,7 +10,8 @@ from pathlib import Path
 from tidl_logparse.errors import ReadError
 from tidl_logparse.network.layer import Layer
 from tidl_logparse.network.network import Network, as_in_table
-from tidl_logparse.precision.dumps import Dump, UnusableDumpError
+from tidl_logparse.precision.dumps import Dump
+from tidl_logparse.precision.tensor_errors import NotComparableError
 from tidl_logparse.run import read
 
 NOT_IN_FLOAT = "the float build has no tensor of this name"
@@ -34,7 +35,7 @@ def float_network_near(folder: Path) -> Network | None:
 def twin_finder(
     fixed: Network, exact: Network | None, float_dumps: dict[int | None, list[Dump]]
 ) -> Callable[[Layer], Layer]:
-    """A function from a fixed-point layer to its float twin. It raises UnusableDumpError rather than guess."""
+    """A function from a fixed-point layer to its float twin. It raises NotComparableError rather than guess."""
     if exact and _is_named(fixed) and _is_named(exact) and _explains(exact, float_dumps):
         return _by_name(fixed, exact)
     same_ids = _explains(fixed, float_dumps) and not any(layer.is_barrier for layer in fixed.layers)
@@ -43,8 +44,8 @@ def twin_finder(
         if same_ids:
             return layer
         if not _is_named(fixed):
-            raise UnusableDumpError("the two builds number their tensors differently; add this build's layer_info.txt")
-        raise UnusableDumpError(
+            raise NotComparableError("the two builds number their tensors differently; add this build's layer_info.txt")
+        raise NotComparableError(
             "the two builds number their tensors differently; give the float build's layer_info.txt with --float-run"
         )
 
@@ -79,9 +80,9 @@ def _by_name(fixed: Network, exact: Network) -> Callable[[Layer], Layer]:
 
     def by_name(layer: Layer) -> Layer:
         if key(layer) not in twins:
-            raise UnusableDumpError("a barrier that TIDL inserted for a list" if layer.is_barrier else NOT_IN_FLOAT)
+            raise NotComparableError("a barrier that TIDL inserted for a list" if layer.is_barrier else NOT_IN_FLOAT)
         if any(count[key(layer)] > 1 for count in counts):
-            raise UnusableDumpError("several tensors have this name; add both builds' layer_info.txt")
+            raise NotComparableError("several tensors have this name; add both builds' layer_info.txt")
         return twins[key(layer)]
 
     return by_name

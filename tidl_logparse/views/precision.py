@@ -13,9 +13,10 @@ from tidl_logparse.network.network import Network
 from tidl_logparse.network.timing import how_to_get_times
 from tidl_logparse.precision.benefits import RISK, SEARCH, TRACES
 from tidl_logparse.precision.costs import Cost
+from tidl_logparse.precision.culprits import of_traces
 from tidl_logparse.precision.lists import as_typed, followers_by_reason, list_name, safe_names
 from tidl_logparse.precision.suggestion import Suggestion
-from tidl_logparse.precision.traces import ERRORS, culprits, layers_in
+from tidl_logparse.precision.tensor_errors import ERRORS, layers_in
 from tidl_logparse.precision.wide_layers import asked_for, meant_by, wide_layers
 from tidl_logparse.precision.widening import Barrier, Names, Plan, Rules, failing_layers, is_guessed
 from tidl_logparse.run import Run
@@ -180,7 +181,7 @@ def measured_error(run: Run, errors: pd.DataFrame) -> Page:
             layer.name or "",
             *(ERRORS[name].text(rows[layer][name]) for name in _ERRORS),
         )
-        for layer, *_ in culprits(network, errors)
+        for layer, *_ in of_traces(network, errors)
     ]
     table = Grid("rn" + "r" * len(_ERRORS), worst, ("layer", "name", *(ERRORS[name].heading for name in _ERRORS)))
     key = "In dB: the tensor's SQNR, what the layer loses against its input, and the SQNR that rounding alone allows."

@@ -27,6 +27,7 @@ _ACTIVATIONS = """
 _POOLINGS = {0: "TIDL_MaxPooling", 1: "TIDL_AveragePooling"}
 _TYPES_BEFORE_11_2_12 = 46
 _MOST_INPUTS = 24
+_ELTWISE_SUM = 1
 
 
 @dataclass
@@ -52,6 +53,7 @@ class NetLayer:
     fan_in: int | None = None
     """The input channels of a convolution, or the input size of an inner product."""
     pooling: str | None = None
+    is_sum: bool | None = None
     step: int | None = None
     est_time_us: float | None = None
     memory_space: str | None = None
@@ -114,6 +116,8 @@ def _layer(record: bytes, position: int, layout: Layout, types: list[str], activ
     elif kind == "Pooling":
         pooling, width, height, across, down = words(4, 5)
         layer.pooling, layer.kernel, layer.stride = _POOLINGS.get(pooling), (height, width), (down, across)
+    elif kind == "EltWise":
+        layer.is_sum = words(8) == (_ELTWISE_SUM,)
     elif kind == "InnerProduct" and layout.inner_product:
         [layer.fan_in] = words(layout.inner_product)
     return layer

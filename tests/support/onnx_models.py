@@ -1,0 +1,172 @@
+"""Networks of our own with seeded weights, for the real TIDL to compile. Frames are smooth random pictures."""
+
+import numpy as np
+import onnx
+from onnx import helper, numpy_helper
+
+
+class Builder:
+    """Each method adds nodes, and returns the name of their result."""
+
+    def __init__(self, shape, seed=0):
+        self.shape, self.random = shape, np.random.default_rng(seed)
+        self.nodes, self.constants, self.channels = [], [], {"image": shape[1]}
+
+    def constant(self, values, dtype=np.float32):
+        name = f"constant{len(self.constants)}"
+        self.constants.append(numpy_helper.from_array(np.asarray(values, dtype), name))
+        return name
+
+    def op(self, kind, *inputs, name=None, channels=None, **attributes):
+        name = name or f"{kind.lower()}{len(self.nodes)}"
+        self.nodes.append(helper.make_node(kind, inputs, [name], f"{name}_node", **attributes))
+        self.channels[name] = channels or self.channels[inputs[0]]
+        return name
+
+    def weights(self, *shape, fan_in):
+        return self.random.normal(0, (2 / fan_in) ** 0.5, shape)
+
+    def conv(self, x, channels, kernel=3, stride=1, groups=1, dilation=1, gains=1, name=None):
+        per_group = self.channels[x] // groups
+        weights = self.weights(channels, per_group, kernel, kernel, fan_in=per_group * kernel**2)
+        weights *= np.reshape(gains, (-1, 1, 1, 1))
+        parameters = self.constant(weights), self.constant(self.random.normal(0, 0.2, channels) * gains)
+        window = {"kernel_shape": [kernel] * 2, "strides": [stride] * 2, "dilations": [dilation] * 2}
+        padding = [dilation * (kernel // 2)] * 4
+        return self.op("Conv", x, *parameters, name=name, channels=channels, group=groups, pads=padding, **window)
+
+    def batch_norm(self, x):
+        count = self.channels[x]
+        figures = [self.random.uniform(low, high, count) for low, high in ((0.5, 1.5), (-0.5, 0.5)) * 2]
+        return self.op("BatchNormalization", x, *map(self.constant, (figures[0], figures[1], figures[3], figures[2])))
+
+    def relu(self, x, name=None):
+        return self.op("Relu", x, name=name)
+
+    def silu(self, x):
+        return self.op("Mul", x, self.op("Sigmoid", x))
+
+    def concat(self, *inputs, name=None):
+        return self.op("Concat", *inputs, axis=1, name=name, channels=sum(map(self.channels.get, inputs)))
+
+    def pool(self, kind, x, kernel, stride, padding=0):
+        more = {"count_include_pad": 1} if kind == "AveragePool" else {}
+        return self.op(kind, x, kernel_shape=[kernel] * 2, strides=[stride] * 2, pads=[padding] * 4, **more)
+
+    def resize(self, x, mode="nearest"):
+        if mode == "nearest":
+            how = {"coordinate_transformation_mode": "asymmetric", "nearest_mode": "floor"}
+        else:
+            how = {"coordinate_transformation_mode": "half_pixel"}
+        return self.op("Resize", x, "", self.constant([1, 1, 2, 2]), mode=mode, **how)
+
+    def dense(self, x, inputs, outputs, name=None):
+        weights, bias = self.weights(outputs, inputs, fan_in=inputs), self.random.normal(0, 0.2, outputs)
+        flat = self.op("Flatten", x, axis=1)
+        return self.op("Gemm", flat, self.constant(weights), self.constant(bias), transB=1, name=name)
+
+    def model(self, *outputs):
+        ends = [helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, None) for name in outputs]
+        image = helper.make_tensor_value_info("image", onnx.TensorProto.FLOAT, self.shape)
+        graph = helper.make_graph(self.nodes, "network", [image], ends, self.constants)
+        model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8)
+        return onnx.shape_inference.infer_shapes(model)
+
+
+def frames(shape, count, seed):
+    """Blotches of several sizes, normalised as photos usually are."""
+    random, (_, channels, height, width) = np.random.default_rng(seed), shape
+    pictures = random.normal(0, 0.4, (count, channels, 1, 1))
+    for size in (1, 2, 4, 8):
+        coarse = random.normal(0, 0.5, (count, channels, -(-height // size), -(-width // size)))
+        pictures = pictures + coarse.repeat(size, 2).repeat(size, 3)[:, :, :height, :width]
+    contrast = random.uniform(0.6, 1.2, (count, 1, 1, 1))
+    return np.clip(pictures * contrast, -2.1, 2.6).astype(np.float32)
+
+
+def yolo(size=96, width=16):
+    """SiLU, residual blocks, a pyramid of poolings, Resize, Concat and two heads."""
+    net = Builder((1, 3, size, size), seed=1)
+
+    def unit(x, channels, kernel=3, stride=1):
+        return net.silu(net.batch_norm(net.conv(x, channels, kernel, stride)))
+
+    def stage(x, channels):
+        left, right = unit(x, channels // 2, 1), unit(x, channels // 2, 1)
+        right = net.op("Add", right, unit(unit(right, channels // 2, 1), channels // 2))
+        return unit(net.concat(left, right), channels, 1)
+
+    x = stage(unit(unit("image", width, stride=2), 2 * width, stride=2), 2 * width)
+    fine = stage(unit(x, 4 * width, stride=2), 4 * width)
+    x = unit(stage(unit(fine, 8 * width, stride=2), 8 * width), 4 * width, 1)
+    pooled = net.pool("MaxPool", x, 3, 1, 1)
+    coarse = unit(net.concat(x, pooled, net.pool("MaxPool", pooled, 3, 1, 1)), 4 * width, 1)
+    fine = stage(net.concat(net.resize(coarse), fine), 4 * width)
+    coarse = stage(net.concat(unit(fine, 4 * width, stride=2), coarse), 8 * width)
+    return net.model(net.conv(fine, 24, 1, name="small_objects"), net.conv(coarse, 24, 1, name="large_objects"))
+
+
+def classifier():
+    """The sample. Training often leaves a few channels far wider than the rest, and one layer here has two such."""
+    net = Builder((1, 3, 16, 16), seed=4)
+    x = net.relu(net.conv("image", 8), "stem")
+    x = net.relu(net.conv(x, 16, stride=2), "down")
+    gains = np.where(np.arange(24) < 2, 24.0, 1.0)
+    y = net.relu(net.conv(x, 24, 1, gains=gains), "expand")
+    y = net.relu(net.conv(y, 24, groups=24, gains=1 / gains), "depthwise")
+    x = net.op("Add", x, net.conv(y, 16, 1, name="project"), name="join")
+    x = net.relu(net.conv(net.relu(net.conv(x, 24), "mix"), 32, stride=2), "head")
+    return net.model(net.dense(net.op("GlobalAveragePool", x, name="pool"), 32, 10, "logits"))
+
+
+def _between_convolutions(middle):
+    net = Builder((1, 3, 8, 8), seed=2)
+    return net.model(net.conv(middle(net, net.conv("image", 4, gains=1.5)), 2, 1, name="out"))
+
+
+def _transposed(net, x):
+    parameters = net.constant(net.weights(4, 4, 4, 4, fan_in=16)), net.constant(net.random.normal(0, 0.2, 4))
+    return net.op("ConvTranspose", x, *parameters, kernel_shape=[4, 4], strides=[2, 2], pads=[1] * 4)
+
+
+def _gelu(net, x):
+    error = net.op("Erf", net.op("Div", x, net.constant(2**0.5)))
+    return net.op("Mul", net.op("Mul", x, net.op("Add", error, net.constant(1))), net.constant(0.5))
+
+
+def _moved(net, x):
+    bounds = (net.constant([value], np.int64) for value in (1, 4, 1))
+    x = net.op("Transpose", net.op("Slice", x, *bounds, channels=3), perm=[0, 1, 3, 2])
+    return net.op("Reshape", x, net.constant([1, 3, 4, 16], np.int64))
+
+
+def _pooled_gemm():
+    net = Builder((1, 3, 8, 8), seed=2)
+    return net.model(net.dense(net.op("GlobalAveragePool", net.relu(net.conv("image", 12))), 12, 16, "out"))
+
+
+_MIDDLES = {
+    "grouped": lambda net, x: net.relu(net.conv(net.conv(x, 4, groups=4), 4, groups=2, dilation=2)),
+    "transposed": _transposed,
+    "clip": lambda net, x: net.op("Clip", net.conv(x, 4, gains=2), net.constant(0), net.constant(6)),
+    "batch-norm": lambda net, x: net.batch_norm(net.pool("MaxPool", x, 2, 2)),
+    "add": lambda net, x: net.relu(net.op("Add", x, net.conv(x, 4, gains=0.1))),
+    "mul": lambda net, x: net.op("Mul", x, net.conv(x, 4)),
+    "concat": lambda net, x: net.concat(x, net.relu(net.conv(x, 4, gains=0.3))),
+    "average": lambda net, x: net.pool("AveragePool", net.pool("AveragePool", x, 3, 1, 1), 2, 2),
+    "resize": lambda net, x: net.resize(net.resize(net.pool("MaxPool", x, 2, 2)), "linear"),
+    "matmul": lambda net, x: net.op("MatMul", x, net.constant(net.weights(8, 8, fan_in=8))),
+    "moves": _moved,
+    "sigmoid": lambda net, x: net.op("Sigmoid", x),
+    "silu": lambda net, x: net.silu(x),
+    "hard-swish": lambda net, x: net.op("HardSwish", x),
+    "hard-sigmoid": lambda net, x: net.op("HardSigmoid", x, alpha=1 / 6, beta=0.5),
+    "gelu": _gelu,
+    "leaky-relu": lambda net, x: net.op("LeakyRelu", x, alpha=0.1),
+    "tanh": lambda net, x: net.op("Tanh", x),
+}
+
+
+def tiny_networks():
+    """One for each kind of layer."""
+    return {"gemm": _pooled_gemm(), **{name: _between_convolutions(middle) for name, middle in _MIDDLES.items()}}

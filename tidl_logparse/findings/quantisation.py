@@ -1,0 +1,90 @@
+"""What a build's ranges and scales prove without any frame."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from math import log2
+from typing import TYPE_CHECKING
+
+from tidl_logparse.knowledge.catalogue import Finding
+from tidl_logparse.knowledge.layer_types import CONCAT, CONSTANT, DATA_CONVERT
+from tidl_logparse.network.layer import Layer
+from tidl_logparse.network.network import Network
+from tidl_logparse.wording import listed, span
+
+if TYPE_CHECKING:
+    from tidl_logparse.run import Run
+
+_FEWEST_BITS = 4
+_LEAST_CONTRAST = 0.2
+"""Of a range above 0, as a share of its upper end. Images in 0 to 255 need not reach black."""
+
+
+def input_ranges(network: Network) -> dict[Layer, tuple[float, float]]:
+    """By the layer that holds the range: the DataConvert behind an input, since an input's own is always 0 to 255."""
+    if not network.net_bins or not all(net.has_ranges for net in network.net_bins):
+        return {}
+    converts = (layer for layer in network.layers if layer.type == DATA_CONVERT and layer.subgraph == 0)
+    return {
+        layer: (layer.range_min or 0.0, layer.range_max or 0.0)
+        for layer in converts
+        if layer.bits in (8, 16) and any(producer.is_input for producer in layer.producers)
+    }
+
+
+def flaw_in_range(low: float, high: float) -> str | None:
+    if low == high:
+        return "which is empty, as when all calibration frames are blank"
+    if high < 0 or high - low < _LEAST_CONTRAST * high:
+        return "which lies wholly on one side of 0, as when the calibration frames are dark or nearly blank"
+    return None
+
+
+def calibration_input(run: Run) -> Iterator[Finding]:
+    for layer, (low, high) in input_ranges(run.network).items():
+        if flaw := flaw_in_range(low, high):
+            message = f"The input {layer.producers[0].name} was calibrated to {span(low, high)}, {flaw}"
+            yield Finding.of("calibration-input", message, layer)
+
+
+def drowned_input(layer: Layer) -> tuple[Layer, float] | None:
+    """The input of an Add or a Concat that keeps the fewest bits in the layer's output, if those are too few."""
+    if not (layer.type == CONCAT or layer.is_sum) or not layer.scale or layer.bits not in (8, 16):
+        return None
+    spans = {
+        source: source.range_max - min(source.range_min or 0, 0)
+        for source in layer.producers
+        if source.range_max is not None and source.type != CONSTANT
+    }
+    kept = {source: log2(width * layer.scale) for source, width in spans.items() if width > 0}
+    if len(kept) < 2 or min(kept.values()) > _FEWEST_BITS or max(kept.values()) < _FEWEST_BITS + 2:
+        return None
+    return min(kept.items(), key=lambda item: item[1])
+
+
+def drowned_inputs(run: Run) -> Iterator[Finding]:
+    for layer in run.network.layers:
+        if drowned := drowned_input(layer):
+            source, bits = drowned
+            where = f"the {'Concat' if layer.type == CONCAT else 'Add'} at layer {run.network.label(layer)}"
+            what = source.name or f"layer {run.network.label(source)}"
+            yield Finding.of("drowned-input", f"In {where}, {what} keeps about {max(bits, 0):.0f} bits", layer)
+
+
+def overshoot(layer: Layer) -> float | None:
+    """Where a Clip really clips, if that is well above its bound. Only the saturation of its type does the clipping."""
+    if layer.activation not in ("TIDL_Clip", "TIDL_RelU6") or not (layer.scale and layer.range_max and layer.bits):
+        return None
+    if layer.range_min or layer.type == CONSTANT or not (layer.element_type or "").startswith("uint"):
+        return None
+    limit = (2**layer.bits - 1 - (layer.zero_point or 0)) / layer.scale
+    return limit if limit > 1.5 * layer.range_max > 0 else None
+
+
+def clips_that_do_not_clip(run: Run) -> Iterator[Finding]:
+    if layers := [layer for layer in run.network.layers if overshoot(layer)]:
+        first = f"clips at {overshoot(layers[0]):.3g} and not at {layers[0].range_max:.3g}"
+        message = f"The Clip of layer {run.network.label(layers[0])} {first}"
+        if len(layers) > 1:
+            message += f"; likewise layer {listed(map(run.network.label, layers[1:]), 10)}"
+        yield Finding.of("clip-overshoots", message, layers[0], len(layers))

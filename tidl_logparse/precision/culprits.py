@@ -1,0 +1,92 @@
+"""The layers that cause a build's error, and each one's cause in words."""
+
+from typing import NamedTuple
+
+import pandas as pd
+
+from tidl_logparse import wording
+from tidl_logparse.findings.quantisation import drowned_input
+from tidl_logparse.knowledge.layer_types import WITH_WEIGHTS
+from tidl_logparse.network.layer import Layer
+from tidl_logparse.network.network import Network
+from tidl_logparse.precision.tensor_errors import layers_in, noise_ratio
+from tidl_logparse.tables.frames import rows_of
+from tidl_logparse.tables.schema import LAYER_IDENTITY, Column, Row
+
+SOUND_DB = 30
+"""With an output above this SQNR, a network has no culprits."""
+MOST_CULPRITS = 5
+_LEAST_SHARE = 0.05
+_WIDE_CHANNELS = 4
+COLUMNS = (
+    *LAYER_IDENTITY,
+    Column("cause", "text", "calibration, clipping, rounding, wide channels, weights or drowned input"),
+    Column("noise_share", "number", "the cause's share of the noise of all causes, from 0 to 1"),
+    Column("alone_sqnr_db", "number", "the outputs' SQNR if this were the only error; NA for traces"),
+    Column("reason", "text", "the cause in words"),
+)
+
+
+class Culprit(NamedTuple):
+    layer: Layer
+    cause: str
+    reason: str
+    noise: float
+    """Over the signal's power: at the outputs if it was simulated, and else in the layer's own tensor."""
+
+
+def clipping(layer: Layer, noise: float, saturated_share: float | None) -> Culprit:
+    how_many = f"{wording.share(saturated_share)} of its values" if saturated_share else "its largest values"
+    return Culprit(layer, "clipping", f"its calibrated range clips {how_many}, which 16 bits do not cure", noise)
+
+
+def rounding(layer: Layer, noise: float, errors: Row) -> Culprit:
+    """`errors` is the layer's row in a table of errors."""
+    if drowned := drowned_input(layer):
+        return drowning(layer, noise, *drowned)
+    limit = f"rounding alone limits it to {wording.decibels(errors['rounding_sqnr_db'])}"
+    if (spread := errors.get("channel_spread") or 1) >= _WIDE_CHANNELS:
+        return Culprit(
+            layer, "wide channels", f"a few channels are {spread:.0f}× as wide as the median, so {limit}", noise
+        )
+    return Culprit(layer, "rounding", limit, noise)
+
+
+def drowning(layer: Layer, noise: float, source: Layer, bits: float) -> Culprit:
+    reason = f"its input {source.name} keeps about {max(bits, 0):.0f} bits beside a far wider input"
+    return Culprit(layer, "drowned input", reason, noise)
+
+
+def in_errors(network: Network, errors: pd.DataFrame) -> list[Culprit]:
+    """Every layer that adds noise, the worst first. Dumps show only what each layer does to its own tensor."""
+    found = []
+    for layer, row in zip(layers_in(errors, network), rows_of(errors), strict=True):
+        if not (noise := row["noise_added"]) or noise < 0:
+            continue
+        by_rounding, by_clipping = (
+            0 if row.get(column) is None else noise_ratio(row[column])
+            for column in ("rounding_sqnr_db", "clipping_sqnr_db")
+        )
+        if by_clipping > max(by_rounding, noise / 4):
+            found.append(clipping(layer, noise, row["saturated_share"]))
+        elif by_rounding >= noise / 2 or (by_rounding and row["sqnr_lost_db"] is None):
+            found.append(rounding(layer, noise, row))
+        else:
+            loss = f"it loses {wording.decibels(row['sqnr_lost_db'])} against its input"
+            if layer.type in WITH_WEIGHTS and not layer.is_table_activation:
+                found.append(Culprit(layer, "weights", f"{loss}, probably through its weights", noise))
+            else:
+                found.append(Culprit(layer, "rounding", loss, noise))
+    return sorted(found, key=lambda culprit: -culprit.noise)
+
+
+def of_traces(network: Network, errors: pd.DataFrame) -> list[Culprit]:
+    figures = zip(layers_in(errors, network), errors["sqnr_db"].fillna(0), strict=True)
+    outputs = [ratio_db for layer, ratio_db in figures if any(reader.is_output for reader in layer.readers)]
+    return [] if min(outputs, default=0) >= SOUND_DB else notable(in_errors(network, errors))
+
+
+def notable(causes: list[Culprit]) -> list[Culprit]:
+    least = _LEAST_SHARE * sum(cause.noise for cause in causes)
+    worst = sorted(causes, key=lambda cause: -cause.noise)[:MOST_CULPRITS]
+    return [cause for cause in worst if cause.noise >= least]

@@ -1,0 +1,195 @@
+"""Folds a layer's nodes as TIDL does: a BatchNorm into the weights, and a ReLU or a Clip into the saturation."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property, partial
+from math import inf
+
+import numpy as np
+from onnx import NodeProto, helper
+
+from tidl_logparse.simulation.graph import Array, Graph, attribute
+
+MOVERS = frozenset({
+    "Identity", "Cast", "Dropout", "Reshape", "Flatten", "Squeeze", "Unsqueeze", "Transpose", "Slice", "Split", "Pad",
+    "Gather", "DepthToSpace", "SpaceToDepth", "MaxPool", "GlobalMaxPool", "ReduceMax", "ReduceMin", "Resize",
+    "Upsample",
+})  # fmt: skip
+"""Their results are in the steps of their input."""
+WEIGHTS, BIAS = "tidl-logparse weights", "tidl-logparse bias"
+UNBOUNDED = (-inf, inf)
+_CORES = ("Conv", "ConvTranspose", "Gemm", "MatMul")
+_Affine = tuple[Array, Array]
+"""A gain and an offset for each channel."""
+
+
+@dataclass(eq=False)
+class Linear:
+    """Weights and a bias, after folding."""
+
+    op: str
+    weights: Array
+    """A row for each output channel."""
+    bias: Array
+    lay_out: Callable[[Array], Array]
+    """From those rows to the shape that the node takes."""
+    groups: int = 1
+    is_transposed: bool = False
+    """Of a Gemm: whether the model stores a row for each output."""
+
+    @property
+    def is_convolution(self) -> bool:
+        return self.op in ("Conv", "ConvTranspose")
+
+    @cached_property
+    def row_tops(self) -> Array:
+        return np.asarray(np.abs(self.weights).max(axis=1))
+
+    @cached_property
+    def median(self) -> float:
+        return float(np.median(np.abs(self.weights)))
+
+    def inputs(self, weights: Array, bias: Array) -> dict[str, Array]:
+        return {WEIGHTS: self.lay_out(weights.astype(np.float32, copy=False)), BIAS: bias.astype(np.float32)}
+
+
+def fold_activation(nodes: list[NodeProto], graph: Graph) -> tuple[list[NodeProto], tuple[float, float]]:
+    """The nodes without their closing ReLU or Clip, and the bounds of that."""
+    nodes, (low, high) = list(nodes), UNBOUNDED
+    for position, node in reversed(list(enumerate(nodes))):
+        if node.op_type == "Relu":
+            low = max(low, 0)
+        elif node.op_type == "Clip" and all(not name or name in graph.constants for name in node.input[1:]):
+            given = {
+                bound: graph.constants.get(name) for bound, name in zip(("min", "max"), node.input[1:], strict=False)
+            }
+            least, most = (attribute(node, bound, given.get(bound)) for bound in ("min", "max"))
+            low = low if least is None else max(low, np.asarray(least).item())
+            high = high if most is None else min(high, np.asarray(most).item())
+        elif node.op_type in MOVERS:
+            continue
+        else:
+            break
+        nodes[position] = _skipped(node, graph)
+    return nodes, (low, high)
+
+
+def fold_linear(nodes: list[NodeProto], graph: Graph) -> tuple[list[NodeProto], Linear] | None:
+    """For a convolution or an inner product with constant weights. The new nodes read WEIGHTS and BIAS."""
+    cores = [position for position, node in enumerate(nodes) if node.op_type in _CORES]
+    if len(cores) != 1 or (linear := _linear(nodes[cores[0]], graph)) is None:
+        return None
+    before, core, after = nodes[: cores[0]], nodes[cores[0]], nodes[cores[0] + 1 :]
+    axis = -1 if core.op_type == "MatMul" else 1
+    for position, node in enumerate(after):
+        if (affine := _affine(node, axis, graph)) is None:
+            break
+        gain, offset = affine
+        linear.weights, linear.bias = linear.weights * gain[:, None], linear.bias * gain + offset
+        after[position] = _skipped(node, graph)
+    for position, node in reversed(list(enumerate(before))):
+        if core.op_type != "Conv" or linear.groups > 1 or (affine := _affine(node, 1, graph)) is None:
+            break
+        gain, offset = (np.repeat(vector, linear.weights.shape[1] // len(vector)) for vector in affine)
+        linear.weights, linear.bias = linear.weights * gain, linear.bias + linear.weights @ offset
+        before[position] = _skipped(node, graph)
+    if any(node.op_type not in MOVERS for node in (*before, *after)):
+        return None
+    return [*before, *_with_inputs(core), *after], linear
+
+
+def fold_batch_norm(nodes: list[NodeProto], graph: Graph) -> tuple[list[NodeProto], Linear] | None:
+    """For a layer that only scales and shifts each channel."""
+    gain, offset = np.ones(1, np.float32), np.zeros(1, np.float32)
+    for node in nodes:
+        if node.op_type not in ("Identity", "Cast"):
+            if (affine := _affine(node, 1, graph)) is None:
+                return None
+            gain, offset = gain * affine[0], offset * affine[0] + affine[1]
+    if not nodes:
+        return None
+    source, target = _variable_input(nodes[0], graph), nodes[-1].output[0]
+    gain, offset = np.broadcast_arrays(gain, offset)
+    shape = f"{target} shape"
+    graph.constants[shape] = np.array([-1] + [1] * max(graph.rank(target) - 2, 0), np.int64)
+    folded = [
+        helper.make_node("Reshape", [WEIGHTS, shape], ["gain"]),
+        helper.make_node("Reshape", [BIAS, shape], ["offset"]),
+        helper.make_node("Mul", [source, "gain"], ["scaled"]),
+        helper.make_node("Add", ["scaled", "offset"], [target]),
+    ]
+    return folded, Linear("BatchNormalization", gain[:, None], offset, lambda rows: rows)
+
+
+def _linear(node: NodeProto, graph: Graph) -> Linear | None:
+    parameters = [name for name in node.input[1:] if name]
+    if node.input[0] in graph.constants or not graph.constants.keys() >= set(parameters):
+        return None
+    stored, *bias = (graph.constants[name].astype(np.float32, copy=False) for name in parameters)
+    groups, op = attribute(node, "group", 1), node.op_type
+    if op == "Conv":
+        rows, lay_out = stored.reshape(len(stored), -1), partial(_reshaped, stored.shape)
+    elif op == "ConvTranspose":
+        by_output = stored.reshape(groups, len(stored) // groups, stored.shape[1], -1).swapaxes(1, 2)
+        rows, lay_out = (
+            by_output.reshape(groups * stored.shape[1], -1),
+            partial(_by_input, by_output.shape, stored.shape),
+        )
+    elif stored.ndim != 2 or attribute(node, "transA"):
+        return None
+    else:
+        rows = (stored if attribute(node, "transB") else stored.T) * np.float32(attribute(node, "alpha", 1))
+        lay_out = partial(_reshaped, rows.shape)
+    offset = bias[0].ravel() * np.float32(attribute(node, "beta", 1)) if bias else np.zeros(1, np.float32)
+    if len(offset) not in (1, len(rows)):
+        return None
+    offset = np.broadcast_to(offset, len(rows))
+    return Linear(op, np.ascontiguousarray(rows), offset, lay_out, groups, bool(attribute(node, "transB")))
+
+
+def _reshaped(shape: tuple[int, ...], rows: Array) -> Array:
+    return rows.reshape(shape)
+
+
+def _by_input(by_output: tuple[int, ...], shape: tuple[int, ...], rows: Array) -> Array:
+    return rows.reshape(by_output).swapaxes(1, 2).reshape(shape)
+
+
+def _with_inputs(core: NodeProto) -> list[NodeProto]:
+    inputs = [core.input[0], WEIGHTS, BIAS]
+    if core.op_type == "Gemm":
+        return [helper.make_node("Gemm", inputs, core.output, transB=1)]
+    if core.op_type == "MatMul":
+        return [
+            helper.make_node("Transpose", [WEIGHTS], [f"{WEIGHTS} by input"]),
+            helper.make_node("MatMul", [core.input[0], f"{WEIGHTS} by input"], [f"{WEIGHTS} applied"]),
+            helper.make_node("Add", [f"{WEIGHTS} applied", BIAS], core.output),
+        ]
+    convolution = helper.make_node(core.op_type, inputs, core.output)
+    convolution.attribute.extend(core.attribute)
+    return [convolution]
+
+
+def _affine(node: NodeProto, axis: int, graph: Graph) -> _Affine | None:
+    constants = [graph.constants[name].astype(np.float32) for name in node.input if name in graph.constants]
+    if node.op_type == "BatchNormalization" and len(constants) == 4 and axis == 1:
+        scale, bias, mean, variance = constants
+        gain = scale / np.sqrt(variance + np.float32(attribute(node, "epsilon", 1e-5)))
+        return gain, bias - mean * gain
+    if node.op_type not in ("Add", "Sub", "Mul", "Div") or len(constants) != 1:
+        return None
+    vector = constants[0].ravel()
+    shape = (1,) * (graph.rank(node.output[0]) - constants[0].ndim) + constants[0].shape
+    if shape[axis % len(shape)] != len(vector) or (node.op_type in ("Sub", "Div") and node.input[0] in graph.constants):
+        return None
+    if node.op_type in ("Add", "Sub"):
+        return np.ones_like(vector), vector if node.op_type == "Add" else -vector
+    return vector if node.op_type == "Mul" else 1 / vector, np.zeros_like(vector)
+
+
+def _variable_input(node: NodeProto, graph: Graph) -> str:
+    return next(str(name) for name in node.input if name not in graph.constants)
+
+
+def _skipped(node: NodeProto, graph: Graph) -> NodeProto:
+    return helper.make_node("Identity", [_variable_input(node, graph)], node.output[:1])

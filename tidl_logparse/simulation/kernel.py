@@ -1,0 +1,150 @@
+"""A step in fixed point: the format of its tensor, and the arithmetic that leads there.
+
+Tensors are held as float32 arrays of whole steps, less the zero point, so that padding is always 0.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from math import ceil, floor, log2, prod
+from typing import Any
+
+import numpy as np
+
+from tidl_logparse.knowledge.layer_types import CONCAT, ELTWISE, POOLING
+from tidl_logparse.precision.number_format import NumberFormat
+from tidl_logparse.simulation.folding import UNBOUNDED, Linear
+from tidl_logparse.simulation.graph import Array
+from tidl_logparse.simulation.recipe import Recipe
+from tidl_logparse.simulation.steps import Kind, Step
+
+Range = tuple[float, float]
+
+
+@dataclass(frozen=True)
+class Kernel:
+    """The output is `floor(operation(gains × (inputs + shifts)) × gain + offset)`, saturated."""
+
+    format: NumberFormat | None = None
+    """None for real values, which are not rounded."""
+    input_gains: Sequence[float] = ()
+    input_shifts: Sequence[float] = ()
+    parameters: Mapping[str, Array] = field(default_factory=dict)
+    gain: float = 1
+    offset: float = 0.5
+
+    @property
+    def scale(self) -> float:
+        return self.format.scale if self.format else 1
+
+    def unrounded(self, step: Step, inputs: Sequence[Array]) -> Array:
+        """A new array, in steps."""
+        feeds = dict(zip(step.inputs, inputs, strict=True))
+        for name, shift in zip(step.inputs, self.input_shifts, strict=False):
+            feeds[name] = feeds[name] + np.float32(shift)
+        for name, gain in zip(step.inputs, self.input_gains, strict=False):
+            if gain != 1:
+                feeds[name] = feeds[name] * np.float32(gain)
+        values = step.operation({**feeds, **self.parameters})
+        if self.format is None:
+            return values
+        values = values.astype(np.float32, copy=not step.operation.nodes)
+        if self.gain != 1:
+            values *= np.float32(self.gain)
+        return values
+
+    def __call__(self, step: Step, inputs: Sequence[Array]) -> Array:
+        values = self.unrounded(step, inputs)
+        if self.format is None:
+            return values if step.bounds == UNBOUNDED else np.clip(values, *step.bounds)
+        values += np.float32(self.offset)
+        np.floor(values, out=values)
+        return np.clip(values, *self.format.limits, out=values)
+
+
+def exact_kernel(step: Step) -> Kernel:
+    return Kernel(parameters=step.linear.inputs(step.linear.weights, step.linear.bias) if step.linear else {})
+
+
+@dataclass(frozen=True)
+class Site:
+    """All that a rule may look at."""
+
+    step: Step
+    recipe: Recipe
+    inputs: list[NumberFormat]
+    """A float input has a scale of 1."""
+    range: Range
+    bits: int
+    """Of the output."""
+    computing_bits: int
+    """The widest of its inputs, weights and output."""
+    bias: Array
+    """After bias calibration."""
+
+    @property
+    def reach(self) -> float:
+        return max(abs(self.range[0]), abs(self.range[1]))
+
+    @property
+    def linear(self) -> Linear:
+        assert self.step.linear
+        return self.step.linear
+
+    @property
+    def product_scale(self) -> float:
+        scales = {name: number_format.scale for name, number_format in zip(self.step.inputs, self.inputs, strict=True)}
+        factors = [scales.get(name, self.inputs[0].scale) for name in self.step.work[0].input]
+        return single(prod(factors))
+
+    @property
+    def is_signed(self) -> bool:
+        """A ReLU is only the saturation of an unsigned type."""
+        step = self.step
+        if step.bounds[0] >= 0 or step.activation == "Sigmoid":
+            return False
+        if step.type in (ELTWISE, CONCAT, POOLING) or step.kind is Kind.CONVERT:
+            return any(number_format.is_signed for number_format in self.inputs)
+        return step.kind is not Kind.CONSTANT or self.range[0] < 0
+
+
+def in_float(site: Site, output: NumberFormat) -> Kernel:
+    """From the inputs' real values."""
+    return Kernel(output, [1 / number_format.scale for number_format in site.inputs], gain=output.scale)
+
+
+def rescaled(site: Site, output: NumberFormat) -> Kernel:
+    return Kernel(output, gain=output.scale / site.inputs[0].scale if site.inputs else output.scale)
+
+
+def single(number: float) -> float:
+    """TIDL computes its scales in float32, and whether a Clip clips can hang on the last digit."""
+    return float(np.float32(min(number, np.finfo(np.float32).max)))
+
+
+def away(values: Any) -> Any:
+    """Rounds halves away from zero."""
+    return np.trunc(values + np.copysign(np.float32(0.5), values))
+
+
+def as_integers(values: Array, bits: int) -> Array:
+    return np.asarray(np.clip(away(values), -(2 ** (bits - 1)), 2 ** (bits - 1) - 1))
+
+
+def power_above(number: float) -> float:
+    return float(2.0 ** ceil(log2(number)))
+
+
+def power_below(number: float) -> float:
+    return float(2.0 ** floor(log2(number)))
+
+
+def byte_multiplier(ratio: float) -> float:
+    """The matrix unit multiplies by a byte and shifts. This takes a byte from 128 to 255."""
+    shifted = power_below(255 / ratio)
+    return float(away(ratio * shifted) / shifted)
+
+
+def nearest_multipliers(ratios: Any) -> Array:
+    """The best that a byte and a shift can do for each ratio: its first eight binary digits."""
+    mantissas, exponents = np.frexp(np.asarray(ratios, np.float64))
+    return np.asarray(np.ldexp(np.rint(mantissas * 256) / 256, exponents))
