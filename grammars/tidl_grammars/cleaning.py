@@ -45,9 +45,12 @@ def plain_lines(text: str) -> str:
 
 
 def without_colours(text: str) -> str:
-    text = _COLOUR.sub("", text) if "\x1b" in text else text
-    # Only its tabs show where the prefix of `gh` ends.
-    return without_prefixes(text).replace("\t", " ") if "\t" in text else text
+    if "\x1b" in text:
+        text = _COLOUR.sub("", text)
+    if "\t" in text:
+        # Only its tabs show where the prefix of `gh` ends.
+        text = without_prefixes(text).replace("\t", " ")
+    return text
 
 
 def without_prefixes(text: str) -> str:

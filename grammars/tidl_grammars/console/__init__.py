@@ -43,7 +43,8 @@ _LINE_STARTS = re.compile(
 
 def _before_a_line_start(found: pp.ParseResults) -> list[UnknownPrefix]:
     start = _LINE_STARTS.search(found[0], 0, 500)
-    return [UnknownPrefix(text)] if start and (text := found[0][: start.start()].strip()) else []
+    prefix = found[0][: start.start()].strip() if start else ""
+    return [UnknownPrefix(prefix)] if prefix else []
 
 
 BLOCKS = (
@@ -104,7 +105,8 @@ def log_parser(find_message: Search) -> Router:
 
 def parse_log(parser: Router, source: str, text: str) -> tuple[str, list[Entry[object]]]:
     """The text without decoration, and its records. Most logs have no prefixes, so they are sought once one is met."""
-    text, entries = without_colours(text), []
+    text = without_colours(text)
+    entries = []
     for entry in parser.parse(source, text):
         if entry.record is _PREFIXED:
             text = without_prefixes(text)
@@ -114,5 +116,6 @@ def parse_log(parser: Router, source: str, text: str) -> tuple[str, list[Entry[o
     # Buffering glues other text to the start of a line too, but never to many lines in a row.
     suspects = select(entries, UnknownPrefix)
     prefixed = (entry for entry in suspects[:_MOST_PREFIXES_TRIED] if begins_many_lines(entry.record.text, text))
-    entries = [entry for entry in entries if type(entry.record) is not UnknownPrefix] if suspects else entries
+    if suspects:
+        entries = [entry for entry in entries if type(entry.record) is not UnknownPrefix]
     return text, [*entries, *islice(prefixed, 1)]

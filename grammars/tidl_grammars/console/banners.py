@@ -74,13 +74,16 @@ def _after(text: str) -> pp.ParserElement:
     return pp.Regex(f".*?{text}").suppress()
 
 
+def _iteration(_text: str, _at: int, found: pp.ParseResults) -> Banner:
+    number, total = found[0].groups()
+    return Banner(Mark.ITERATION, int(number), int(total) if total else None)
+
+
 number = integer("number")
 subgraph = pp.Opt(_after("subgraph_(?=[0-9])") + number)
 command = pp.Opt(pp.FollowedBy(_after("_autoMixedPrecArtifacts")) + pp.Regex(".")("search")) + subgraph
 # Buffering can cut this banner in two, so either half is taken.
-iteration = pp.Regex(r".*?\[(\d{1,9})(?!\d)(?: */ *(\d{1,9}) *\])?", as_match=True).set_parse_action(
-    lambda _text, _at, found: Banner(Mark.ITERATION, int(found[0][1]), found[0][2] and int(found[0][2]))
-)
+iteration = pp.Regex(r".*?\[(\d{1,9})(?!\d)(?: */ *(\d{1,9}) *\])?", as_match=True).set_parse_action(_iteration)
 old_iteration = _after("number") + integer.copy().add_parse_action(lambda found: found[0] + 1)("number")
 frame = _after("ndex") + number
 

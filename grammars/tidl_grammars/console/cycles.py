@@ -61,9 +61,12 @@ class ExecutionTime:
 
 
 def _rows(found: pp.ParseResults) -> CycleRows:
-    lines = ((offset, line.strip(" ,").split(",")) for offset, line in enumerate(found[0].split("\n")) if line.strip())
-    rows = ((offset, tuple(map(whole, cells))) for offset, cells in lines)
-    return CycleRows(tuple(CycleRow(offset, cells[0], cells[1], cells) for offset, cells in rows))
+    rows = []
+    for offset, line in enumerate(found[0].split("\n")):
+        if line.strip():
+            cells = tuple(map(whole, line.strip(" ,").split(",")))
+            rows.append(CycleRow(offset, cells[0], cells[1], cells))
+    return CycleRows(tuple(rows))
 
 
 _ROWS = run_of(rf"\d+(?:, *-?\d+){{5,40}},*{END_OF_LINE}")

@@ -27,10 +27,16 @@ class IoTensor(NamedTuple):
 
 def _tensor(_text: str, _at: int, found: pp.ParseResults) -> list[IoTensor]:
     direction, data_id, name, element_type_id, scale, zero_point, layout = found[0].groups()
-    return [IoTensor(
-        "input" if direction == "Input" else "output", whole(data_id), name, whole(element_type_id), finite(scale),
-        zero_point and whole(zero_point), layout and _LAYOUTS.get(whole(layout)),
-    )]  # fmt: skip
+    tensor = IoTensor(
+        direction="input" if direction == "Input" else "output",
+        data_id=whole(data_id),
+        name=name,
+        element_type_id=whole(element_type_id),
+        scale=finite(scale),
+        zero_point=whole(zero_point) if zero_point else None,
+        layout=_LAYOUTS.get(whole(layout)) if layout else None,
+    )
+    return [tensor]
 
 
 # One token, and not one per field, since each calibration iteration prints new scales.

@@ -72,11 +72,19 @@ def _layer_row(cells: pp.ParseResults) -> LayerRow:
     in_shape, out_shape = _numbers(cells["in_shape"]), _numbers(cells["out_shape"])
     if len(in_shape) != len(out_shape) or len(in_shape) == 5:
         raise ValueError("both shapes have four axes, or both have six")
+    macs = cells.get("macs") or cells.get("old_macs")
     return LayerRow(
-        int(cells["layer"]), cells["type"], cells.get("name", "").strip() if "macs" in cells else None,
-        int(cells["ins"]), int(cells["outs"]), _numbers(cells.get("inputs") or ""), int(cells["data_id"]),
-        in_shape, out_shape, int(macs) if (macs := cells.get("macs") or cells.get("old_macs")) else None,
-    )  # fmt: skip
+        layer=int(cells["layer"]),
+        layer_type=cells["type"],
+        name=cells.get("name", "").strip() if "macs" in cells else None,
+        input_count=int(cells["ins"]),
+        output_count=int(cells["outs"]),
+        inputs=_numbers(cells.get("inputs") or ""),
+        data_id=int(cells["data_id"]),
+        in_shape=in_shape,
+        out_shape=out_shape,
+        macs=int(macs) if macs else None,
+    )
 
 
 piped = partial(cell, end="|")
@@ -195,5 +203,6 @@ def _ascending_runs(block: LayerRows) -> Iterator[LayerRows]:
     if rows[-1].layer - rows[0].layer == len(rows) - 1:
         yield block
         return
-    starts = [0, *(at for at in range(1, len(rows)) if rows[at].layer <= rows[at - 1].layer), len(rows)]
-    yield from (LayerRows(rows[start:end], block.offsets[start:end]) for start, end in pairwise(starts))
+    restarts = [index for index in range(1, len(rows)) if rows[index].layer <= rows[index - 1].layer]
+    for start, end in pairwise([0, *restarts, len(rows)]):
+        yield LayerRows(rows[start:end], block.offsets[start:end])

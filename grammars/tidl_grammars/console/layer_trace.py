@@ -52,7 +52,10 @@ _STEP_LINES = (
 def _tensor_lines_and_last_step(text: str) -> str:
     tensors = _TENSOR_LINES.findall(text) if "." in text else []
     mark = text.rfind("Layer # -")
-    step = text[max(mark - 7, 0) : mark + 80].split("\n", maxsplit=1)[0].partition(" with")[0] if mark >= 0 else ""
+    step = ""
+    if mark >= 0:
+        line = text[max(mark - len("End of "), 0) : mark + 80].partition("\n")[0]
+        step = line.partition(" with")[0]
     return "\n".join([*tensors, step])
 
 

@@ -54,14 +54,34 @@ class MemoryTotal:
 
 
 def _size(found: pp.ParseResults) -> tuple[int, bool]:
-    return (whole(found["bytes"]), True) if "bytes" in found else (round(float(found["kilobytes"]) * 1024), False)
+    """The bytes, and whether they are exact."""
+    if "bytes" in found:
+        return whole(found["bytes"]), True
+    return round(float(found["kilobytes"]) * 1024), False
 
 
-def _memrec(text: str, at: int, found: pp.ParseResults) -> list[Memrec]:
-    allocated = found["pointer"].strip("0x") != "" if "pointer" in found else None
-    space = found.get("space") or SPACES.get(whole(found["space_number"]), found["space_number"])
-    described = space, found.get("attribute"), whole(found["alignment"]) if "alignment" in found else None
-    return [Memrec(text.count("\n", 0, at), whole(found["record"]), *described, *_size(found), allocated)]
+def _memrec(text: str, position: int, found: pp.ParseResults) -> list[Memrec]:
+    size_bytes, exact = _size(found)
+    memrec = Memrec(
+        offset=text.count("\n", 0, position),
+        record=whole(found["record"]),
+        memory_space=found.get("space") or SPACES.get(whole(found["space_number"]), found["space_number"]),
+        attribute=found.get("attribute"),
+        alignment_bytes=whole(found["alignment"]) if "alignment" in found else None,
+        size_bytes=size_bytes,
+        exact=exact,
+        allocated=found["pointer"].strip("0x") != "" if "pointer" in found else None,
+    )
+    return [memrec]
+
+
+def _table(row: pp.ParserElement) -> pp.ParserElement:
+    rows = pp.OneOrMore((cell("record") + row).set_parse_action(_memrec)) + pp.StringEnd()
+    return rows.set_parse_action(lambda found: MemrecRows(tuple(found)))
+
+
+def _without_addresses(text: str) -> str:
+    return _ADDRESS.sub("0x1", text)
 
 
 _SPACE = r"L1D|L2|L3/MSMC|DDR(?: Cacheable| Non-cacheable)?"
@@ -69,13 +89,11 @@ _KILOBYTES = r"\d{1,12}\.\d\d(?!\d)"
 
 space = cell("space", rf"{_SPACE}|[A-Za-z][\w/]*", end="")
 attribute = cell("attribute", "Scratch|Persistent", end="")
-kilobytes, size_bytes = cell("kilobytes", _KILOBYTES, end=""), cell("bytes", end="")
+kilobytes = cell("kilobytes", _KILOBYTES, end="")
+size_bytes = cell("bytes", end="")
 six_columns = cell("alignment") + kilobytes + comma + cell("pointer", "(?:0x)?[0-9a-f]+", end="")
 record_row = space + comma + attribute + comma + (six_columns | kilobytes | size_bytes)
 byte_row = cell("space_number") + cell("bytes") + pp.Regex(r"[\d.]+(?: 0x[0-9a-f]+)?")
-record_table, byte_table = (
-    pp.OneOrMore((cell("record") + row).set_parse_action(_memrec)) + pp.StringEnd() for row in (record_row, byte_row)
-)
 
 space_total = space + pp.Opt("(" + attribute + ")") + comma + kilobytes
 external_total = words("Total External Memory (") + space + words(") Size =") + cell("bytes")
@@ -87,13 +105,9 @@ _RECORD_ROW = rf"{_RECORD_START} *(?:\d+, *{_KILOBYTES} *, *(?:0x)?[0-9a-f]+|{_K
 _BYTE_ROW = rf"\d+, +\d+, +\d+, +\d+\.\d{{3}}(?: 0x[0-9a-f]+)?{END_OF_LINE}"
 _ADDRESS = re.compile(r"0x0*[1-9a-f][0-9a-f]*")
 
-for table in (record_table, byte_table):
-    table.set_parse_action(lambda found: MemrecRows(tuple(found)))
 total.set_parse_action(lambda found: MemoryTotal(found["space"], found.get("attribute"), *_size(found)))
 
-RECORD_TABLE, BYTE_TABLE = (
-    Grammar(run_of(rows), table, "memory table", lambda text: _ADDRESS.sub("0x1", text))
-    for rows, table in ((_RECORD_ROW, record_table), (_BYTE_ROW, byte_table))
-)
+RECORD_TABLE = Grammar(run_of(_RECORD_ROW), _table(record_row), "memory table", _without_addresses)
+BYTE_TABLE = Grammar(run_of(_BYTE_ROW), _table(byte_row), "memory table", _without_addresses)
 BROKEN_ROW = Grammar(r", (?:Scratch|Persistent) *,", pp.NoMatch(), "memory record")
 TOTAL = Grammar(rf"(?:{_SPACE})(?:\(\w+\))? *, *{_KILOBYTES}|Total External Memory.{{0,100}}", total, "memory total")

@@ -20,8 +20,8 @@ class Message:
     """Whether it is the exception that ends a Python traceback."""
 
 
-def _exception(text: str, at: int, found: pp.ParseResults) -> Below:
-    return Below(text.count("\n", 0, at), Message(found[0].strip(), raised=True))
+def _exception(text: str, position: int, found: pp.ParseResults) -> Below:
+    return Below(text.count("\n", 0, position), Message(found[0].strip(), raised=True))
 
 
 # Pastes lose their indentation, so the exception is known by its own shape.

@@ -69,8 +69,8 @@ _TABLE_ROW = r"\|[^\n]{0,4000}(?:(?<![| ]) *\n(?!\s*[-=|])[^\n]{0,4000}\| *(?=\n
 _CELLS = re.compile(r"(?s)\|([^|]*)\|([^|]*)\|(.*)\|\s*")
 
 
-def _table_row(text: str, at: int, found: pp.ParseResults) -> Below:
-    offset = text.count("\n", 0, at)
+def _table_row(text: str, position: int, found: pp.ParseResults) -> Below:
+    offset = text.count("\n", 0, position)
     if not (cells := _CELLS.fullmatch(found[0])):
         return Below(offset, Unreadable("row of the table of rejected nodes"))
     op, name, reason = (" ".join(cell.split()) for cell in cells.groups())

@@ -77,11 +77,9 @@ class Router:
     def parse(self, source: str, text: str) -> Iterator[Entry[object]]:
         parse_piece = lru_cache(CACHED_TEXTS)(self._parse_piece)
         essences = [str, *(grammar.essence for grammar in self._blocks), str]
-        skip_noise, cut, blocks = (
-            cast(_Matcher, self._noise.match),
-            cast(_Matcher, self._pieces.match),
-            len(self._blocks),
-        )
+        skip_noise = cast(_Matcher, self._noise.match)
+        cut = cast(_Matcher, self._pieces.match)
+        blocks = len(self._blocks)
         # Long blocks by their opening. To compare text is many times as fast as to match it again.
         repeats: dict[str, tuple[str, int, int, list[object]]] = {}
         end, line = 0, 1
@@ -93,8 +91,11 @@ class Router:
                 end = start + length
             else:
                 piece = cut(text, start)
-                group, content, end = piece.lastindex or 0, piece[0], piece.end()
-                records, newlines = parse_piece(group, essences[group](content)), content.count("\n")
+                group = piece.lastindex or 0
+                content = piece[0]
+                end = piece.end()
+                records = parse_piece(group, essences[group](content))
+                newlines = content.count("\n")
                 # The line after a block decides where it ends, and so has to repeat too.
                 if len(content) > _WORTH_REMEMBERING and group <= blocks and (following := _NEXT_LINE.match(text, end)):
                     if len(repeats) >= _REMEMBERED:
@@ -112,4 +113,7 @@ class Router:
     def _parse_line(self, text: str) -> list[object]:
         hits = [(hit.start(), grammar) for search, grammar in self._lines if (hit := search(text))]
         hits.sort(key=lambda hit: hit[0])
-        return [record for start, grammar in hits for record in grammar.parse(text if grammar.search else text[start:])]
+        records = []
+        for start, grammar in hits:
+            records += grammar.parse(text if grammar.search else text[start:])
+        return records

@@ -44,7 +44,7 @@ _DUMP_NAME = r"[A-Za-z][\w:]{0,80}(?: [A-Za-z]+){0,2}"
 
 version = pp.Regex(_COMPONENT) + bar + pp.Regex(r"[\w.+-]+") + bar
 option = (pp.Regex(_DUMP_NAME) + words("=") + rest_of_line).set_parse_action(
-    lambda text, at, found: Below(text.count("\n", 0, at), Option(found[0], found[1]))
+    lambda text, position, found: Below(text.count("\n", 0, position), Option(found[0], found[1]))
 )
 soc_folder = pp.Regex(r"/[a-z_]+/").suppress() + pp.Word(pp.alphanums)
 net_file = pp.Regex(r"TIDL [Nn]etwork [Ff]ile *:|InstCnt : *\d+").suppress() + pp.Regex(r".*\.bin")

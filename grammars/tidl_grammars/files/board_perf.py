@@ -15,7 +15,7 @@ _USED = ("layer", "layercycles", *DDR_COLUMNS)
 
 
 def _row(row: Row) -> CycleRows:
-    cells = tuple(row.whole(name) if name in row.cells or name not in DDR_COLUMNS else 0 for name in _USED)
+    cells = tuple(0 if name in DDR_COLUMNS and name not in row.cells else row.whole(name) for name in _USED)
     return CycleRows((CycleRow(0, cells[0], cells[1], cells),))
 
 

@@ -49,8 +49,9 @@ class GraphNode:
 
 def _node(found: pp.ParseResults) -> GraphNode:
     # padH/W and others occur on both sides of "Outputs:", with different meanings.
-    own, output = dict(_FIELD.findall(found["own"])), dict(_FIELD.findall(found.get("output", "")))
-    space = _SPACE.search(found["own"]) if output else None
+    parameters = dict(_FIELD.findall(found["parameters"]))
+    output = dict(_FIELD.findall(found.get("output", "")))
+    space = _SPACE.search(found["parameters"]) if output else None
     return GraphNode(
         position=found["position"],
         layer_type=found["type"],
@@ -61,12 +62,12 @@ def _node(found: pp.ParseResults) -> GraphNode:
         scale=finite(output.get("tensorScale", "nan")),
         zero_point=_optional_whole(output.get("tensorZeroPoint")),
         float_range=tuple(map(finite, _items(output.get("min/maxTensorValue")))),
-        weight_bits=_optional_whole(own.get("weightsElementSizeInBits")),
-        kernel=tuple(map(whole, _items(own.get("kernelH/W")))),
-        stride=tuple(map(whole, _items(own.get("strideH/W")))),
-        groups=_optional_whole(own.get("numGroups")),
-        activation=own.get("actType"),
-        pooling=own.get("poolingtype"),
+        weight_bits=_optional_whole(parameters.get("weightsElementSizeInBits")),
+        kernel=tuple(map(whole, _items(parameters.get("kernelH/W")))),
+        stride=tuple(map(whole, _items(parameters.get("strideH/W")))),
+        groups=_optional_whole(parameters.get("numGroups")),
+        activation=parameters.get("actType"),
+        pooling=parameters.get("poolingtype"),
         memory_space=space[1] if space else None,
     )
 
@@ -80,10 +81,10 @@ def _optional_whole(text: str | None) -> int | None:
 
 
 head = words("Layer") + integer("position") + words(":") + pp.Regex(r"\w+")("type") + pp.Regex(r'".*"')("name")
-own_fields = pp.Regex(r"(?s).*?(?=Outputs:|\Z)")("own")
+parameter_fields = pp.Regex(r"(?s).*?(?=Outputs:|\Z)")("parameters")
 output_fields = pp.Regex(r"(?s).*?(?=\[\d+\] numDim|\Z)")("output")
 first_output = words("Outputs:") + words("[") + integer("data_id") + words("]") + output_fields
-node = (head + own_fields + pp.Opt(first_output)).set_parse_action(_node)
+node = (head + parameter_fields + pp.Opt(first_output)).set_parse_action(_node)
 
 
 def _parse(text: str) -> Iterator[Below]:

@@ -48,9 +48,7 @@ class IoBin:
 def _parse(data: Bytes) -> list[object]:
     if data.size < 8 or not all(1 <= count <= 512 for count in data.unpack("2i", 0)):
         return []
-    sizes = sorted({release.io_size(cores) or 0 for release in RELEASES for cores in CORE_COUNTS} - {0})
-    merged = (size for size in sizes if size + 4 <= data.size and data.read(size, 4) == MERGED_MARK)
-    if (size := data.size if data.size in sizes else next(merged, None)) is None:
+    if (size := _io_size(data)) is None:
         return []
     fitting = [(release, cores) for release in RELEASES for cores in CORE_COUNTS if release.io_size(cores) == size]
     release, cores = fitting[0]
@@ -63,28 +61,48 @@ def _parse(data: Bytes) -> list[object]:
     return [IoBin(size, cores if tells_cores else None, tensors, is_merged=size < data.size)]
 
 
+def _io_size(data: Bytes) -> int | None:
+    """The known size that the file has or, in a merged file, that its first part has."""
+    sizes = sorted({release.io_size(cores) or 0 for release in RELEASES for cores in CORE_COUNTS} - {0})
+    if data.size in sizes:
+        return data.size
+    for size in sizes:
+        if size + 4 <= data.size and data.read(size, 4) == MERGED_MARK:
+            return size
+    return None
+
+
 def _tensors(data: Bytes, release: Release, cores: int) -> Iterator[IoBinTensor]:
     offset = 8 if release.number < (9,) else 24
-    all_slots = 32 * cores, (128 if release.number >= (9, 2) else 32) * cores
+    outputs_per_core = 128 if release.number >= (9, 2) else 32
+    all_slots = 32 * cores, outputs_per_core * cores
     for (direction, fields), count, slots in zip(_FIELDS.items(), data.unpack("2i", 0), all_slots, strict=True):
         check(count <= slots, f"it has more {direction}s than there is room for")
         arrays = {}
-        for name in (name for name in fields.split() if release.number >= _FIRST_IN.get(name, ())):
+        names = [name for name in fields.split() if release.number >= _FIRST_IN.get(name, ())]
+        for name in names:
             form, size = _FORMS.get(name, ("i", 4))
             arrays[name] = data.unpack(form * count, offset)
             offset += size * slots
-        yield from (_tensor(direction, {name: array[at] for name, array in arrays.items()}) for at in range(count))
+        for slot in range(count):
+            yield _tensor(direction, {name: array[slot] for name, array in arrays.items()})
 
 
-def _tensor(direction: str, own: dict[str, Any]) -> IoBinTensor:
-    shape = tuple(own[axis] for axis in ("n", "dim1", "dim2", "c", "h", "w") if axis in own)
-    check(min(shape) >= 1 and 0 <= own["type"] < ELEMENT_TYPE_COUNT, f"an {direction} has a wrong size or type")
+def _tensor(direction: str, fields: dict[str, Any]) -> IoBinTensor:
+    shape = tuple(fields[axis] for axis in ("n", "dim1", "dim2", "c", "h", "w") if axis in fields)
+    check(min(shape) >= 1 and 0 <= fields["type"] < ELEMENT_TYPE_COUNT, f"an {direction} has a wrong size or type")
     # What follows the name's end can hold the paths of the user who compiled it.
-    name = own["name"].partition(b"\0")[0].decode(errors="replace")
+    name = fields["name"].partition(b"\0")[0].decode(errors="replace")
     return IoBinTensor(
-        direction, name, own["data_id"], shape, own["type"], short_float(own["scale"]), own["zero_point"],
-        _LAYOUTS.get(own["layout"]),
-    )  # fmt: skip
+        direction=direction,
+        name=name,
+        data_id=fields["data_id"],
+        shape=shape,
+        element_type_id=fields["type"],
+        scale=short_float(fields["scale"]),
+        zero_point=fields["zero_point"],
+        layout=_LAYOUTS.get(fields["layout"]),
+    )
 
 
 FORMAT = BinaryFormat("io.bin", r"tidl_io_.*\.bin$", _parse)

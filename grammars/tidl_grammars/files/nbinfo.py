@@ -58,7 +58,8 @@ def _tensor(direction: str, fields: dict[str, str]) -> NbgTensor:
     scale, zero_point = None, None
     if "TF_ASYMM" in quantisation:
         step = float(fields["tf scale"])
-        scale, zero_point = 1 / step if step > 0 else None, whole(fields["tf zeropoint"])
+        scale = 1 / step if step > 0 else None
+        zero_point = whole(fields["tf zeropoint"])
     elif "FIXED_POINT" in quantisation and "fixed point pos" in fields:
         scale, zero_point = 2.0 ** whole(fields["fixed point pos"]), 0
     return NbgTensor(
@@ -75,17 +76,17 @@ def _tensor(direction: str, fields: dict[str, str]) -> NbgTensor:
 def _parse(text: str) -> Iterator[Below]:
     tensors: list[tuple[int, str, dict[str, str]]] = []
     section = ""
-    for found in parse_lines(line, enumerate(text.split("\n")), "nbinfo line"):
-        record = found.record
+    for placed in parse_lines(line, enumerate(text.split("\n")), "nbinfo line"):
+        record = placed.record
         if isinstance(record, _Title) and re.fullmatch(r"[A-Z][\w ]+ (Info|Table)", record.text):
             section = record.text
         elif isinstance(record, _TensorStart):
             section = "tensor"
-            tensors.append((found.offset, record.direction, {}))
+            tensors.append((placed.offset, record.direction, {}))
         elif isinstance(record, Option) and section == "tensor":
             tensors[-1][2].setdefault(record.name.lower(), record.value)
         elif isinstance(record, Option) and section.endswith("Info"):
-            yield found
+            yield placed
     for offset, direction, fields in tensors:
         try:
             yield Below(offset, _tensor(direction, fields))

@@ -1,7 +1,7 @@
 """The memory plan in net.bin: the network compiler's assumptions, its time for each layer, and each output's place."""
 
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from tidl_grammars.files.binary import Bytes, FailedCheckError, check
 from tidl_grammars.files.net_layers import NetLayer
@@ -33,18 +33,22 @@ def add_times(layers: list[NetLayer], plan: Bytes, layout: Layout) -> None:
     """The times are in milliseconds, and in execution order."""
     count = len(layers)
     starts = [layout.times] if layout.times else [plan.size - back for back in _TIMES_FROM_THE_END]
-    orders = {
-        start: plan.unpack(f"{count}i", start + layout.order_after_times) if layout.order_after_times else range(count)
-        for start in starts
-        if start % 8 == 0
-    }
+    orders: dict[int, Sequence[int]] = {}
+    for start in starts:
+        if start % 8 != 0:
+            continue
+        if layout.order_after_times:
+            orders[start] = plan.unpack(f"{count}i", start + layout.order_after_times)
+        else:
+            orders[start] = range(count)
     sound = [(start, order) for start, order in orders.items() if sorted(order) == list(range(count))]
     check(len(sound) == 1, "the execution order does not hold each layer once")
     [(start, order)] = sound
     times = plan.unpack(f"{count}d", start)
     check(any(times) and all(0 <= time < _LONGEST_MS for time in times), "the times are all 0, or absurd")
     for step, (position, time) in enumerate(zip(order, times, strict=True)):
-        layers[position].step, layers[position].est_time_us = step, round(time * 1000, 3)
+        layers[position].step = step
+        layers[position].est_time_us = round(time * 1000, 3)
 
 
 def add_placement(layers: list[NetLayer], plan: Bytes, buffers: Bytes | None, layout: Layout) -> None:
@@ -59,8 +63,8 @@ def add_placement(layers: list[NetLayer], plan: Bytes, buffers: Bytes | None, la
     else:
         return
     for layer in layers:
-        is_input = layer.layer_type == "TIDL_DataLayer"
-        if layer.data_id is not None and spaces.get(layer.data_id) not in ([2] if is_input else _SPACES):
+        valid_spaces = [2] if layer.layer_type == "TIDL_DataLayer" else _SPACES
+        if layer.data_id is not None and spaces.get(layer.data_id) not in valid_spaces:
             raise FailedCheckError(f"the output of layer {layer.number} has no valid place")
     for layer in layers:
         layer.memory_space = None if layer.data_id is None else _SPACES[spaces[layer.data_id]]

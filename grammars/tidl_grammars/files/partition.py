@@ -85,7 +85,7 @@ subgraph_field = (integer + words(":") + pp.Word(pp.alphas) + words("=") + rest_
 
 def _graphviz_info(text: str) -> Iterator[Below]:
     # A remark may go on over further lines.
-    lines = ((at, line) for at, line in enumerate(text.split("\n")) if line.lstrip()[:1].isdigit())
+    lines = ((offset, line) for offset, line in enumerate(text.split("\n")) if line.lstrip()[:1].isdigit())
     return parse_lines(runtime_node | node_count, lines, "graphvizInfo line")
 
 

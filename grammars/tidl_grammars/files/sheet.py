@@ -2,10 +2,9 @@
 
 import csv
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import dropwhile, takewhile
-from operator import not_
 from unicodedata import normalize
 
 from tidl_grammars.files.format import DamagedFileError
@@ -70,32 +69,29 @@ def read_sheet(
     signature: str,
     what: str,
     build: Callable[[Row], object],
-    other: Callable[[str], object | None] = lambda _: None,
+    read_other_line: Callable[[str], object | None] = lambda _: None,
 ) -> Iterator[Below]:
-    """`build` a record from each row below the header; `other` gets the lines that are not rows."""
-    found = re.search(signature, text)
-    if not found:
+    """`build` a record from each row below the header; `read_other_line` gets the lines that are not rows."""
+    match = re.search(signature, text)
+    if not match:
         raise DamagedFileError("it has no header")
-    lines, separator = text.split("\n"), found[found.lastindex or 1]
-    top = text.count("\n", 0, found.start())
+    lines = text.split("\n")
+    separator = match[match.lastindex or 1]
+    top = text.count("\n", 0, match.start())
     try:
         header, *rows = (_cells(line, separator) for line in lines[top:])
     except csv.Error as error:
         raise DamagedFileError(str(error)) from error
     columns = [normalize("NFKC", name).lower().replace(" ", "") for name in header]
-    is_row = [_is_row(cells) for cells in rows]
-    numbers = (cell for cells, wanted in zip(rows, is_row, strict=True) if wanted for cell in cells[: len(columns)])
-    decimal_mark = "," if any(re.fullmatch(r"-?\d+,(?!\d{3}$)\d+", cell) for cell in numbers) else "."
-    for offset, (cells, wanted) in enumerate(zip(rows, is_row, strict=True), top + 1):
+    decimal_mark = _decimal_mark(cells[: len(columns)] for cells in rows if _is_row(cells))
+    for offset, cells in enumerate(rows, top + 1):
         if cells == header or not cells:
             continue
         try:
-            if not wanted:
-                # A decimal comma may have split the line; what stands further off is a user's own note.
-                if record := other(",".join(takewhile(bool, dropwhile(not_, cells)))):
-                    yield Below(offset, record)
-                continue
-            yield Below(offset, build(Row(dict(zip(columns, cells, strict=False)), decimal_mark)))
+            if _is_row(cells):
+                yield Below(offset, build(Row(dict(zip(columns, cells, strict=False)), decimal_mark)))
+            elif record := read_other_line(_first_text(cells)):
+                yield Below(offset, record)
         except KeyError as error:
             yield Below(offset, Unreadable(f"{what} (it has no {error.args[0]})"))
         except ValueError as error:
@@ -111,7 +107,21 @@ def at_least_one(rows: Iterator[Below]) -> list[Below]:
 
 def _is_row(cells: list[str]) -> bool:
     """Other lines are titles, notes, and totals such as `name = value`."""
-    return "".join(cells[:1]).isdigit() or (sum(map(bool, cells)) > 2 and not any("=" in cell for cell in cells))
+    if cells and cells[0].isdigit():
+        return True
+    filled = [cell for cell in cells if cell]
+    return len(filled) > 2 and not any("=" in cell for cell in filled)
+
+
+def _decimal_mark(rows: Iterable[list[str]]) -> str:
+    has_commas = any(re.fullmatch(r"-?\d+,(?!\d{3}$)\d+", cell) for cells in rows for cell in cells)
+    return "," if has_commas else "."
+
+
+def _first_text(cells: list[str]) -> str:
+    """A decimal comma may have split the text over cells; what stands further off is a user's own note."""
+    from_the_text_on = dropwhile(lambda cell: not cell, cells)
+    return ",".join(takewhile(bool, from_the_text_on))
 
 
 def _cells(line: str, separator: str) -> list[str]:
