@@ -85,12 +85,13 @@ def _python(*, wheel_works: bool) -> Iterator[Check]:
     """Both matter only to TI's wheels, so a wheel that works has the last word."""
     fix = "TI's wheels install only on Python 3.10, or on 3.6 for release 8."
     yield _check("Python", sys.version_info[:2] == (3, 10), f"Python {platform.python_version()}", fix, "warning")
-    numpy, fix = _installed("numpy") or "0", "TI's wheels are built for numpy 1. Run pip install 'numpy<2'."
+    numpy = _installed("numpy") or "0"
+    fix = "TI's wheels are built for numpy 1. Run pip install 'numpy<2'."
     yield _check("numpy", int(numpy.split(".")[0]) < 2, f"numpy {numpy}", fix, "warning" if wheel_works else "failed")
 
 
 def _installed(package: str) -> str | None:
-    return next((found.version for found in metadata.distributions(name=package)), None)
+    return next((distribution.version for distribution in metadata.distributions(name=package)), None)
 
 
 def _text(path: Path) -> str:
@@ -98,8 +99,8 @@ def _text(path: Path) -> str:
 
 
 def _release(tools: Path) -> Version | None:
-    found = re.search(r"(\d\d)[_.](\d\d)[_.](\d\d)[_.](\d\d)", f"{_text(tools / 'version.yaml')} {tools}")
-    return tuple(map(int, found.groups())) if found else None
+    match = re.search(r"(\d\d)[_.](\d\d)[_.](\d\d)[_.](\d\d)", f"{_text(tools / 'version.yaml')} {tools}")
+    return tuple(map(int, match.groups())) if match else None
 
 
 def _tools(tools: Path | None, release: Version | None, runtime: str | None) -> Iterator[Check]:
@@ -107,27 +108,36 @@ def _tools(tools: Path | None, release: Version | None, runtime: str | None) -> 
         message = f"TIDL_TOOLS_PATH is {tools}, which is no folder" if tools else "TIDL_TOOLS_PATH is not set"
         yield Check("tools", "failed", message, "Export TIDL_TOOLS_PATH as the tidl_tools folder of your SoC.")
         return
-    message = f"The tools are in {tools}" + (
-        f", release {'_'.join(f'{part:02}' for part in release)}" if release else ""
-    )
+    message = f"The tools are in {tools}"
+    if release:
+        message += ", release " + "_".join(f"{part:02}" for part in release)
     fix = "TIDL puts this path into shell commands without quotes. Move the folder to a plain path."
     yield _check("tools", not re.search(r"""[\s;&|$`'"()<>*?]""", str(tools)), message, fix)
     choices = (_IMPORTERS[runtime],) if runtime else (*_IMPORTERS.values(), ("tidl_model_import.out",))
-    lacking = ([name for name in names if not os.access(tools / name, os.R_OK)] for names in choices)
-    missing = [
-        name for name in ("device_config.cfg", _RUNTIME_LIBRARY, *_PROGRAMS) if not os.access(tools / name, os.R_OK)
-    ]
-    missing += min(lacking, key=bool)
+    lacking_by_importer = [_unreadable(tools, names) for names in choices]
+    missing = _unreadable(tools, ("device_config.cfg", _RUNTIME_LIBRARY, *_PROGRAMS))
+    if all(lacking_by_importer):
+        missing += lacking_by_importer[0]
     message = f"The tools folder lacks {listed(missing)}" if missing else "The tools folder has the files of a compile"
     yield _check("files", not missing, message, _DOWNLOAD)
     if stuck := [name for name in _PROGRAMS if name not in missing and not os.access(tools / name, os.X_OK)]:
         yield Check("programs", "failed", f"TIDL cannot run {listed(stuck)}", "Run chmod +x on these files.")
-    folders = [Path(own) for own in os.environ.get("LD_LIBRARY_PATH", "").split(":") if own]
-    first = next((own for own in folders if os.access(own / _RUNTIME_LIBRARY, os.R_OK)), None)
-    message = f"{_RUNTIME_LIBRARY} comes from {first}" if first else f"LD_LIBRARY_PATH has no {_RUNTIME_LIBRARY}"
-    is_own = first and (first / _RUNTIME_LIBRARY).resolve() == (tools / _RUNTIME_LIBRARY).resolve()
-    yield _check("loader path", is_own, message, "Put the tools folder first in LD_LIBRARY_PATH.")
+    yield _loader_path(tools)
     yield _soc(tools)
+
+
+def _unreadable(folder: Path, names: tuple[str, ...]) -> list[str]:
+    return [name for name in names if not os.access(folder / name, os.R_OK)]
+
+
+def _loader_path(tools: Path) -> Check:
+    folders = [Path(folder) for folder in os.environ.get("LD_LIBRARY_PATH", "").split(":") if folder]
+    first = next((folder for folder in folders if os.access(folder / _RUNTIME_LIBRARY, os.R_OK)), None)
+    fix = "Put the tools folder first in LD_LIBRARY_PATH."
+    if first is None:
+        return Check("loader path", "failed", f"LD_LIBRARY_PATH has no {_RUNTIME_LIBRARY}", fix)
+    is_of_the_tools = (first / _RUNTIME_LIBRARY).resolve() == (tools / _RUNTIME_LIBRARY).resolve()
+    return _check("loader path", is_of_the_tools, f"{_RUNTIME_LIBRARY} comes from {first}", fix)
 
 
 def _soc(tools: Path) -> Check:
@@ -167,7 +177,9 @@ def _onnxruntime(release: Version | None, *, is_needed: bool) -> Check:
     version = _installed("onnxruntime_tidl") or version
     low, high = _WHEEL_RANGES.get(version, ((0,), (99,)))
     fits = release is None or low <= release <= high
-    message = f"onnxruntime {version} is TI's" + ", but is of another release than the tools" * (not fits)
+    message = f"onnxruntime {version} is TI's"
+    if not fits:
+        message += ", but is of another release than the tools"
     return _check("onnxruntime", fits, message, "Install the wheel that came with these tools.")
 
 
@@ -187,17 +199,14 @@ def _model(model: Model, release: Version | None) -> Iterator[Check]:
     yield _check("input sizes", are_fixed, message, "Export the model with fixed input sizes, batch included.")
     if model.format == "onnx":
         newest = max(_MODEL_LIMITS.values())
-        limits = [limit for first, limit in _MODEL_LIMITS.items() if first <= (release or (11, 0))][-1:] or [newest]
+        reached = [limit for first, limit in _MODEL_LIMITS.items() if first <= (release or (11, 0))]
+        limits = reached[-1] if reached else newest
         whose = "these tools take" if release else "releases 10.1 to 11.2.4 take"
-        for what, own, limit, most in zip(("opset", "IR version"), model.versions, limits[0], newest, strict=True):
-            message, fix = f"The model has {what} {own}, and {whose} up to {limit}", f"Export with a lower {what}."
-            yield _check(what, own <= limit, message, fix, "failed" if release or own > most else "warning")
+        for what, version, limit, most in zip(("opset", "IR version"), model.versions, limits, newest, strict=True):
+            message = f"The model has {what} {version}, and {whose} up to {limit}"
+            fix = f"Export with a lower {what}."
+            yield _check(what, version <= limit, message, fix, "failed" if release or version > most else "warning")
         count = sum(node.op in ("QuantizeLinear", "DequantizeLinear") for node in model.nodes)
         fix = "Set 'advanced_options:prequantized_model': 1, or each of these nodes splits the graph."
-        yield _check(
-            "Q/DQ nodes",
-            not count,
-            f"The model has {counted(count, 'Q or DQ node') if count else 'no Q or DQ node'}",
-            fix,
-            "warning",
-        )
+        message = f"The model has {counted(count, 'Q or DQ node') if count else 'no Q or DQ node'}"
+        yield _check("Q/DQ nodes", not count, message, fix, "warning")

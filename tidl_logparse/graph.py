@@ -85,9 +85,10 @@ class Structure:
 
     def shape_of(self, name: str) -> tuple[int | None, ...] | None:
         """A tensor's sizes, outermost first: in TIDL's network, else in the source model."""
-        layers, model = self._network.named(name), self._run.files.model
-        in_model = [tensor.dims for tensor in (model.record.tensors if model else ()) if tensor.name == name]
-        shapes = set([layer.out_shape.dims for layer in layers if layer.out_shape.dims] or in_model)
+        layers = self._network.named(name)
+        shapes: set[tuple[int | None, ...] | None] = {layer.out_shape.dims for layer in layers if layer.out_shape.dims}
+        if not shapes and (model := self._run.files.model):
+            shapes = {tensor.dims for tensor in model.record.tensors if tensor.name == name}
         if not (shapes or layers):
             raise CannotAnswerError(not_found("tensor", name, self._run.tensors["name"].dropna()))
         if len(shapes) > 1:
@@ -98,8 +99,8 @@ class Structure:
     def _tensors(self) -> pd.DataFrame:
         """TIDL's; or, if the run has none, those of the source model's main graph."""
         tensors = self._run.tensors
-        own = tensors[tensors["origin"] == "tidl"]
-        return tensors[tensors["model_graph"].fillna(0) == 0] if own.empty else own
+        of_tidl = tensors[tensors["origin"] == "tidl"]
+        return tensors[tensors["model_graph"].fillna(0) == 0] if of_tidl.empty else of_tidl
 
     def _rows(self, layers: Iterable[Layer]) -> pd.DataFrame:
         return rows_for(self._run, layers)

@@ -86,5 +86,6 @@ def refuse_to_overwrite(output: Path, paths: Sequence[Path | None], *runs: "Run 
     read = (parsed.file.path for run in runs if run for parsed in run.files.parsed)
     for path in (*filter(None, paths), *read):
         with suppress(OSError):
-            if os.path.samestat(os.fstat(0) if path == Path("-") else Path(path).stat(), output.stat()):
+            status = os.fstat(0) if path == Path("-") else Path(path).stat()
+            if os.path.samestat(status, output.stat()):
                 raise CannotAnswerError(f"{output} is an input of this command. Give -o another name.")

@@ -82,7 +82,7 @@ def check(
         print_json({"passed": passed, "gates": rows})
     else:
         print_page(gate_results(whole.files.name, list(by_run.values()), passed=passed), as_markdown=as_markdown)
-    raise Exit(int(not passed))
+    raise Exit(0 if passed else 1)
 
 
 def _baselines(path: Path, encoding: str, count: int) -> "list[Totals]":
@@ -96,5 +96,5 @@ def _baselines(path: Path, encoding: str, count: int) -> "list[Totals]":
     [place] = open_inputs(inputs([path]), encoding)
     if isinstance(place, File) and re.match(r'\s*\{\s*"', place.text(encoding, 1000)):
         return [saved_summary(place.text(encoding), place.source, count)] * count
-    found: list[Totals] = [totals_of(run) for run in runs_of(read_places([place], encoding), Assumptions())]
-    return found if len(found) == count else found[-1:] * count
+    totals: list[Totals] = [totals_of(run) for run in runs_of(read_places([place], encoding), Assumptions())]
+    return totals if len(totals) == count else totals[-1:] * count

@@ -22,7 +22,7 @@ from tidl_logparse.cli.arguments import (
     inputs,
     read_run,
     refuse_to_overwrite,
-)  # fmt: skip
+)
 from tidl_logparse.cli.terminal import console, least_width, note, print_json, print_page
 from tidl_logparse.views.page import Grid, Line, Page, page
 from tidl_logparse.wording import counted
@@ -55,7 +55,7 @@ def diff(
         print_json(facts | {name: rows_of(getattr(result, name)) for name in _DIFF_TABLES})
     else:
         print_page(changes(result, top), as_markdown=as_markdown)
-    raise Exit(int(exit_code and result.differs))
+    raise Exit(1 if exit_code and result.differs else 0)
 
 
 def compare(
@@ -99,7 +99,8 @@ def compare(
     else:
         spare = [column for column in LEAST_NEEDED if frame[column].notna().any()]
         pages = [runs_table(rows_of(frame), spare[:count]) for count in range(len(spare) + 1)]
-        print_page(next((own for own in pages if as_markdown or _fits(own)), pages[-1]), as_markdown=as_markdown)
+        fitting = (candidate for candidate in pages if as_markdown or _fits(candidate))
+        print_page(next(fitting, pages[-1]), as_markdown=as_markdown)
 
 
 def _fits(page: Page) -> bool:

@@ -72,13 +72,17 @@ def plot(
     if (upstream_of or downstream_of) and kind is not Kind.GRAPH:
         raise CannotAnswerError("Only `plot graph` takes --upstream-of and --downstream-of.")
     run = read_run(paths, encoding, bits, clock_mhz, soc)
-    other = read_run([baseline], encoding, bits, clock_mhz, soc) if baseline else None
-    refuse_to_overwrite(output, [*paths, baseline], run, other)
+    baseline_run = read_run([baseline], encoding, bits, clock_mhz, soc) if baseline else None
+    refuse_to_overwrite(output, [*paths, baseline], run, baseline_run)
     file_format = output.suffix[1:].lower()
     if kind is Kind.GRAPH:
         content = draw_graph(run, run.network.between(upstream_of or (), downstream_of or ()), file_format)
     else:
-        extras = {"errors": compare_traces(run, *traces, float_run)} if traces else {"baseline": other} if other else {}
+        extras: dict[str, object] = {}
+        if traces:
+            extras["errors"] = compare_traces(run, *traces, float_run)
+        elif baseline_run:
+            extras["baseline"] = baseline_run
         content = render(lambda ax: getattr(plots, kind.value)(run, ax=ax, **extras), file_format)
     with replacing(output) as draft:
         draft.write_bytes(content)
@@ -103,12 +107,12 @@ def report(
     if output.suffix.lower() not in (".html", ".htm"):
         raise CannotAnswerError(f"{output}: a report is saved as .html.")
     run = read_run(paths, encoding, bits, clock_mhz, soc)
-    other = read_run([baseline], encoding, bits, clock_mhz, soc) if baseline else None
-    refuse_to_overwrite(output, [*paths, baseline], run, other)
+    baseline_run = read_run([baseline], encoding, bits, clock_mhz, soc) if baseline else None
+    refuse_to_overwrite(output, [*paths, baseline], run, baseline_run)
     # Only now, since importing matplotlib turns on a cache of pyparsing's that slows our grammars down.
     from tidl_logparse.report.document import report_html
 
-    html = report_html(run, other)
+    html = report_html(run, baseline_run)
     with replacing(output) as draft:
         draft.write_text(html, encoding="utf-8")
     note(f"wrote {output}")

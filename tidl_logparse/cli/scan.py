@@ -48,10 +48,15 @@ def scan(
     with nullcontext() if progress.disable else progress:
         total = None if progress.disable else sum(1 for _ in batches.named_runs(roots, encoding))
         task = progress.add_task("runs", total=total)
+        processes = jobs or os.cpu_count() or 1
         tally = execution.scan(
-            roots, output, encoding, jobs or os.cpu_count() or 1, scheduler,
+            roots,
+            output,
+            encoding,
+            processes,
+            scheduler,
             lambda runs: progress.update(task, advance=runs, refresh=True),
-        )  # fmt: skip
+        )
     runs = tally.verdicts.total()
     if as_json:
         counts = {"verdicts": dict(tally.verdicts.most_common()), "causes": dict(tally.causes.most_common())}
@@ -62,14 +67,12 @@ def scan(
         for code, count in tally.causes.most_common()
     ]
     verdicts = Grid("rl", [(f"{count:,}", verdict) for verdict, count in tally.verdicts.most_common()])
+    errors = [(error,) for error in tally.errors]
     print_page(
         page(
             Line(f"{counted(runs, 'run')} in {output}"),
             ("Verdicts", [verdicts]),
             ("Causes", [Grid("rlw", causes, most=_COMMONEST, hint="see the `cause` column of `runs`")]),
-            (
-                "Unreadable",
-                [Grid("w", [(error,) for error in tally.errors], most=_COMMONEST, hint="see `error` in `runs`")],
-            ),
+            ("Unreadable", [Grid("w", errors, most=_COMMONEST, hint="see `error` in `runs`")]),
         )
     )

@@ -93,7 +93,9 @@ def print_table(frame: "pd.DataFrame", schema: Table, asked: list[str] | None, m
         print_grid(grid_of(frame, schema, asked), width if sys.stdout.isatty() else _UNLIMITED_CELLS)
         return
     filled = [name for name in frame.columns if frame[name].notna().any()]
-    preferred = [*["subgraph"] * ("subgraph" in filled and frame["subgraph"].nunique() > 1), *(schema.brief or filled)]
+    preferred = list(schema.brief or filled)
+    if "subgraph" in filled and frame["subgraph"].nunique() > 1:
+        preferred.insert(0, "subgraph")
     candidates = [name for name in dict.fromkeys([*preferred[:3], *mentioned, *preferred]) if name in filled]
     shown = candidates[:1]
     for name in candidates[1:]:
@@ -109,11 +111,14 @@ def grid_of(frame: "pd.DataFrame", schema: Table, names: list[str]) -> Grid:
     from tidl_logparse.tables.frames import rows_of
 
     numbers = {column.name for column in schema.columns if column.type in ("integer", "number")}
-    kinds = (
-        "r" if name in numbers else "n" if name in ("name", "source") else "w" if name in _WRAPPED else "l"
-        for name in names
-    )
+    layout = "".join("r" if name in numbers else _text_layout(name) for name in names)
     rows = [
         [dims(value) if name == "dims" else cell(value) for name, value in row.items()] for row in rows_of(frame[names])
     ]
-    return Grid("".join(kinds), rows, names)
+    return Grid(layout, rows, names)
+
+
+def _text_layout(column: str) -> str:
+    if column in ("name", "source"):
+        return "n"
+    return "w" if column in _WRAPPED else "l"

@@ -46,7 +46,8 @@ def diagnose(
         print_page(diagnosis(run, everything=everything))
         return
     verdict = {key: value for key, value in asdict(run.overview).items() if key.startswith(("verdict", "cause"))}
-    rejected = run.nodes[run.nodes["offloaded"].eq(False).fillna(False)][["node", "name", "op", "reason"]]
+    is_rejected = run.nodes["offloaded"].eq(False).fillna(False)
+    rejected = run.nodes[is_rejected][["node", "name", "op", "reason"]]
     print_json({**verdict, "findings": rows_of(run.findings), "rejected_nodes": rows_of(rejected)})
 
 
@@ -74,7 +75,7 @@ def advise(
             {
                 "advice": rows_of(advice.advise(run)),
                 "time_basis": times.basis if times.us else None,
-                "target": reach and reach._asdict(),
+                "target": reach._asdict() if reach else None,
             }
         )
     else:
@@ -95,4 +96,4 @@ def doctor(
         print_json({"passed": passed, "checks": [check._asdict() for check in checks]})
     else:
         print_page(machine_checks(checks))
-    raise Exit(int(not passed))
+    raise Exit(0 if passed else 1)

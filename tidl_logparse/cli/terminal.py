@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from typing import TextIO
 
 from rich.cells import cell_len
-from rich.console import Console, ConsoleOptions, RenderableType
+from rich.console import Console, ConsoleOptions, JustifyMethod, RenderableType
 from rich.measure import Measurement
 from rich.table import Column, Table
 from rich.text import Text
@@ -104,48 +104,48 @@ def print_page(page: Page, *, as_markdown: bool = False, after_another: bool = F
             for line in _draw(out, block, out.width - margin):
                 lines.append(Text.assemble(label, line) if margin else line)
                 label = Text(" " * margin)
-    _print_lines(out, [Text()] * after_another + lines)
+    if after_another:
+        lines.insert(0, Text())
+    _print_lines(out, lines)
 
 
 def print_grid(grid: Grid, width: int) -> None:
-    _print_lines(out := console(), _draw(out, grid, width))
+    out = console()
+    _print_lines(out, _draw(out, grid, width))
 
 
 def least_width(grid: Grid, flexible_cells: int = _LEAST_CELLS) -> int:
     """The width that a grid needs, if its names and wrapping texts get this many cells each."""
     columns = zip(*filter(None, (grid.header, *grid.rows[: grid.most])), strict=True)
-    widths = (max(cell_len(printable(text)) for text in column) for column in columns)
-    return (
-        sum(
-            _GAP + (min(own, flexible_cells) if kind in "nw" else own)
-            for kind, own in zip(grid.layout, widths, strict=False)
-        )
-        - _GAP
-    )
+    widths = []
+    for kind, column in zip(grid.layout, columns, strict=False):
+        widest = max(cell_len(printable(text)) for text in column)
+        widths.append(min(widest, flexible_cells) if kind in "nw" else widest)
+    return sum(widths) + _GAP * (len(widths) - 1)
 
 
 def _draw(out: Console, block: Block, width: int) -> list[Text]:
     if isinstance(block, Line):
         return _render(out, Text(printable(block.start), _STYLES[block.tone]), width)
     assert isinstance(block, Grid)
-    columns = (
-        Column(
-            Text(printable(title)), justify="right" if kind == "r" else "left", no_wrap=kind in "lr", overflow="fold"
-        )
-        for kind, title in zip(block.layout, block.header or [""] * len(block.layout), strict=True)
-    )
+    titles = block.header or [""] * len(block.layout)
+    columns = [_column(kind, title) for kind, title in zip(block.layout, titles, strict=True)]
     table = Table(
         *columns, box=None, padding=(0, _GAP, 0, 0), pad_edge=False, show_header=bool(block.header), header_style="dim"
     )
     for row in block.rows[: block.most]:
-        table.add_row(
-            *((_Name if kind == "n" else Text)(printable(text)) for kind, text in zip(block.layout, row, strict=True))
-        )
+        texts = zip(block.layout, map(printable, row), strict=True)
+        table.add_row(*(_Name(text) if kind == "n" else Text(text) for kind, text in texts))
     # A line that is too long is better than a number that is cut.
     lines = _render(out, table, max(width, least_width(block)))
     if hidden := len(block.rows) - table.row_count:
         lines += _draw(out, Line(f"… and {hidden:,} more; {block.hint}", "quiet"), width)
     return lines
+
+
+def _column(kind: str, title: str) -> Column:
+    justify: JustifyMethod = "right" if kind == "r" else "left"
+    return Column(Text(printable(title)), justify=justify, no_wrap=kind in "lr", overflow="fold")
 
 
 def _render(out: Console, renderable: RenderableType, width: int) -> list[Text]:

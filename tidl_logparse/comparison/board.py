@@ -32,16 +32,17 @@ def check_sdk(run: Run, sdk: str, soc_name: str | None) -> tuple[bool, str]:
     firmware = _firmware(sdk)
     whose = f"SDK {firmware.sdk}" if firmware.sdk else f"TIDL firmware {firmware.name}"
     fitting = [socs.named_by_user(soc_name)] if soc_name else run.network.target.socs
-    expected = {firmware.io_size(cores) for cores in {soc.built_for_cores for soc in fitting} or CORE_COUNTS}
+    core_counts = {soc.built_for_cores for soc in fitting} or CORE_COUNTS
+    expected = {firmware.io_size(cores) for cores in core_counts}
     sizes = [entry.record.size_bytes for entry in run.files.all(IoBin)]
     for net in run.network.net_bins:
         if net.stamp != firmware.stamp and (firmware.stamp or releases.with_stamp(net.stamp)):
             return False, f"{whose} will refuse net.bin, which is of {releases.describe_stamp(net.stamp)}."
     for size in sizes:
         if firmware.io_bytes and size not in expected:
-            wanted = " or ".join(f"{own:,}" for own in sorted(filter(None, expected)))
-            found = f"{size:,} bytes ({releases.describe_io_size(size)})"
-            return False, f"{whose} will refuse io.bin, which has {found}. The board expects {wanted} bytes."
+            wanted = " or ".join(f"{allowed:,}" for allowed in sorted(filter(None, expected)))
+            actual = f"{size:,} bytes ({releases.describe_io_size(size)})"
+            return False, f"{whose} will refuse io.bin, which has {actual}. The board expects {wanted} bytes."
     if not (run.network.net_bins and sizes) or missing_binaries(run) or broken_binaries(run):
         needed = "Add every subgraph's whole net.bin and io.bin."
         return False, f"Whether {whose} accepts the build cannot be told. {needed}"
@@ -69,9 +70,10 @@ def _firmware(sdk: str) -> Release:
     """From a version as TI writes it: an SDK's, such as 10.1 or 10_01_00_04, or a patch's, such as 11_00_08_00."""
     numbers = (*map(int, re.findall(r"[0-9]{1,4}", sdk)), 0, 0)[:3]
     series = [release for release in RELEASES if release.number[:2] == numbers[:2]]
+    # After a patch that changed the stamp, the stock firmware says nothing of a later patch.
+    is_patched = any(not release.sdk and release.number <= numbers for release in series)
     for release in series:
-        # After a patch that changed the stamp, the stock firmware says nothing of a later patch.
-        if release.number == numbers or (release.sdk and all(own.sdk or own.number > numbers for own in series)):
+        if release.number == numbers or (release.sdk and not is_patched):
             return release
     known = ", ".join(release.sdk or release.name for release in RELEASES)
     raise CannotAnswerError(f"We do not know what SDK {sdk!r} checks. The known releases are {known}.")

@@ -141,8 +141,9 @@ def diff(a: RunOrPath, b: RunOrPath | None = None) -> Diff:
     a = as_run(a).each_compile()[-1]
     if b is not None:
         b = as_run(b).each_compile()[-1]
-        shared = [kind for kind in FINAL_FIRST if all(last_memrecs(run, [kind]) for run in (a, b))]
-        first, second = (_final_side(run, shared[0] if shared else None) for run in (a, b))
+        shared_kinds = (kind for kind in FINAL_FIRST if last_memrecs(a, [kind]) and last_memrecs(b, [kind]))
+        memory_kind = next(shared_kinds, None)
+        first, second = _final_side(a, memory_kind), _final_side(b, memory_kind)
         if a.overview.accuracy_metric != b.overview.accuracy_metric and a.overview.accuracy_metric:
             second.totals["accuracy_percent"] = None
         return _compare(first, second)
@@ -158,9 +159,10 @@ def diff(a: RunOrPath, b: RunOrPath | None = None) -> Diff:
 
 def last_memrecs(run: Run, kinds: Sequence[PassKind | None]) -> list[Row]:
     """The memory records of each subgraph's last pass, in the first of these kinds of pass that has any."""
+    executions = run.last_executions(lambda execution: execution.allocation, kinds)
     return [
         record
-        for subgraph, execution in run.last_executions(lambda own: own.allocation, kinds).items()
+        for subgraph, execution in executions.items()
         for record in execution.allocation.records(subgraph=subgraph, pass_kind=execution.pass_kind)
     ]
 
@@ -173,42 +175,54 @@ def _final_side(run: Run, memory_kind: PassKind | None) -> _Side:
     memrecs = last_memrecs(run, [memory_kind, *FINAL_FIRST] if memory_kind else FINAL_FIRST)
     segments = [
         {**vars(segment), "subgraph": subgraph, "role": SEGMENT_ROLES.get(number)}
-        for subgraph, own in final_segments(run).items()
-        for number, segment in own.items()
+        for subgraph, by_number in final_segments(run).items()
+        for number, segment in by_number.items()
     ]
     endpoints = final_endpoints(run)
     notes = dict.fromkeys((overview.doubted or "").split(", "), "has a figure that a self-check doubts")
-    notes |= {"accuracy_percent": "has the float model's accuracy"} if overview.accuracy_is_float else {}
+    if overview.accuracy_is_float:
+        notes["accuracy_percent"] = "has the float model's accuracy"
     if overview.est_time_us is None:
         notes["est_time_us"] = "has no estimate in its net.bin" if run.network.net_bins else "has no net.bin"
     return _Side(
-        overview.name,
-        run.verdict,
-        arithmetic_of(run),
-        tuple(quantised_ends(run.network, endpoints)),
-        totals,
-        run.network,
-        [endpoint._asdict() for endpoint in endpoints],
-        memrecs,
-        segments,
-        _options(run),
-        notes,
+        name=overview.name,
+        verdict=run.verdict,
+        arithmetic=arithmetic_of(run),
+        steps=tuple(quantised_ends(run.network, endpoints)),
+        totals=totals,
+        network=run.network,
+        io_tensors=[endpoint._asdict() for endpoint in endpoints],
+        memrecs=memrecs,
+        buffer_segments=segments,
+        options=_options(run),
+        notes=notes,
     )
 
 
 def _pass_side(run: Run, kind: PassKind) -> _Side:
     passes = enumerate(run.log.timeline.passes)
-    last = {run.network.subgraph_of(own.subgraph): pass_id for pass_id, own in passes if own.kind == kind}
+    last = {
+        run.network.subgraph_of(one_pass.subgraph): pass_id for pass_id, one_pass in passes if one_pass.kind == kind
+    }
     network = network_at(run, *last.values())
-    totals: Row = {"layers": len(network.layers), "macs": total(layer.macs for layer in network.layers)}
-    totals = (totals if network.layers else {}) | {"memory_bytes": getattr(run.overview, f"{kind}_memory_bytes")}
+    totals: Row = {}
+    if network.layers:
+        totals = {"layers": len(network.layers), "macs": total(layer.macs for layer in network.layers)}
+    totals["memory_bytes"] = getattr(run.overview, f"{kind}_memory_bytes")
     name, arithmetic = "float pass", Arithmetic.FLOAT
     if kind == "fixed":
         name, arithmetic = "last fixed-point pass", arithmetic_of(run)
     endpoints = last_printed(run, [kind])
-    steps = tuple(quantised_ends(run.network, endpoints))
-    rows = [endpoint._asdict() for endpoint in endpoints]
-    return _Side(name, run.verdict, arithmetic, steps, totals, network, rows, last_memrecs(run, [kind]))
+    return _Side(
+        name=name,
+        verdict=run.verdict,
+        arithmetic=arithmetic,
+        steps=tuple(quantised_ends(run.network, endpoints)),
+        totals=totals,
+        network=network,
+        io_tensors=[endpoint._asdict() for endpoint in endpoints],
+        memrecs=last_memrecs(run, [kind]),
+    )
 
 
 def _options(run: Run) -> list[Row]:
@@ -323,7 +337,10 @@ def _may_be_one(name: str, a: str, b: str) -> bool:
     """Files tell the SoC and the release more or less exactly: `AM68A or AM69A`, `SDK 10.0`, `compiler 10.00.00`."""
     if name == "soc":
         return not set(a.split(" or ")).isdisjoint(b.split(" or "))
-    return name == "release" and re.sub(r"\d", "", a) != re.sub(r"\d", "", b) and release_number(a) == release_number(b)
+    if name != "release":
+        return False
+    are_worded_alike = re.sub(r"\d", "", a) == re.sub(r"\d", "", b)
+    return not are_worded_alike and release_number(a) == release_number(b)
 
 
 def total_column(metric: str) -> Column:

@@ -84,7 +84,8 @@ def _of_the_build(run: Run) -> Iterator[Gate]:
     if run.verdict is not Verdict.COMPILED:
         return
     yield from _binaries(run)
-    for log in () if run.log.compiles else run.files.of_kind(LogKind.MESSAGES, LogKind.INFERENCE):
+    other_logs = [] if run.log.compiles else run.files.of_kind(LogKind.MESSAGES, LogKind.INFERENCE)
+    for log in other_logs:
         if log.file.source in run.files.named or is_named_as_compile_log(log.file):
             doubt = "so the artifacts may be those of an earlier one. Give the compile's log, or the artifacts alone"
             yield Gate("log", "failed", f"{log.file.name} shows no compile, {doubt}.")
@@ -141,7 +142,8 @@ def _same_tensors(before: list[Row], now: list[Row]) -> Iterator[Gate]:
         return
     changes = []
     for old, new in pair_rows(_outer(before), _outer(now), _by_name, lambda row: row.get("direction")):
-        what = f"{(old or new or {}).get('direction')} {(old or new or {}).get('name')}"
+        either = old or new or {}
+        what = f"{either.get('direction')} {either.get('name')}"
         if old is None or new is None:
             changes.append(f"the {what} is {'new' if new else 'gone'}")
             continue

@@ -72,7 +72,9 @@ def parse_growth(texts: Sequence[str]) -> dict[str | None, float]:
 
 def fixed_limit(run: Run, metric: str, limit: float) -> Gate:
     """A limit on the time is meant for a board, so it is judged at the board's clock."""
-    column, value = FIGURES[metric].column, FIGURES[metric].of(vars(run.overview))
+    figure = FIGURES[metric]
+    column = figure.column
+    value = figure.of(vars(run.overview))
     shown = column.text(value)
     if metric == "est_time_us" and value is not None:
         on_the_board = run.timing.estimated.at(run.timing.board_clock_mhz)
@@ -84,14 +86,18 @@ def fixed_limit(run: Run, metric: str, limit: float) -> Gate:
 
 
 def growth_limit(run: Run, metric: str, baseline: Totals, growth: Mapping[str | None, float]) -> Gate:
-    figure, percent = FIGURES[metric], growth.get(metric, growth.get(None, 0))
-    column, before, value = figure.column, figure.of(baseline), figure.of(vars(run.overview))
+    figure = FIGURES[metric]
+    column = figure.column
+    percent = growth.get(metric, growth.get(None, 0))
+    before, value = figure.of(baseline), figure.of(vars(run.overview))
     if before is None:
         known = "" if value is None else f" This run has {column.show(value)}."
         message = f"{column.title}: not compared, because the baseline lacks the figure.{known} Add {figure.source}."
         # A limit that was given for this very figure is never waived.
         return Gate(metric, "failed" if metric in growth else "skipped", message, value)
-    what, shown, change = f"the limit of +{percent:g} %", "", None
+    what = f"the limit of +{percent:g} %"
+    shown = ""
+    change = None
     if value is None:
         what += f" on the baseline's {column.show(before)}"
     else:

@@ -12,8 +12,10 @@ from tidl_logparse.tables.overview import COLUMNS
 
 def compare(runs: Iterable[RunOrPath] | RunOrPath) -> pd.DataFrame:
     """A row for each run, in the columns of `run.overview`. A path stands for all the runs that `read_all` finds."""
-    given: Iterable[Any] = (
-        runs if isinstance(runs, Iterable) and not (isinstance(runs, str) or hasattr(runs, "read")) else [runs]
-    )
-    found = (run for own in given for run in ([own] if isinstance(own, Run) else read_all(own)))
-    return make_frame(COLUMNS, (vars(run.overview) for run in found))
+    is_one_input = not isinstance(runs, Iterable) or isinstance(runs, str) or hasattr(runs, "read")
+    given: Any = [runs] if is_one_input else runs
+    rows = []
+    for item in given:
+        its_runs = [item] if isinstance(item, Run) else read_all(item)
+        rows += [vars(run.overview) for run in its_runs]
+    return make_frame(COLUMNS, rows)

@@ -20,7 +20,7 @@ def pair_layers(a: Network, b: Network) -> dict[Layer, Layer]:
     if not (a.is_linked and b.is_linked):
         by_key = {layer.key: layer for layer in b.layers}
         pairs = ((layer, by_key[layer.key]) for layer in a.layers if layer.key in by_key)
-        return {own: other for own, other in pairs if len({own.type, other.type} - {None}) < 2}
+        return {in_a: in_b for in_a, in_b in pairs if in_a.type == in_b.type or None in (in_a.type, in_b.type)}
     first_inputs = (next((layer for layer in network.layers if layer.is_input), None) for network in (a, b))
     sizes = {_resolution(layer) for layer in first_inputs if layer}
     signatures = _signatures(a.layers + b.layers, same_size=len(sizes) < 2)
@@ -38,16 +38,20 @@ def _resolution(layer: Layer) -> Hashable:
 
 def _signatures(layers: list[Layer], *, same_size: bool) -> tuple[Signatures, Signatures, Signatures]:
     """From the most telling to the least. Where the inputs' sizes differ, resolution tells nothing."""
-    loose: Signatures = {layer: (layer.type, layer.is_output, same_size and _resolution(layer)) for layer in layers}
-    strict: Signatures = {
-        layer: (loose[layer], layer.in_shape.c, layer.out_shape.c, len(layer.inputs or ()), same_size and layer.macs)
-        for layer in layers
-    }
+    loose: Signatures = {}
+    strict: Signatures = {}
+    for layer in layers:
+        resolution = _resolution(layer) if same_size else None
+        macs = layer.macs if same_size else None
+        loose[layer] = layer.type, layer.is_output, resolution
+        strict[layer] = loose[layer], layer.in_shape.c, layer.out_shape.c, len(layer.inputs or ()), macs
 
     def kinds_of(neighbours: list[Layer]) -> Hashable:
         return frozenset(Counter(strict[neighbour] for neighbour in neighbours).items())
 
-    context: Signatures = {own: (strict[own], kinds_of(own.producers), kinds_of(own.readers)) for own in layers}
+    context: Signatures = {
+        layer: (strict[layer], kinds_of(layer.producers), kinds_of(layer.readers)) for layer in layers
+    }
     return context, strict, loose
 
 
@@ -60,10 +64,14 @@ class _Pairing:
 
     def start_from_names(self) -> None:
         names: Signatures = {layer: (layer.name, layer.type, layer.is_output) for layer in self.a + self.b}
-        for own, other in self._alike(self.a, self.b, names, ties=True):
-            near_own, near_other = ({names[near] for near in layer.producers + layer.readers} for layer in (own, other))
-            if self.loose[own] == self.loose[other] or (near_own and near_own == near_other):
-                self._add([(own, other)])
+
+        def names_around(layer: Layer) -> set[Hashable]:
+            return {names[neighbour] for neighbour in layer.producers + layer.readers}
+
+        for in_a, in_b in self._alike(self.a, self.b, names, ties=True):
+            around_a, around_b = names_around(in_a), names_around(in_b)
+            if self.loose[in_a] == self.loose[in_b] or (around_a and around_a == around_b):
+                self._add([(in_a, in_b)])
 
     def complete(self) -> None:
         """The surest pairs come first, and each spreads to its neighbours before any tie is broken by order."""
@@ -76,19 +84,19 @@ class _Pairing:
 
     def links_kept(self) -> int:
         return sum(
-            len({self.partner.get(producer) for producer in own.producers}.intersection(other.producers))
-            for own, other in self.partner.items()
+            len({self.partner.get(producer) for producer in in_a.producers}.intersection(in_b.producers))
+            for in_a, in_b in self.partner.items()
         )
 
     def _spread(self, *levels: Signatures) -> None:
         waiting = deque(self.partner.items())
         while waiting:
-            own, other = waiting.popleft()
-            for neighbours in ((own.producers, other.producers), (own.readers, other.readers)):
+            in_a, in_b = waiting.popleft()
+            for neighbours in ((in_a.producers, in_b.producers), (in_a.readers, in_b.readers)):
                 for signatures in levels:
-                    found = self._alike(*neighbours, signatures, ties=True)
-                    self._add(found)
-                    waiting.extend(found)
+                    pairs = self._alike(*neighbours, signatures, ties=True)
+                    self._add(pairs)
+                    waiting.extend(pairs)
 
     def _alike(
         self, among_a: Iterable[Layer], among_b: Iterable[Layer], signatures: Signatures, *, ties: bool
@@ -108,4 +116,4 @@ class _Pairing:
 
     def _add(self, pairs: list[tuple[Layer, Layer]]) -> None:
         self.partner.update(pairs)
-        self._taken.update(other for _, other in pairs)
+        self._taken.update(in_b for _, in_b in pairs)

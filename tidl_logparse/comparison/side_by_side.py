@@ -22,12 +22,13 @@ def pair_rows(a: Sequence[Row], b: Sequence[Row], *keys: Callable[[Row], Hashabl
     left = dict(enumerate(b))
     for key in keys:
         waiting: dict[Hashable, list[int]] = {}
-        for at, row in reversed(left.items()):
-            waiting.setdefault(key(row), []).append(at)
-        for at, row in enumerate(a):
-            if at not in partners and waiting.get(key(row)):
-                partners[at] = left.pop(waiting[key(row)].pop())
-    return [*((row, partners.get(at)) for at, row in enumerate(a)), *((None, row) for row in left.values())]
+        for index, row in reversed(left.items()):
+            waiting.setdefault(key(row), []).append(index)
+        for index, row in enumerate(a):
+            if index not in partners and waiting.get(key(row)):
+                partners[index] = left.pop(waiting[key(row)].pop())
+    pairs: list[Pair] = [(row, partners.get(index)) for index, row in enumerate(a)]
+    return pairs + [(None, row) for row in left.values()]
 
 
 def differ(a: object, b: object) -> bool:
@@ -65,13 +66,16 @@ class Layout:
 
     def row(self, a: Row | None, b: Row | None, changes: Sequence[str] | None = None) -> Row:
         if a is None or b is None:
-            status, changes = "added" if a is None else "removed", ()
+            status = "added" if a is None else "removed"
+            changes = ()
         else:
             changes = self.changes(a, b) if changes is None else changes
             status = "changed" if changes else "same"
-        row = {name: (a or b or {})[name] for name in self.keys}
+        either = a or b or {}
+        row = {name: either[name] for name in self.keys}
         for side, values in (("a", a), ("b", b)):
-            row |= {f"{name}_{side}": values[name] for name in self.shown + self.compared if values}
+            if values:
+                row |= {f"{name}_{side}": values[name] for name in self.shown + self.compared}
         return {**row, "status": status, "changed_columns": tuple(changes)}
 
     def frame(self, rows: Iterable[Row]) -> pd.DataFrame:
