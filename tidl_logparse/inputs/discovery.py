@@ -86,8 +86,8 @@ def find_runs(root: File | Folder, encoding: str) -> Iterator[FoundRun]:
             yield from find_runs(child, encoding)
         elif _is_a_net_bin(child) and not is_of_a_runtime(child):
             files = (file for file in children if isinstance(file, File))
-            own = tuple(file for file in files if net_name(file) == net_name(child) or file.name.startswith(child.name))
-            yield FoundRun(child.source, own, in_folder=True)
+            partners = (file for file in files if net_name(file) == net_name(child) or file.name.startswith(child.name))
+            yield FoundRun(child.source, tuple(partners), in_folder=True)
 
 
 def count_runs(folder: Folder, encoding: str) -> int:
@@ -103,7 +103,7 @@ def count_runs(folder: Folder, encoding: str) -> int:
         elif is_of_a_runtime(file) or _is_a_net_bin(file):
             binaries = models.setdefault(home(file) / ("" if is_of_a_runtime(file) else file.name), [])
             # A copy in tempDir may be unfinished, so only the first of one name counts.
-            if all(other.name != file.name for other in binaries):
+            if all(binary.name != file.name for binary in binaries):
                 binaries.append(file)
         elif (kind := _sniff(file, encoding)) is LogKind.COMPILE:
             logs.add(home(file) / file.name)
@@ -120,7 +120,7 @@ def count_runs(folder: Folder, encoding: str) -> int:
     folders = remains | {log.parent for log in logs}
     if any(not (dead.is_relative_to(other) or other.is_relative_to(dead)) for dead in barren for other in folders):
         return 2
-    return int(bool(partitions or logs or with_tables or models or remains))
+    return 1 if partitions or logs or with_tables or models or remains else 0
 
 
 def _may_remain_of_a_dead_compile(file: File, kind: FileKind | None) -> bool:

@@ -100,7 +100,8 @@ def from_stream(stream: IO[bytes] | IO[str]) -> File:
     try:
         while chunk := stream.read(_CHUNK_BYTES):
             chunks.append(chunk)
-            if (size := size + len(chunk)) > LIMIT_BYTES:
+            size += len(chunk)
+            if size > LIMIT_BYTES:
                 raise ReadError(f"{name}: {TOO_LARGE}")
     except (*STREAM_ERRORS, ValueError) as error:
         raise ReadError(f"{name}: {error}") from error

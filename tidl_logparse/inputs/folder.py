@@ -42,9 +42,10 @@ class Folder:
             return [self.members[name] for name in sorted(self.members)]
         try:
             with os.scandir(self.path) as entries:
-                kept = sorted((entry for entry in entries if not _SKIPPED.search(entry.name)), key=lambda own: own.name)
+                kept = [entry for entry in entries if not _SKIPPED.search(entry.name)]
         except OSError as error:
             raise ReadError(f"{self.path}: {error.strerror}") from error
+        kept.sort(key=lambda entry: entry.name)
         return [child for entry in kept if (child := self._child(entry))]
 
     def _child(self, entry: os.DirEntry[str]) -> "File | Folder | None":
@@ -56,10 +57,12 @@ class Folder:
             target, here = path.resolve(), path.parent.resolve()
             is_a_loop = any(folder.is_relative_to(target) for folder in (*self.linked_from, here))
             is_read_anyway = target.is_relative_to(here) and not _SKIPPED.search(target.name)
-            return (
-                None if is_a_loop or is_read_anyway else Folder(path, self.depth + 1, None, (*self.linked_from, here))
-            )
-        return File(path) if _WANTED.search(entry.name) and (os.path.isfile(path) or not os.path.exists(path)) else None
+            if is_a_loop or is_read_anyway:
+                return None
+            return Folder(path, self.depth + 1, linked_from=(*self.linked_from, here))
+        if _WANTED.search(entry.name) and (os.path.isfile(path) or not os.path.exists(path)):
+            return File(path)
+        return None
 
     def files(self) -> Iterator[File]:
         """Every file below it, a folder's own before those of its subfolders."""
@@ -84,18 +87,19 @@ def open_path(path: Path) -> File | Folder:
 
 def open_file(file: File) -> File | Folder:
     """An archive is known by its content. Its name only serves to call a damaged one damaged."""
-    head = b"" if _ARCHIVE.search(file.path.name) else file.read(tarfile.BLOCKSIZE)
+    is_named_as_archive = _ARCHIVE.search(file.path.name)
+    head = b"" if is_named_as_archive else file.read(tarfile.BLOCKSIZE)
     is_zip = head.startswith(b"PK\3\4") or file.path.suffix.lower() == ".zip"
-    return (
-        _open_archive(file, is_zip) if is_zip or head[257:262] == b"ustar" or _ARCHIVE.search(file.path.name) else file
-    )
+    is_tar = head[257:262] == b"ustar"
+    return _open_archive(file, is_zip) if is_zip or is_tar or is_named_as_archive else file
 
 
 def _open_archive(file: File, is_zip: bool) -> Folder:
     """Read the wanted members into memory, in one pass. Nothing is written to disk."""
-    root = Folder(path := file.path, members={})
+    root = Folder(file.path, members={})
+    members = _zip_members(file) if is_zip else _tar_members(file)
     try:
-        for parts, data in _zip_members(file) if is_zip else _tar_members(file):
+        for parts, data in members:
             folder = root
             for name in parts[:-1]:
                 assert folder.members is not None
@@ -109,7 +113,7 @@ def _open_archive(file: File, is_zip: bool) -> Folder:
         reason = (
             getattr(error, "strerror", None) or f"the archive is damaged ({str(error).splitlines()[0].rstrip(':')})"
         )
-        raise ReadError(f"{path}: {reason}") from error
+        raise ReadError(f"{file.path}: {reason}") from error
     return root
 
 

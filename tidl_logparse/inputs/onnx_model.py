@@ -60,7 +60,8 @@ def _graphs(graph: onnx.GraphProto) -> Iterator[onnx.GraphProto]:
     yield graph
     for node in graph.node:
         for attribute in node.attribute:
-            for inner in [attribute.g] if attribute.HasField("g") else attribute.graphs:
+            inner_graphs = [attribute.g] if attribute.HasField("g") else attribute.graphs
+            for inner in inner_graphs:
                 yield from _graphs(inner)
 
 
@@ -118,7 +119,8 @@ class _Stored:
     def weight(self, node: ModelNode, groups: int, described: ModelTensor | None) -> Weight:
         name = node.inputs[1]
         origin, steps = self._trace_back(name)
-        if not all(own in self._tensors for own in (origin, *(own for step in steps for own in step.input[1:] if own))):
+        needed = [origin, *(operand for step in steps for operand in step.input[1:] if operand)]
+        if not all(tensor in self._tensors for tensor in needed):
             dims, element_type = (described.dims, described.element_type) if described else (None, None)
             return Weight(node.graph, node.node, name, dims, element_type, constant=False, range=None)
         try:
@@ -129,13 +131,13 @@ class _Stored:
                 # They are stored as [in, out / groups, ...], and each group's output channels read only its own rows.
                 values = values.reshape(groups, -1, *values.shape[1:]).swapaxes(1, 2)
                 values = values.reshape(-1, *values.shape[2:])
-            found = weight_range(values, 0)
+            value_range = weight_range(values, 0)
         except _ElsewhereError:
             self.unread.append(name)
-            found = None
+            value_range = None
         stored = self._tensors[origin]
         dims = tuple(self._sparse.get(origin, stored).dims)
-        return Weight(node.graph, node.node, name, dims, _type_name(stored.data_type), True, found)
+        return Weight(node.graph, node.node, name, dims, _type_name(stored.data_type), constant=True, range=value_range)
 
     def _trace_back(self, name: str) -> tuple[str, list[onnx.NodeProto]]:
         """The tensor that weights come from, and the nodes on the way, as in a QDQ export."""
@@ -149,7 +151,8 @@ class _Stored:
         """A QuantizeLinear rounds, and cuts off what its type cannot hold."""
         if step.op_type == "Identity":
             return values
-        scale, zero_point = (*map(self._dense, filter(None, step.input[1:])), np.zeros(1, np.uint8))[:2]
+        operands = [self._dense(name) for name in step.input[1:] if name]
+        scale, zero_point, *_ = (*operands, np.zeros(1, np.uint8))
         if step.op_type == "DequantizeLinear":
             return dequantise(values, scale, zero_point, _attribute(step, "axis", 1))
         shape = along(_attribute(step, "axis", 1), values)
@@ -163,8 +166,10 @@ class _Stored:
             return values
         if prod(sparse.dims) * values.itemsize > LIMIT_BYTES:
             raise _ElsewhereError
-        dense, indices = np.zeros(tuple(sparse.dims), values.dtype), self._values(sparse.indices)
-        dense.flat[np.ravel_multi_index(indices.T, dense.shape) if indices.ndim > 1 else indices] = values
+        dense = np.zeros(tuple(sparse.dims), values.dtype)
+        indices = self._values(sparse.indices)
+        flat_indices = np.ravel_multi_index(indices.T, dense.shape) if indices.ndim > 1 else indices
+        dense.flat[flat_indices] = values
         return dense
 
     def _values(self, tensor: onnx.TensorProto) -> NDArray[Any]:

@@ -96,13 +96,13 @@ def parse_file(
 
 def _parse_text(file: File, text: str, *, as_log: bool, any_error: bool) -> ParsedFile:
     start = text[:SIGNATURE_CHARACTERS]
-    if found := _format_of(start, distinctive=True):
-        return ParsedFile(file, found, _entries(file, found, text))
+    if file_format := _format_of(start, distinctive=True):
+        return ParsedFile(file, file_format, _entries(file, file_format, text))
     log, entries = parse_log(_log_parser(), file.source, text) if as_log else ("", [])
     if kind := _kind_of_log(entries):
         return ParsedFile(file, kind, entries, log)
-    if found := _format_of(start, distinctive=False):
-        return ParsedFile(file, found, _entries(file, found, text))
+    if file_format := _format_of(start, distinctive=False):
+        return ParsedFile(file, file_format, _entries(file, file_format, text))
     if any_error and any(_is_an_error(entry.record) for entry in select(entries, Message)):
         return ParsedFile(file, LogKind.MESSAGES, entries, log)
     raise UnrecognisedError(f"{file.source}: not a TIDL log or artifact: no line of it is recognised")
@@ -125,14 +125,14 @@ def _stops_inside_a_value(parsed: ParsedFile, text: str) -> bool:
         return False
     tail = text[-SIGNATURE_CHARACTERS:] if isinstance(parsed.kind, LogKind) else text
     try:
-        own, longer = (
-            [entry.record for entry in _entries(parsed.file, parsed.kind, tail + more)] for more in ("", "1")
-        )
+        as_it_is = [entry.record for entry in _entries(parsed.file, parsed.kind, tail)]
+        with_a_digit = [entry.record for entry in _entries(parsed.file, parsed.kind, tail + "1")]
     except ReadError:
         return True
-    return (
-        text[-1].isdigit() and own != longer if any(isinstance(last, Message) for last in own[-1:]) else own != longer
-    )
+    ends_in_a_message = bool(as_it_is) and isinstance(as_it_is[-1], Message)
+    if ends_in_a_message and not text[-1].isdigit():
+        return False
+    return as_it_is != with_a_digit
 
 
 def _without_a_cut_number(parsed: ParsedFile, text: str) -> tuple[ParsedFile, Finding]:

@@ -65,18 +65,20 @@ class RunFiles:
 
 def open_inputs(inputs: Sequence[Inputs], encoding: str) -> list[File | Folder]:
     check_encoding(encoding)
-    groups = (
-        own if isinstance(own, Iterable) and not (isinstance(own, str | bytes) or hasattr(own, "read")) else [own]
-        for own in inputs
-    )
-    items: list[Any] = [item for group in groups for item in group]
+    items: list[Any] = []
+    for given in inputs:
+        if isinstance(given, Iterable) and not (isinstance(given, str | bytes) or hasattr(given, "read")):
+            items.extend(given)
+        else:
+            items.append(given)
     if not items:
         raise ReadError("No input was given. Give a log, a folder or an archive.")
     for item in items:
         if not (isinstance(item, (str, os.PathLike)) or hasattr(item, "read")):
             raise ReadError(f"An input is a path or an open file, not a value of the type {type(item).__name__}.")
     return [
-        open_path(Path(own)) if isinstance(own, (str, os.PathLike)) else open_file(from_stream(own)) for own in items
+        open_path(Path(item)) if isinstance(item, (str, os.PathLike)) else open_file(from_stream(item))
+        for item in items
     ]
 
 
@@ -121,7 +123,9 @@ def _locate(place: File | Folder, encoding: str) -> FoundRun:
 
 def _list_runs(folder: Folder, encoding: str) -> str:
     names = [run.name for run in islice(find_runs(folder, encoding), _MOST_RUNS_LISTED + 1)]
-    return "".join(f"\n  {name}" for name in names[:_MOST_RUNS_LISTED] + ["..."] * (len(names) > _MOST_RUNS_LISTED))
+    if len(names) > _MOST_RUNS_LISTED:
+        names[-1] = "..."
+    return "".join(f"\n  {name}" for name in names)
 
 
 def _parse(files: RunFiles, file: File, encoding: str, is_named: bool) -> ParsedFile | None:

@@ -73,7 +73,8 @@ def model_format(file: File) -> str | None:
 def read_model(file: File) -> Model:
     name = model_format(file) or "onnx"
     import_extra(name, extra=name)
-    reader, content = import_module(f"{__package__}.{name}_model"), file.read()
+    reader = import_module(f"{__package__}.{name}_model")
+    content = file.read()
     try:
         model: Model = reader.read(file, content)
     except Exception as error:  # protobuf, flatbuffers and numpy each fail in ways of their own
@@ -96,7 +97,7 @@ def weight_range(values: "NDArray[Any]", channel_axis: int) -> WeightRange | Non
 
 def along(axis: int, values: "NDArray[Any]") -> list[int]:
     """The shape that lays a vector along one axis of these values."""
-    return [-1 if at == axis % values.ndim else 1 for at in range(values.ndim)]
+    return [-1 if index == axis % values.ndim else 1 for index in range(values.ndim)]
 
 
 def dequantise(values: "NDArray[Any]", scale: "NDArray[Any]", zero_point: "NDArray[Any]", axis: int) -> "NDArray[Any]":

@@ -31,8 +31,10 @@ def read(file: File, content: bytes) -> Model:
             operator = graph.Operators(index)
             code = model.OperatorCodes(operator.OpcodeIndex())
             inputs, outputs = _indices(operator.InputsAsNumpy()), _indices(operator.OutputsAsNumpy())
-            names = [tuple(described[at].name for at in indices) for indices in (inputs, outputs)]
-            node = ModelNode(number, index, next(iter(names[1]), None), _op_name(code), code.Version(), *names)
+            input_names = tuple(described[tensor].name for tensor in inputs)
+            output_names = tuple(described[tensor].name for tensor in outputs)
+            name = output_names[0] if output_names else None
+            node = ModelNode(number, index, name, _op_name(code), code.Version(), input_names, output_names)
             nodes.append(node)
             if node.op == "DEQUANTIZE":
                 dequantised[outputs[0]] = inputs[0]
@@ -64,15 +66,15 @@ def _op_name(code: Any) -> str:
 def _data(model: Any, content: bytes, tensor: Any) -> memoryview:
     """A large model keeps its weights behind the flatbuffer, at an offset. Older schemas have no such field."""
     buffer = model.Buffers(tensor.Buffer())
-    if (offset := getattr(buffer, "Offset", int)()) > 1:
+    offset = buffer.Offset() if hasattr(buffer, "Offset") else 0
+    if offset > 1:
         return memoryview(content)[offset : offset + buffer.Size()]
     return memoryview(buffer.DataAsNumpy() if buffer.DataLength() else b"")
 
 
 def _tensors(model: Any, content: bytes, graph: Any, number: int) -> Iterator[ModelTensor]:
-    roles = dict.fromkeys(_indices(graph.InputsAsNumpy()), "input") | dict.fromkeys(
-        _indices(graph.OutputsAsNumpy()), "output"
-    )
+    roles = dict.fromkeys(_indices(graph.InputsAsNumpy()), "input")
+    roles |= dict.fromkeys(_indices(graph.OutputsAsNumpy()), "output")
     for index in range(graph.TensorsLength()):
         tensor = graph.Tensors(index)
         sizes = _numbers(tensor.ShapeSignatureAsNumpy()) or _numbers(tensor.ShapeAsNumpy())
@@ -93,12 +95,12 @@ def _tensors(model: Any, content: bytes, graph: Any, number: int) -> Iterator[Mo
 
 def _weight(data: memoryview, tensor: Any, described: ModelTensor, node: ModelNode) -> Weight:
     constant = described.role == "constant"
-    found = None
+    value_range = None
     if constant and described.element_type in _NUMERIC and tensor.Sparsity() is None:
         values = np.frombuffer(data, described.element_type).reshape(_numbers(tensor.ShapeAsNumpy()))
         quantisation = tensor.Quantization()
         if quantisation and quantisation.ScaleLength() and values.dtype.kind != "f":
             zero_points = np.array(_numbers(quantisation.ZeroPointAsNumpy()) or [0])
             values = dequantise(values, quantisation.ScaleAsNumpy(), zero_points, quantisation.QuantizedDimension())
-        found = weight_range(values, _OUTPUT_CHANNEL_AXIS[node.op])
-    return Weight(node.graph, node.node, node.inputs[1], described.dims, described.element_type, constant, found)
+        value_range = weight_range(values, _OUTPUT_CHANNEL_AXIS[node.op])
+    return Weight(node.graph, node.node, node.inputs[1], described.dims, described.element_type, constant, value_range)

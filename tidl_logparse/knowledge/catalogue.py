@@ -71,8 +71,10 @@ class Finding:
     @classmethod
     def of(cls, code: str, message: str, place: Place | str | None = None, count: int = 1) -> "Finding":
         """`place` is a file's name, or something that was read from a line."""
-        source, line = (place, None) if place is None or isinstance(place, str) else (place.source, place.line)
-        return cls(kinds()[code], kinds()[code].severity, message, source, line or None, count)
+        kind = kinds()[code]
+        if place is None or isinstance(place, str):
+            return cls(kind, kind.severity, message, place, None, count)
+        return cls(kind, kind.severity, message, place.source, place.line or None, count)
 
     def doubting(self, *figures: str) -> "Finding":
         return replace(self, kind=replace(self.kind, doubts=figures))
@@ -116,13 +118,13 @@ def classify(text: str) -> Kind | None:
 
 def recipe(operator: str | None, reason: str) -> Kind | None:
     """How to get a node off the Arm: by its operator and its reason, else by the one that says more."""
-    own = [kind for kind in kinds().values() if operator in kind.operators]
+    by_operator = [kind for kind in kinds().values() if operator in kind.operators]
+    for kind in by_operator:
+        if kind.pattern and re.search(kind.pattern, reason):
+            return kind
     by_reason = classify(reason)
-    by_reason = by_reason if by_reason and by_reason.effect == "arm" else None
-    candidates = (
-        *(kind for kind in own if kind.pattern and re.search(kind.pattern, reason)),
-        by_reason if by_reason and by_reason.code != "operator-not-supported" else None,
-        *(kind for kind in own if not kind.pattern),
-        by_reason,
-    )
-    return next(filter(None, candidates), None)
+    if by_reason and by_reason.effect != "arm":
+        by_reason = None
+    if by_reason and by_reason.code != "operator-not-supported":
+        return by_reason
+    return next((kind for kind in by_operator if not kind.pattern), by_reason)

@@ -29,8 +29,10 @@ def element_type(tidl_type: int | str) -> str:
 
 @cache
 def bits_of(name: str | None) -> int | None:
-    found = re.fullmatch(r"(?:u?int|b?float|complex)(\d{1,3})", name or "")
-    return int(found[1]) if found else 8 if name == "bool" else None
+    if name == "bool":
+        return 8
+    match = re.fullmatch(r"(?:u?int|b?float|complex)(\d{1,3})", name or "")
+    return int(match[1]) if match else None
 
 
 def count_elements(dims: Sequence[int | None] | None) -> int | None:

@@ -44,10 +44,10 @@ def by_name(name: str) -> list[Soc]:
 
 
 def named_by_user(name: str) -> Soc:
-    if not (found := by_name(name)):
+    if not (fitting := by_name(name)):
         known = [alias for soc in SOCS for alias in soc.names]
         raise CannotAnswerError(f"{not_found('SoC with a C7x', name, known)} The names are {', '.join(known)}.")
-    return found[0]
+    return fitting[0]
 
 
 def by_device(device_id: int, built_for_cores: int | None = None, matrix_width: int | None = None) -> list[Soc]:

@@ -54,8 +54,8 @@ class Allocation:
         parts = [part for printing in reversed(self._printings) for part in printing.parts]
         more["source"] = parts[0].source if parts else None
         return [
-            {**record, **more, "line": parts[at].line + offset}
-            for at, offset, record in _merged(*(part.record.rows for part in parts))
+            {**record, **more, "line": parts[index].line + offset}
+            for index, offset, record in _merged(*(part.record.rows for part in parts))
         ]
 
     @property
@@ -87,20 +87,27 @@ def _merged(*blocks: tuple[Memrec, ...]) -> list[tuple[int, int, dict[str, objec
     """Each record with its block and offset: its size from the byte table if possible, the rest from the other."""
     sized: dict[int, tuple[int, Memrec]] = {}
     described = {row.record: row for block in blocks for row in block if row.attribute}
-    for at, block in enumerate(blocks):
+    for index, block in enumerate(blocks):
         for row in block:
             if row.exact or row.record not in sized or not sized[row.record][1].exact:
-                sized[row.record] = at, row
+                sized[row.record] = index, row
     ordered = [sized[number] for number in sorted(sized)]
-    roles = record_roles([row.size_bytes for _, row in ordered]) if max(sized, default=0) < len(sized) else None
-    return [
-        (at, row.offset, {
-            "record": row.record, "role": roles[row.record] if roles else None, "memory_space": row.memory_space,
-            "attribute": described.get(row.record, row).attribute, "size_bytes": row.size_bytes,
-            "alignment_bytes": described.get(row.record, row).alignment_bytes, "exact": row.exact,
-        })
-        for at, row in ordered
-    ]  # fmt: skip
+    has_no_gaps = max(sized, default=0) < len(sized)
+    roles = record_roles([row.size_bytes for _, row in ordered]) if has_no_gaps else None
+    merged = []
+    for index, row in ordered:
+        description = described.get(row.record, row)
+        record: dict[str, object] = {
+            "record": row.record,
+            "role": roles[row.record] if roles else None,
+            "memory_space": row.memory_space,
+            "attribute": description.attribute,
+            "size_bytes": row.size_bytes,
+            "alignment_bytes": description.alignment_bytes,
+            "exact": row.exact,
+        }
+        merged.append((index, row.offset, record))
+    return merged
 
 
 def _is_second_printing(first: list[Memrec], block: MemrecRows) -> bool:

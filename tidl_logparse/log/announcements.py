@@ -89,17 +89,17 @@ class _Announcements:
 
 
 def announced_passes(log: CompileLog) -> list[Pass]:
-    found = _Announcements(log)
+    announcements = _Announcements(log)
     verdicts = {id(entry) for entry in log.verdicts}
     entries: Iterable[Entry[Any]] = log.entries
     for entry in entries:
         if isinstance(entry.record, Banner):
-            found.on_banner(entry)
+            announcements.on_banner(entry)
         elif isinstance(entry.record, Segment):
-            found.on_segment(entry)
+            announcements.on_segment(entry)
         elif id(entry) in verdicts:
-            found.subgraph = min(found.subgraph + 1, log.expected_verdicts - 1)
-    return _put_early_compilers_last(found.passes, log.expected_verdicts)
+            announcements.subgraph = min(announcements.subgraph + 1, log.expected_verdicts - 1)
+    return _put_early_compilers_last(announcements.passes, log.expected_verdicts)
 
 
 def _put_early_compilers_last(passes: list[Pass], subgraphs: int) -> list[Pass]:

@@ -49,7 +49,7 @@ def _counted_frames(log: CompileLog) -> int | None:
 def _frames_from_bars(log: CompileLog) -> int | None:
     """The bar is drawn once per frame. The search draws it for fewer, so the last whole pass counts."""
     percents = list(chain.from_iterable(entry.record.percents for entry in log.all(Progress)))
-    ends = [at for at, percent in enumerate(percents) if percent == 100]
+    ends = [index for index, percent in enumerate(percents) if percent == 100]
     if len(ends) > 1:
         return ends[-1] - ends[-2]
     return ends[0] + 1 if ends and log.has_start else None
@@ -57,4 +57,6 @@ def _frames_from_bars(log: CompileLog) -> int | None:
 
 def _iterations(log: CompileLog) -> int | None:
     totals = [entry.record.total for entry in log.marked(Mark.ITERATION) if entry.record.total]
-    return totals[-1] if totals else _highest(log, Mark.ITERATION_DONE) if log.verdicts else None
+    if totals:
+        return totals[-1]
+    return _highest(log, Mark.ITERATION_DONE) if log.verdicts else None

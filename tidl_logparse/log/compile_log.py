@@ -74,8 +74,8 @@ class CompileLog:
 
     @property
     def expected_verdicts(self) -> int:
-        offload = self.offload
-        return max((offload and offload.record.subgraphs) or 1, len(self._named_subgraphs))
+        announced = self.offload.record.subgraphs if self.offload else None
+        return max(announced or 1, len(self._named_subgraphs))
 
     @property
     def has_all_verdicts(self) -> bool:
@@ -135,12 +135,12 @@ def _is_a_start(record: object) -> bool:
 
 def split_compiles(entries: Sequence[Entry[Any]]) -> list[CompileLog]:
     """At least one compile, which is empty if there is no log."""
-    banners = ((at, entry.record) for at, entry in enumerate(entries) if type(entry.record) is Banner)
-    last_closing = max((at for at, banner in banners if banner.mark is Mark.ALL_IMPORTED), default=0)
+    banners = ((index, entry.record) for index, entry in enumerate(entries) if type(entry.record) is Banner)
+    last_closing = max((index for index, banner in banners if banner.mark is Mark.ALL_IMPORTED), default=0)
     compiles = [CompileLog()]
-    for at, entry in enumerate(entries):
+    for index, entry in enumerate(entries):
         can_begin = type(entry.record) in _CAN_BEGIN_A_COMPILE
-        if can_begin and compiles[-1].is_over_before(entry.record, closing_follows=at < last_closing):
+        if can_begin and compiles[-1].is_over_before(entry.record, closing_follows=index < last_closing):
             compiles.append(CompileLog())
         compiles[-1].add(entry)
     return compiles

@@ -45,14 +45,14 @@ def look_up(log: "CompileLog") -> list[KnownMessage]:
         return kind
 
     codes = {None, *(kind.code for entry in log.all(Message) if (kind := kind_of(entry.record)))}
-    found = [
+    messages = [
         KnownMessage(entry, kind, phase)
         for entry, phase in _phases(log)
         if (kind := kind_of(entry.record)) and kind.severity != "noise" and kind.requires in codes
     ]
-    superseded = _superseded(log, found)
+    superseded = _superseded(log, messages)
     parsed = max((entry.line for entry in log.marked(Mark.PARSED)), default=0)
-    return [_of_one_node(message, log, parsed) for message in found if id(message.entry) not in superseded]
+    return [_of_one_node(message, log, parsed) for message in messages if id(message.entry) not in superseded]
 
 
 def _phases(log: "CompileLog") -> Iterator[tuple[Entry[Message], str]]:
@@ -93,18 +93,26 @@ def _superseded(log: "CompileLog", messages: list[KnownMessage]) -> set[int]:
     heads_found = any(entry.record.number for entry in log.marked(Mark.BACKBONE)[-1:])
     harmless = _with_code(messages, "detector-heads-not-found") if heads_found else set()
     unplanned = _with_code(messages, "no-memory-plan")
+    return (harmless | _unplanned_before_calibration(log, unplanned)) if unplanned else harmless
+
+
+def _unplanned_before_calibration(log: "CompileLog", unplanned: set[int]) -> set[int]:
     verdicts = {id(entry) for entry in log.verdicts}
     in_float_import = False
+    harmless: set[int] = set()
     before_calibration: set[int] = set()
-    for entry in log.entries if unplanned else ():
+    for entry in log.entries:
         mark = entry.record.mark if isinstance(entry.record, Banner) else None
-        if id(entry) in unplanned:
-            (harmless if in_float_import else before_calibration).add(id(entry))
+        if id(entry) in unplanned and in_float_import:
+            harmless.add(id(entry))
+        elif id(entry) in unplanned:
+            before_calibration.add(id(entry))
         elif id(entry) in verdicts:
             before_calibration.clear()
         elif mark in _CALIBRATING and log.marked(Mark.PLANNED):
             harmless |= before_calibration
-        in_float_import = mark is Mark.FLOAT_FRAME or (in_float_import and mark not in _PHASE_AFTER)
+        if mark in _PHASE_AFTER:
+            in_float_import = mark is Mark.FLOAT_FRAME
     return harmless
 
 

@@ -27,18 +27,20 @@ def trace_passes(log: CompileLog, tables: list[LayerTable], inferences: list[Ent
     """`inferences` are the entries of logs that are not of a compile."""
     passes = announced_passes(log)
     executions = find_executions(log.entries)
-    calibrations = [own for own in passes if not own.runs_compiler]
+    calibrations = [one_pass for one_pass in passes if not one_pass.runs_compiler]
     if executions:
-        order = {id(entry): at for at, entry in enumerate(log.entries)}
-        own_passes = _join(calibrations, executions, order, _looks_disordered(log, tables, executions))
-        passes = own_passes + passes
+        order = {id(entry): index for index, entry in enumerate(log.entries)}
+        unannounced = _join(calibrations, executions, order, _looks_disordered(log, tables, executions))
+        passes = unannounced + passes
     _name_unlabelled(passes, knows_start=log.has_start or bool(log.marked(Mark.FIXED_FRAME)))
     for execution in find_executions(inferences):
         executions.append(execution)
         passes.append(Pass("inference", None, execution.start, execution=execution))
     for pass_id, owner in enumerate(passes):
-        if own := owner.execution:
-            own.pass_id, own.pass_kind, own.subgraph = pass_id, owner.kind, owner.subgraph
+        if owner.execution:
+            owner.execution.pass_id = pass_id
+            owner.execution.pass_kind = owner.kind
+            owner.execution.subgraph = owner.subgraph
     for execution in executions:
         if execution.pass_id is None:
             execution.pass_kind = _kind_by_types(execution, executions)
@@ -47,18 +49,14 @@ def trace_passes(log: CompileLog, tables: list[LayerTable], inferences: list[Ent
 
 def _join(calibrations: list[Pass], executions: list[Execution], order: dict[int, int], disordered: bool) -> list[Pass]:
     """Give each pass its execution. Returns the passes whose announcement the log's start has lost."""
-    placed = [own for own in calibrations if own.start]
-    starts = [order[id(own.start)] for own in placed]
+    placed = [one_pass for one_pass in calibrations if one_pass.start]
+    starts = [order[id(one_pass.start)] for one_pass in placed]
     above = [bisect_right(starts, order[id(execution.start)]) - 1 for execution in executions]
-    by_position = [(placed[at], execution) for at, execution in zip(above, executions, strict=True) if at >= 0]
+    by_position = [(placed[index], execution) for index, execution in zip(above, executions, strict=True) if index >= 0]
     early = executions[: len(executions) - len(by_position)]
     one_each = len({id(owner) for owner, _ in by_position}) == len(by_position)
-    if (
-        not disordered
-        and one_each
-        and _agree(by_position)
-        and not (early and placed and placed[0].kind == "float" and not by_position)
-    ):
+    all_precede_the_float_pass = early and not by_position and placed and placed[0].kind == "float"
+    if not disordered and one_each and _agree(by_position) and not all_precede_the_float_pass:
         for owner, execution in by_position:
             owner.execution = execution
         # A runtime's own float inference prints memory tables too, but no inputs and outputs.
