@@ -79,10 +79,14 @@ class Run:
             self.log = follow_log(self.files)
             self.settings = collect_settings(self.files, self.log)
             self.network = assemble_network(self.files, self.log, self.settings, assumptions)
-            found = self.network.disagreements or [*disagreements_of_the_whole(self.files, self.log, self.network)]
-            if not found:
+            disagreements = self.network.disagreements
+            if not disagreements:
+                disagreements = list(disagreements_of_the_whole(self.files, self.log, self.network))
+            if not disagreements:
                 break
-            self.left_out += {stray.source: stray for stray in map(self._keeping_a_failure, reversed(found))}.values()
+            strays = map(self._keeping_a_failure, reversed(disagreements))
+            first_of_each_file = {stray.source: stray for stray in strays}
+            self.left_out += first_of_each_file.values()
         self.partition = find_partition(self.files, self.log, self.network)
         self.listed_names = follow_requests(self.log, self.settings, self.network)
         self.timing = find_timing(self.network, self.log, self.settings, assumptions.clock_mhz)
@@ -161,7 +165,7 @@ def as_run(run: RunOrPath) -> Run:
 def rows_for(run: Run, layers: Iterable[Layer]) -> "pd.DataFrame":
     """The rows of `run.layers` for some of its layers, in the table's order."""
     wanted = set(layers)
-    positions = [at for at, layer in enumerate(run.network.layers) if layer in wanted]
+    positions = [position for position, layer in enumerate(run.network.layers) if layer in wanted]
     return run.layers.iloc[positions].reset_index(drop=True)
 
 
@@ -203,7 +207,8 @@ def read_all(
 
 def _each_model(paths: tuple[Inputs, ...], encoding: str) -> Iterator[RunFiles]:
     for place in open_inputs(paths, encoding):
-        if len(found := list(find_runs(place, encoding))) < 2:
+        found = list(find_runs(place, encoding))
+        if len(found) < 2:
             yield read_places([place], encoding)
             continue
         for run in found:

@@ -29,9 +29,9 @@ def edited_options(run: "Run") -> Iterator[Finding]:
     differing = {}
     for name, entry in packed.items():
         if name in ran and not holds_a_path(name):
-            values = ran[name].record.value, entry.record.value
-            if split_names(values[0].lower()) != split_names(values[1].lower()):
-                differing[name] = f"{common_name(name)} is {values[0] or 'empty'} and {values[1] or 'empty'}"
+            as_run, as_packed = ran[name].record.value, entry.record.value
+            if split_names(as_run.lower()) != split_names(as_packed.lower()):
+                differing[name] = f"{common_name(name)} is {as_run or 'empty'} and {as_packed or 'empty'}"
     if differing:
         message = f"result.yaml and param.yaml disagree: {listed(differing.values())}"
         yield Finding.of("options-disagree", message, packed[next(iter(differing))], len(differing))
@@ -51,8 +51,8 @@ def unused_soc(run: "Run") -> Iterator[Finding]:
 def assumed_order(run: "Run") -> Iterator[Finding]:
     names = [files.name for files in run.network.files.values() if files.name]
     stated = stated_numbers(names, run.files)
-    if len(names) > 1 and (others := [name for name in names if name not in stated]):
-        yield Finding.of("subgraph-order-assumed", f"Subgraphs are numbered in this order: {listed(others)}")
+    if len(names) > 1 and (unnumbered := [name for name in names if name not in stated]):
+        yield Finding.of("subgraph-order-assumed", f"Subgraphs are numbered in this order: {listed(unnumbered)}")
 
 
 def source_model(run: "Run") -> Iterator[Finding]:

@@ -73,7 +73,7 @@ def mixed_releases(run: "Run") -> Iterator[Finding]:
     sizes = {entry.record.size_bytes for entry in ios}
     fits = all(release in releases.with_io_size(size) for release in known for size in sizes)
     if len(stamps) > 1 or len(sizes) > 1 or not fits:
-        found = [(entry.source, releases.describe_stamp(entry.record.stamp)) for entry in nets]
-        found += [(entry.source, releases.describe_io_size(entry.record.size_bytes)) for entry in ios]
-        which = listed(f"{PurePath(source).name} is of {release}" for source, release in found)
-        yield Finding.of("mixed-releases", f"The files are of different releases: {which}", found[0][0])
+        origins = [(entry.source, releases.describe_stamp(entry.record.stamp)) for entry in nets]
+        origins += [(entry.source, releases.describe_io_size(entry.record.size_bytes)) for entry in ios]
+        which = listed(f"{PurePath(source).name} is of {release}" for source, release in origins)
+        yield Finding.of("mixed-releases", f"The files are of different releases: {which}", origins[0][0])

@@ -28,19 +28,21 @@ def _wait_status(kind: Kind, found: re.Match[str]) -> Kind:
     """The shell reports a signal as an exit status above 128, and system() multiplies that by 256."""
     status = int(found[1])
     signal = status % 128 or status // 256 - 128
-    other = f"got signal {signal}" if signal > 0 else f"exited with status {status // 256} after an error of its own"
-    meaning, fix = _SIGNALS.get(signal) or _EXITS.get(status // 256) or (other, None)
+    by_default = (
+        f"got signal {signal}" if signal > 0 else f"exited with status {status // 256} after an error of its own"
+    )
+    meaning, fix = _SIGNALS.get(signal) or _EXITS.get(status // 256) or (by_default, None)
     return replace(kind.adding(f"The status {status} means that the program {meaning}."), fix=fix or kind.fix)
 
 
 def _stamps(kind: Kind, found: re.Match[str]) -> Kind:
-    own, expected = (releases.describe_stamp(int(stamp, 16)) for stamp in found.groups())
-    return replace(kind, cause=f"The network was compiled with {own}, and the board runs {expected}.")
+    compiled, expected = (releases.describe_stamp(int(stamp, 16)) for stamp in found.groups())
+    return replace(kind, cause=f"The network was compiled with {compiled}, and the board runs {expected}.")
 
 
 def _io_sizes(kind: Kind, found: re.Match[str]) -> Kind:
-    own, expected = (_with_io_size(int(size)) for size in found.groups())
-    return kind.adding(f"This io.bin was compiled with {own}. The board runs {expected}.")
+    compiled, expected = (_with_io_size(int(size)) for size in found.groups())
+    return kind.adding(f"This io.bin was compiled with {compiled}. The board runs {expected}.")
 
 
 def _with_io_size(size: int) -> str:

@@ -69,7 +69,8 @@ def _for_its_phase(message: KnownMessage) -> Kind:
     if not message.kind.by_phase:
         return message.kind
     phase = catalogue.read_toml("phases.toml")[message.phase]
-    return message.kind.adding(phase["during"] and f"That happened {phase['during']}.", phase["next_step"])
+    when = f"That happened {phase['during']}." if phase["during"] else ""
+    return message.kind.adding(when, phase["next_step"])
 
 
 def _severity(kind: Kind, *, finished: bool, failed: bool) -> Severity:
@@ -93,9 +94,16 @@ def in_order_of_blame(findings: Iterable[Finding]) -> list[Finding]:
 
     def rank(finding: Finding) -> tuple[int | bool, ...]:
         kind = finding.kind
-        vagueness = kind.symptom, kind.effect == "suspect" and kind.generic, kind.generic or kind.by_phase
-        last = kind.code == "light-calibration"
-        return _SEVERITIES.index(finding.severity), not decides(finding), last, *vagueness, kind.effect == "suspect"
+        is_suspect = kind.effect == "suspect"
+        return (
+            _SEVERITIES.index(finding.severity),
+            not decides(finding),
+            kind.code == "light-calibration",
+            kind.symptom,
+            is_suspect and kind.generic,
+            kind.generic or kind.by_phase,
+            is_suspect,
+        )
 
     ordered = sorted(findings, key=rank)
     if not (ordered and decides(ordered[0])):
@@ -107,4 +115,4 @@ def in_order_of_blame(findings: Iterable[Finding]) -> list[Finding]:
         kind = replace(symptom.kind, fix=f"Correct the first cause, {cause.kind.code}.")
         return replace(symptom, kind=kind, symptom_of=cause.kind.code)
 
-    return [cause, *(folded(other) if other.kind.symptom else other for other in rest)]
+    return [cause, *(folded(finding) if finding.kind.symptom else finding for finding in rest)]

@@ -33,7 +33,10 @@ def links(run: "Run") -> Iterator[Finding]:
 def nodes_on_the_arm(run: "Run") -> Iterator[Finding]:
     """One finding for all nodes on the Arm, and one for each recipe."""
     groups = by_recipe(run.partition.with_offload)
-    texts = {key: f"{key[1] or 'no file gives the reason'} ({listed(group)})" for key, group in groups.items()}
+    texts = {
+        (kind, reason): f"{reason or 'no file gives the reason'} ({listed(group)})"
+        for (kind, reason), group in groups.items()
+    }
     if on_arm := [node for group in groups.values() for node in group]:
         message = f"{counted(len(on_arm), 'node')} on the Arm: {'; '.join(texts.values())}"
         yield Finding.of("nodes-on-arm", message, on_arm[0].place, len(on_arm))

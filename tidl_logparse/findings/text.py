@@ -46,7 +46,8 @@ def layer_tables(run: "Run") -> list[Finding]:
     findings = []
     for table in (*run.log.layer_tables, *in_files):
         # A long log prints one sound table hundreds of times, from the same records.
-        key = (table.declared, table.total and table.total.record, *(id(part.record) for part in table.parts))
+        total = table.total.record if table.total else None
+        key = (table.declared, total, *(id(part.record) for part in table.parts))
         if not checked.get(key):
             faults = list(_layer_table(table))
             checked[key] = not faults
@@ -85,9 +86,11 @@ def memory_tables(run: "Run") -> list[Finding]:
     allocations = [execution.allocation for execution in timeline.executions]
     distinct = {allocation.identity: allocation for allocation in allocations}
     faulty = {identity for identity, allocation in distinct.items() if any(allocation.check())}
-    findings = [
-        fault for allocation in allocations if faulty and allocation.identity in faulty for fault in allocation.check()
-    ]
+    findings: list[Finding] = []
+    if faulty:
+        findings = [
+            fault for allocation in allocations if allocation.identity in faulty for fault in allocation.check()
+        ]
     for segments in (one_pass.segments for one_pass in timeline.passes):
         if 0 < len(segments) < len(SEGMENT_ROLES):
             message = f"A block of buffer segments has only {counted(len(segments), 'line')}"
@@ -123,11 +126,12 @@ def artifact_files(run: "Run") -> Iterator[Finding]:
 
 def _lost_rows(statement: Statement, subgraph: Subgraph) -> Iterator[Finding]:
     expected = {Covers.LAYERS: len(subgraph.layers), Covers.TENSORS: len(subgraph.by_data_id), Covers.SOME: 0}
-    found, wanted = len({claim.key for claim in statement.claims} - {None}), expected[statement.covers]
+    present = len({claim.key for claim in statement.claims} - {None})
+    wanted = expected[statement.covers]
     # A layer table knows its own length, and has its own check.
-    if found < wanted and statement.what != "layer table":
+    if present < wanted and statement.what != "layer table":
         last_row = Entry(statement.source, statement.claims[-1].line or 0, None)
-        yield Finding.of("table-cut", f"The {statement.what} has {found} of {wanted} layers", last_row)
+        yield Finding.of("table-cut", f"The {statement.what} has {present} of {wanted} layers", last_row)
     if not subgraph.can_run(statement.order):
         yield Finding.of("order-lost", f"The rows of the {statement.what} were sorted", statement.source)
 

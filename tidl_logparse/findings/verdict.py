@@ -129,7 +129,8 @@ def _first_failure(log: CompileLog) -> Place | None:
     is_compile = log.is_a_compile or (died_in_set_up and not log.is_an_inference)
     imported = next(iter(log.marked(Mark.WRAPPER_DONE)), None)
     for message in log.messages:
-        entry, effect = message.entry, message.kind.effect
+        entry = message.entry
+        effect = message.kind.effect
         # What goes wrong once the wrapper has finished the import belongs to its inference.
         is_afterwards = imported and entry.source == imported.source and entry.line > imported.line
         ends_it = effect == "aborts" or (effect == "stops" and not log.has_all_verdicts)

@@ -43,12 +43,12 @@ def assemble_network(files: RunFiles, log: Log, settings: Settings, assumptions:
     subgraph_files, disagreements = sort_into_subgraphs(files, log)
     count = _count_subgraphs(files, log, subgraph_files)
     subgraphs = []
-    for number, found in subgraph_files.items():
-        found.executions = [
+    for number, its_files in subgraph_files.items():
+        its_files.executions = [
             execution for execution in log.timeline.executions if subgraph_of(execution.subgraph, count) == number
         ]
-        statements = (statement for source in SOURCES for statement in source(found))
-        subgraph, contradictions = merge(number, statements, assumptions.bits, found.name)
+        statements = (statement for source in SOURCES for statement in source(its_files))
+        subgraph, contradictions = merge(number, statements, assumptions.bits, its_files.name)
         disagreements += contradictions
         if subgraph.layers:
             subgraphs.append(subgraph)
@@ -76,8 +76,10 @@ def _release(files: RunFiles, settings: Settings, subgraphs: list[Subgraph]) -> 
     """From the most exact source that there is."""
     stamped = (release.name for entry in files.all(NetBin) if (release := with_stamp(entry.record.stamp)))
     compilers = (f"compiler {subgraph.compiler_release}" for subgraph in subgraphs if subgraph.compiler_release)
-    sdk = settings.text("sdk_version")
-    return next(filter(None, (settings.text("tools_version"), *stamped, *compilers, sdk and f"SDK {sdk}")), None)
+    candidates = [settings.text("tools_version"), *stamped, *compilers]
+    if sdk := settings.text("sdk_version"):
+        candidates.append(f"SDK {sdk}")
+    return next(filter(None, candidates), None)
 
 
 def network_at(run: "Run", *pass_ids: int) -> Network:

@@ -92,9 +92,11 @@ def subgraphs_without_a_network(tables: list[CycleTable]) -> list[Subgraph]:
     """With only a board's log, a layer is just a number."""
     layers: dict[int, dict[int, Layer]] = defaultdict(dict)
     for table in tables:
-        for line, row in table.rows if table.subgraph is not None else ():
-            layers[table.subgraph or 0].setdefault(row.position, Layer(row.position, table.header.source, line))
-    return [Subgraph(number, list(found.values()), complete=False) for number, found in sorted(layers.items())]
+        if table.subgraph is None:
+            continue
+        for line, row in table.rows:
+            layers[table.subgraph].setdefault(row.position, Layer(row.position, table.header.source, line))
+    return [Subgraph(number, list(layers[number].values()), complete=False) for number in sorted(layers)]
 
 
 def _position(layer: Layer) -> int:
@@ -146,12 +148,13 @@ def _place(tables: list[CycleTable], subgraphs: list[Subgraph], count: int | Non
         subgraph = by_number.get(number)
         kept = _of_one_network([table for table in tables if table.subgraph == number], subgraph, target)
         for inference, table in enumerate(kept):
-            table.inference, table.numbers = inference, _numbers(subgraph) if subgraph else {}
+            table.inference = inference
+            table.numbers = _numbers(subgraph) if subgraph else {}
 
 
 def _names_of_files(tables: list[CycleTable]) -> dict[int, str | None]:
     """Without the artifacts, the perf.csv files themselves show which subgraphs there are."""
-    stems = {found[1] for table in tables if (found := re.search(r"tidl_trace_(\d+)_perf\.csv$", table.header.source))}
+    stems = {match[1] for table in tables if (match := re.search(r"tidl_trace_(\d+)_perf\.csv$", table.header.source))}
     return dict(enumerate(sorted(stems, key=lambda stem: (len(stem), stem))))
 
 
@@ -180,13 +183,15 @@ def _of_one_network(tables: list[CycleTable], subgraph: Subgraph | None, target:
     """Where the tables are unlike each other, only TI's estimate can tell which of them are this subgraph's."""
     if _are_alike(tables):
         return tables
-    estimate = ((subgraph and subgraph.est_time_us) or 0) * target.estimate_clock_mhz
+    estimate_us = subgraph.est_time_us if subgraph else None
+    estimate = (estimate_us or 0) * target.estimate_clock_mhz
     kept = [table for table in tables if estimate / _MOST_SPREAD <= table.summed <= estimate * _MOST_SPREAD]
     if not _are_alike(kept):
         kept = []
     for table in tables:
         if table not in kept:
-            table.subgraph, table.misfit = None, _NOT_NEAR_THE_ESTIMATE if kept else _NOT_ALIKE
+            table.subgraph = None
+            table.misfit = _NOT_NEAR_THE_ESTIMATE if kept else _NOT_ALIKE
     return kept
 
 
@@ -201,10 +206,21 @@ def _total(tables: list[CycleTable], subgraphs: list[Subgraph], count: int | Non
     computing = {part.number: sum(layer.computes for layer in part.layers) for part in subgraphs if part.complete}
     totals = defaultdict(list)
     for table in tables:
-        summed = table.summed
-        whole = table.subgraph in computing and len(table.rows) >= computing[table.subgraph or 0]
-        adds_up = table.layer_sum and (table.layer_sum.record.cycles == summed or table.broken_lines)
-        printed = table.network_cycles or (table.layer_sum.record.cycles if table.layer_sum and adds_up else None)
-        if table.subgraph is not None and (printed or whole):
-            totals[table.subgraph].append(printed or summed)
-    return float(sum(median(cycles) for cycles in totals.values())) if totals and len(totals) >= (count or 1) else None
+        if table.subgraph is None:
+            continue
+        has_every_layer = table.subgraph in computing and len(table.rows) >= computing[table.subgraph]
+        if printed := _printed_total(table):
+            totals[table.subgraph].append(printed)
+        elif has_every_layer:
+            totals[table.subgraph].append(table.summed)
+    if len(totals) < (count or 1):
+        return None
+    return float(sum(median(cycles) for cycles in totals.values()))
+
+
+def _printed_total(table: CycleTable) -> int | None:
+    if table.network_cycles:
+        return table.network_cycles
+    if table.layer_sum and (table.is_whole or table.broken_lines):
+        return table.layer_sum.record.cycles
+    return None

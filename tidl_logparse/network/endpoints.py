@@ -44,32 +44,64 @@ def printed_by(execution: Execution, run: "Run") -> Iterator[Endpoint]:
         dims = layer.out_shape.dims if layer and layer.name and tensor.name.endswith(layer.name) else None
         type_name = element_type(tensor.element_type_id)
         yield Endpoint(
-            tensor.direction, tensor.name, dims, type_name, tensor.scale, tensor.zero_point, number,
-            size_bytes(dims, bits_of(type_name)), tensor.element_type_id, tensor.data_id, tensor.layout,
-            execution.pass_id, execution.pass_kind, entry.source, entry.line,
-        )  # fmt: skip
+            direction=tensor.direction,
+            name=tensor.name,
+            dims=dims,
+            element_type=type_name,
+            scale=tensor.scale,
+            zero_point=tensor.zero_point,
+            subgraph=number,
+            size_bytes=size_bytes(dims, bits_of(type_name)),
+            element_type_id=tensor.element_type_id,
+            data_id=tensor.data_id,
+            layout=tensor.layout,
+            pass_id=execution.pass_id,
+            pass_kind=execution.pass_kind,
+            source=entry.source,
+            line=entry.line,
+        )
 
 
 def in_io_bins(run: "Run") -> Iterator[Endpoint]:
-    merged: list[tuple[int | None, Entry[IoBin]]]
-    merged = [(None, entry) for entry in run.files.all(IoBin) if entry.record.is_merged]
-    for number, entry in merged or [(number, own.io_bin) for number, own in run.network.files.items() if own.io_bin]:
+    io_bins: list[tuple[int | None, Entry[IoBin]]]
+    io_bins = [(None, entry) for entry in run.files.all(IoBin) if entry.record.is_merged]
+    if not io_bins:
+        io_bins = [(number, files.io_bin) for number, files in run.network.files.items() if files.io_bin]
+    for number, entry in io_bins:
         for tensor in entry.record.tensors:
-            dims, type_name = shape_of(tensor.shape).dims, element_type(tensor.element_type_id)
+            dims = shape_of(tensor.shape).dims
+            type_name = element_type(tensor.element_type_id)
             yield Endpoint(
-                tensor.direction, tensor.name, dims, type_name, tensor.scale, tensor.zero_point, number,
-                size_bytes(dims, bits_of(type_name)), tensor.element_type_id, tensor.data_id, tensor.layout,
+                direction=tensor.direction,
+                name=tensor.name,
+                dims=dims,
+                element_type=type_name,
+                scale=tensor.scale,
+                zero_point=tensor.zero_point,
+                subgraph=number,
+                size_bytes=size_bytes(dims, bits_of(type_name)),
+                element_type_id=tensor.element_type_id,
+                data_id=tensor.data_id,
+                layout=tensor.layout,
                 source=entry.source,
-            )  # fmt: skip
+            )
 
 
 def in_nbinfo(run: "Run") -> Iterator[Endpoint]:
     for entry in run.files.all(NbgTensor):
         tensor = entry.record
         yield Endpoint(
-            tensor.direction, tensor.name, tensor.shape, tensor.element_type, tensor.scale, tensor.zero_point,
-            run.network.subgraph_of(None), tensor.size_bytes, source=entry.source, line=entry.line,
-        )  # fmt: skip
+            direction=tensor.direction,
+            name=tensor.name,
+            dims=tensor.shape,
+            element_type=tensor.element_type,
+            scale=tensor.scale,
+            zero_point=tensor.zero_point,
+            subgraph=run.network.subgraph_of(None),
+            size_bytes=tensor.size_bytes,
+            source=entry.source,
+            line=entry.line,
+        )
 
 
 def last_printed(run: "Run", kinds: Sequence[PassKind | None]) -> list[Endpoint]:
@@ -95,19 +127,22 @@ def final_endpoints(run: "Run") -> list[Endpoint]:
 
 def _of_layers(run: "Run") -> list[Endpoint]:
     endpoints = [
-        Endpoint(role, own.name, own.out_shape.dims, own.element_type, own.scale, own.zero_point, own.subgraph)
+        Endpoint(
+            role, layer.name, layer.out_shape.dims, layer.element_type, layer.scale, layer.zero_point, layer.subgraph
+        )
         for subgraph in run.network.subgraphs
-        for own, role, *_ in subgraph.lifetimes()
-        if role in ("input", "output") and (own.name or own.out_shape.dims)
+        for layer, role, *_ in subgraph.lifetimes()
+        if role in ("input", "output") and (layer.name or layer.out_shape.dims)
     ]
     return sorted(endpoints, key=lambda endpoint: (endpoint.subgraph, endpoint.direction))
 
 
 def _of_source_model(run: "Run") -> list[Endpoint]:
-    model = run.files.model
+    if run.files.model is None:
+        return []
     return [
         Endpoint(role, tensor.name, tensor.dims, tensor.element_type, tensor.scale, tensor.zero_point)
         for role in ("input", "output")
-        for tensor in (model.record.tensors if model else ())
+        for tensor in run.files.model.record.tensors
         if (tensor.graph, tensor.role) == (0, role)
     ]

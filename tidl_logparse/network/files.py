@@ -63,7 +63,7 @@ class SubgraphFiles:
 def sort_into_subgraphs(files: RunFiles, log: Log) -> tuple[dict[int, SubgraphFiles], list[Disagreement]]:
     by_net, disagreements = _by_net(files)
     numbers = _numbers(list(by_net), files)
-    subgraphs = {numbers[net]: found for net, found in by_net.items() if net in numbers}
+    subgraphs = {numbers[net]: its_files for net, its_files in by_net.items() if net in numbers}
     for net in by_net.keys() - numbers.keys():
         metadata = files.all(SubgraphField)[0].source
         strays = (parsed.file.source for parsed in by_net[net].parsed.values())
@@ -76,10 +76,10 @@ def sort_into_subgraphs(files: RunFiles, log: Log) -> tuple[dict[int, SubgraphFi
 def _net_of(parsed: ParsedFile) -> str | None:
     """The net file that a file is named after, less `tidl_net`. The compiler's folder has that name."""
     is_binary = parsed.kind in _BINARIES
-    found = _NET_IN_NAME.match(f"{net_name(parsed.file)}.bin." if is_binary else parsed.file.name)
-    if not (found or parsed.kind in (perfsim.FORMAT, bufinfo.FORMAT)):
+    match = _NET_IN_NAME.match(f"{net_name(parsed.file)}.bin." if is_binary else parsed.file.name)
+    if not (match or parsed.kind in (perfsim.FORMAT, bufinfo.FORMAT)):
         return None
-    name = found[found.lastindex or 0] if found else parsed.file.path.parent.name
+    name = match[match.lastindex or 0] if match else parsed.file.path.parent.name
     return re.sub(r"^tidl_net_|_tidl(_net)?$", "", name)
 
 
@@ -96,7 +96,9 @@ def _split_if_merged(parsed: ParsedFile) -> list[tuple[str | None, ParsedFile]]:
     nets = select(parsed.entries, NetBin)
     if len(nets) > 1:
         return [(f"subgraph_{number}", replace(parsed, entries=[entry])) for number, entry in enumerate(nets)]
-    return [] if any(entry.record.is_merged for entry in select(parsed.entries, IoBin)) else [(_net_of(parsed), parsed)]
+    if any(entry.record.is_merged for entry in select(parsed.entries, IoBin)):
+        return []
+    return [(_net_of(parsed), parsed)]
 
 
 def _by_net(files: RunFiles) -> tuple[dict[str, SubgraphFiles], list[Disagreement]]:
@@ -105,9 +107,9 @@ def _by_net(files: RunFiles) -> tuple[dict[str, SubgraphFiles], list[Disagreemen
     per_subgraph.sort(key=lambda parsed: parsed.kind in _BINARIES and is_in_temp_dir(parsed))
     named = [pair for parsed in per_subgraph for pair in _split_if_merged(parsed)]
     # Only files that TIDL named after a subgraph can show a further one; others may have been renamed or moved.
-    nets: dict[str, ParsedFile] = {}
-    for shows_a_subgraph in (_is_named_by_tidl, lambda parsed: parsed.kind in (net_bin.FORMAT, perfsim.FORMAT)):
-        nets = nets or {net: parsed for net, parsed in named if net and shows_a_subgraph(parsed)}
+    nets = {net: parsed for net, parsed in named if net and _is_named_by_tidl(parsed)}
+    if not nets:
+        nets = {net: parsed for net, parsed in named if net and parsed.kind in (net_bin.FORMAT, perfsim.FORMAT)}
     by_net: dict[str, SubgraphFiles] = {}
     disagreements = []
     for named_net, parsed in named:
@@ -116,8 +118,9 @@ def _by_net(files: RunFiles) -> tuple[dict[str, SubgraphFiles], list[Disagreemen
             other = next(iter(nets.values())).file.source
             disagreements.append(Disagreement(source, None, other, "the names of the subgraphs"))
             continue
-        net = named_net if named_net in nets else "".join(nets)
-        kept = by_net.setdefault(net, SubgraphFiles(net or None)).parsed.setdefault(parsed.kind, parsed)
+        net = named_net if named_net in nets else next(iter(nets), "")
+        its_files = by_net.setdefault(net, SubgraphFiles(net or None))
+        kept = its_files.parsed.setdefault(parsed.kind, parsed)
         is_superseded = parsed.kind in _BINARIES and is_in_temp_dir(parsed)
         if not is_superseded and [entry.record for entry in kept.entries] != [entry.record for entry in parsed.entries]:
             disagreements.append(Disagreement(source, None, kept.file.source, "the content of one file"))
@@ -128,7 +131,7 @@ def stated_numbers(nets: Iterable[str], files: RunFiles) -> dict[str, int]:
     """The subgraphs' numbers, where their names or onnxrtMetaData.txt give them."""
     fields = (entry.record for entry in files.all(SubgraphField))
     in_metadata = {field.value: field.subgraph for field in fields if field.key == "subGraphName"}
-    in_names = {net: int(found[1]) for net in nets if (found := re.fullmatch(r"subgraph_(\d{1,3})", net))}
+    in_names = {net: int(match[1]) for net in nets if (match := re.fullmatch(r"subgraph_(\d{1,3})", net))}
     return in_names | {net: in_metadata[net] for net in nets if net in in_metadata}
 
 
@@ -137,9 +140,9 @@ def _numbers(nets: list[str], files: RunFiles) -> dict[str, int]:
     stated = stated_numbers(nets, files)
     if stated and any(entry.record.key == "subGraphName" for entry in files.all(SubgraphField)):
         return stated
-    others = sorted((net for net in nets if net not in stated), key=lambda net: (len(net), net))
+    unnumbered = sorted((net for net in nets if net not in stated), key=lambda net: (len(net), net))
     free = (number for number in itertools.count() if number not in stated.values())
-    return stated | dict(zip(others, free, strict=False))
+    return stated | dict(zip(unnumbered, free, strict=False))
 
 
 def _console_tables(log: Log) -> Iterator[tuple[int, LayerTable]]:
@@ -151,7 +154,10 @@ def _console_tables(log: Log) -> Iterator[tuple[int, LayerTable]]:
     networks: list[set[tuple[int, str | None]]] = []
     for table in tables:
         ends = {(row.output_count, row.name) for _, row in table.rows() if -1 in (row.input_count, row.output_count)}
-        fitting = [at for at, known in enumerate(networks) if (ends == known if table.complete else ends <= known)]
-        if not fitting:
+        for number, known in enumerate(networks):
+            if ends == known or (ends < known and not table.complete):
+                yield number, table
+                break
+        else:
             networks.append(ends)
-        yield (fitting[0] if fitting else len(networks) - 1), table
+            yield len(networks) - 1, table

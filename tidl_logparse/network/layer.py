@@ -124,7 +124,7 @@ class Layer:
         kind = layer_types.short_name(self.type or "")
         if self.type != layer_types.CONVOLUTION:
             sizes = self.out_shape.dims
-            return listed(filter(None, (kind, sizes and dims(sizes[1:]))))
+            return listed(filter(None, (kind, dims(sizes[1:]) if sizes else None)))
         words = ["depthwise"] if self.is_depthwise else []
         if self.kernel:
             words.append(dims(self.kernel))
@@ -172,9 +172,8 @@ class Layer:
     def weight_count(self) -> int | None:
         out_c, elements = self.out_shape.c, self.out_shape.elements
         # From 11.2 on, an inner product takes its weights as a second input.
-        if self.type not in layer_types.WITH_WEIGHTS or (
-            self.type == layer_types.INNER_PRODUCT and len(self.producers) > 1
-        ):
+        reads_its_weights = self.type == layer_types.INNER_PRODUCT and len(self.producers) > 1
+        if self.type not in layer_types.WITH_WEIGHTS or reads_its_weights:
             return 0
         if self.type == layer_types.INNER_PRODUCT:
             return count_elements((self.in_shape.w, self.out_shape.w))
@@ -199,7 +198,9 @@ class Layer:
         """What TI's estimate makes the longer. It books the wait for weights in DDR as computing."""
         if self.weights_in_ddr:
             return "weights"
-        compute, transfer = (self.cost.compute_cycles, self.cost.transfer_cycles) if self.cost else (None, None)
+        if self.cost is None:
+            return None
+        compute, transfer = self.cost.compute_cycles, self.cost.transfer_cycles
         if compute is None or transfer is None or compute + transfer <= 0:
             return None
         return "transfer" if transfer > compute else "compute"

@@ -72,7 +72,7 @@ class Network:
 
     @property
     def net_bins(self) -> list[NetBin]:
-        return [found.net_bin.record for found in self.files.values() if found.net_bin]
+        return [files.net_bin.record for files in self.files.values() if files.net_bin]
 
     @cached_property
     def layers(self) -> list[Layer]:
@@ -124,7 +124,7 @@ class Network:
 
     def _over_subgraphs(self, parts: Iterable[float | None]) -> float | None:
         summed = total(parts) if self.has_all_subgraphs else None
-        return summed and round(summed, 3)
+        return None if summed is None else round(summed, 3)
 
     def subgraph_of(self, stated: int | None) -> int | None:
         return subgraph_of(stated, self.subgraph_count)
@@ -180,26 +180,27 @@ class Network:
 
     def named(self, name: str, *, as_listed: bool = False) -> list[Layer]:
         """The layers that make this tensor. In a 16-bit list, a name means the layer before its DataConvert."""
-        for spelling in spellings(name) if as_listed else [name, *spellings(name)]:
-            if found := self._by_name.get(spelling):
+        candidates = spellings(name) if as_listed else [name, *spellings(name)]
+        for spelling in candidates:
+            if layers := self._by_name.get(spelling):
                 # A tensor between two subgraphs is named in both; its true producer wins.
-                ranks = [(layer.is_input, layer.type == layer_types.DATA_CONVERT) for layer in found]
+                ranks = [(layer.is_input, layer.type == layer_types.DATA_CONVERT) for layer in layers]
                 best = min(ranks)
-                return [layer for layer, rank in zip(found, ranks, strict=True) if rank == best]
+                return [layer for layer, rank in zip(layers, ranks, strict=True) if rank == best]
         return []
 
     def find(self, name: str, *, as_listed: bool = False) -> Layer:
         """The one layer of this name. The error for any other name gives the nearest ones."""
-        found = self.named(name, as_listed=as_listed)
-        if not found:
+        layers = self.named(name, as_listed=as_listed)
+        if not layers:
             numbered = [layer.name for layer in self.layers if str(layer.number) == name and layer.name]
             hint = f" Layer number {name} is named {numbered[0]!r}." if len(numbered) == 1 else ""
             raise CannotAnswerError(not_found("layer", name, self._by_name) + hint)
-        if len(found) > 1 and not found[0].is_input:
+        if len(layers) > 1 and not layers[0].is_input:
             raise CannotAnswerError(
-                f"{name!r} fits {len(found)} layers. Add layer_info.txt, which has the whole names."
+                f"{name!r} fits {len(layers)} layers. Add layer_info.txt, which has the whole names."
             )
-        return found[0]
+        return layers[0]
 
     @cached_property
     def graph(self) -> "nx.DiGraph[Layer]":
@@ -224,9 +225,9 @@ class Network:
 
     def between(self, upstream_of: Iterable[str] = (), downstream_of: Iterable[str] = ()) -> list[Layer]:
         """The layers that lie upstream of some named layers, and downstream of others."""
-        sides = [
-            self.reach(starts, upstream=upstream)
-            for names, upstream in ((upstream_of, True), (downstream_of, False))
-            if (starts := [self.find(name) for name in names])
-        ]
-        return [layer for layer in self.layers if all(layer in side for side in sides)]
+        kept = set(self.layers)
+        if last_layers := [self.find(name) for name in upstream_of]:
+            kept &= self.reach(last_layers, upstream=True)
+        if first_layers := [self.find(name) for name in downstream_of]:
+            kept &= self.reach(first_layers)
+        return [layer for layer in self.layers if layer in kept]

@@ -2,7 +2,6 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cache
 
@@ -45,7 +44,9 @@ class Node:
 def runtime_nodes(files: RunFiles, log: Log, network: Network) -> list[Node]:
     """The nodes that the runtime's files list, and those that the log rejects."""
     allowed = next(iter(files.all(AllowedNodes)), None)
-    subgraphs = {node: at for at, nodes in enumerate(allowed.record.subgraphs) for node in nodes} if allowed else {}
+    subgraphs = {}
+    if allowed:
+        subgraphs = {node: number for number, members in enumerate(allowed.record.subgraphs) for node in members}
     count = max((entry.record.nodes for entry in files.all(NodeCount)), default=0)
     nodes = {number: Node(number) for number in sorted({*range(min(count, _MOST_UNLISTED_NODES)), *subgraphs})}
     for entry in files.all(RuntimeNode):
@@ -56,8 +57,10 @@ def runtime_nodes(files: RunFiles, log: Log, network: Network) -> list[Node]:
     for entry in files.all(RuntimeNode):
         nodes[entry.record.node].readers = [nodes[number] for number in entry.record.readers if number in nodes]
     for number, node in nodes.items():
-        node.offloaded, node.subgraph = number in subgraphs if allowed else None, subgraphs.get(number)
-        node.reason = node.reason if node.offloaded is False else None
+        node.offloaded = (number in subgraphs) if allowed else None
+        node.subgraph = subgraphs.get(number)
+        if node.offloaded is not False:
+            node.reason = None
     find_layers(list(nodes.values()), network)
     return _with_rejections(list(nodes.values()), _rejections(log.printed(RejectedNode)))
 
@@ -73,12 +76,22 @@ def find_layers(nodes: list[Node], network: Network) -> None:
     working = [layer for layer in network.layers if layer.computes and layer.type != DATA_CONVERT]
     most_match = 2 * len({layer for layers in named.values() for layer in layers}) > len(working)
     for node in reversed(on_tidl):
-        places: Sequence[tuple[int | None, int | None]]
-        places = [layer.key for layer in named[node] if node.subgraph in (None, layer.subgraph)][:1]
-        places = places or [*{(reader.subgraph, reader.layer) for reader in node.readers if most_match}]
-        if len(places) == 1 and places[0][1] is not None and node.subgraph in (None, places[0][0]):
-            node.subgraph, node.layer = places[0]
-            node.offloaded = True if named[node] else node.offloaded
+        layers = [layer for layer in named[node] if node.subgraph in (None, layer.subgraph)]
+        place: tuple[int | None, int] | None = layers[0].key if layers else None
+        if place is None and most_match:
+            place = _layer_of_all_readers(node)
+        if place:
+            node.subgraph, node.layer = place
+            if named[node]:
+                node.offloaded = True
+
+
+def _layer_of_all_readers(node: Node) -> tuple[int | None, int] | None:
+    places = {(reader.subgraph, reader.layer) for reader in node.readers}
+    if len(places) != 1:
+        return None
+    [(subgraph, layer)] = places
+    return (subgraph, layer) if layer is not None and node.subgraph in (None, subgraph) else None
 
 
 def _rejections(printed: list[Entry[RejectedNode]]) -> list[Entry[RejectedNode]]:
@@ -97,11 +110,17 @@ def _with_rejections(nodes: list[Node], rejections: list[Entry[RejectedNode]]) -
         rejected = entry.record
         node = by_name.get(rejected.name or "") or in_order.get(id(entry))
         if node is None and not by_name:
-            nodes.append(node := Node(None))
+            node = Node(None)
+            nodes.append(node)
         if node and not node.offloaded:
-            node.name, node.op, node.offloaded = rejected.name, rejected.op or node.op, False
-            node.reason, node.place = rejected.reason, entry
-    superseded = set() if in_order or by_name or not rejections else set(nameless)
+            node.name = rejected.name
+            node.op = rejected.op or node.op
+            node.offloaded = False
+            node.reason = rejected.reason
+            node.place = entry
+    if in_order or by_name or not rejections:
+        return nodes
+    superseded = set(nameless)
     return [node for node in nodes if node not in superseded]
 
 
@@ -116,7 +135,8 @@ def _by_reason(nodes: list[Node]) -> dict[str, list[Node]]:
 
 def by_recipe(nodes: list[Node]) -> dict[tuple[Kind, str], list[Node]]:
     """The nodes on the Arm, by their recipe and their reason."""
-    groups, recipe = defaultdict(list), cache(catalogue.recipe)
+    groups = defaultdict(list)
+    recipe = cache(catalogue.recipe)
     for reason, group in _by_reason(nodes).items():
         for node in group:
             groups[recipe(node.op, reason) or catalogue.kinds()["nodes-on-arm"], reason].append(node)

@@ -47,16 +47,18 @@ def find_partition(files: RunFiles, log: Log, network: Network) -> Partition:
         pairs, by_order = _pair(model, list(main), seen)
     except _MismatchError as error:
         return Partition(nodes, seen, mismatch=str(error))
-    for original, other in pairs:
+    for original, in_runtime in pairs:
         node = main[original]
-        node.offloaded, node.subgraph = other.offloaded, other.subgraph
-        node.reason, node.place = other.reason, other.place
-    readers, folded = defaultdict(list), _folded(model)
+        node.offloaded, node.subgraph = in_runtime.offloaded, in_runtime.subgraph
+        node.reason, node.place = in_runtime.reason, in_runtime.place
+    readers = defaultdict(list)
     for original, node in main.items():
         for name in original.inputs:
             readers[name].append(node)
     for original, node in main.items():
-        node.tensors, node.readers = original.outputs, [reader for name in original.outputs for reader in readers[name]]
+        node.tensors = original.outputs
+        node.readers = [reader for name in original.outputs for reader in readers[name]]
+    folded = _folded(model)
     find_layers([node for original, node in main.items() if original not in folded], network)
     return Partition(nodes, seen, paired_by_order=by_order and model.format == "onnx")
 
@@ -98,11 +100,12 @@ def _pair(model: Model, main: list[ModelNode], seen: list[Node]) -> tuple[list[t
     numbered = {node.node: node for node in seen if node.node is not None}
     if numbered and not all(node.op for node in numbered.values()):
         folded = _folded(model)
-        kept, needed = [node for node in main if node not in folded], max(numbered) + 1
+        kept = [node for node in main if node not in folded]
+        needed = max(numbered) + 1
         # TFLite's file lists only the offloaded nodes, so more may follow the last.
         if needed > len(kept) or (needed < len(kept) and model.format == "onnx"):
             raise _MismatchError(f"it has {len(kept)} nodes to run, and the runtime's files show {needed}")
-        return [(node, numbered.get(at) or Node(at, offloaded=False)) for at, node in enumerate(kept)], True
+        return [(node, numbered.get(number) or Node(number, offloaded=False)) for number, node in enumerate(kept)], True
     # A nameless node goes by its first output.
     by_name = {name: node for node in main for name in node.outputs[:1]} | {node.name: node for node in main}
     named = [node for node in seen if node.name]

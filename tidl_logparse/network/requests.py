@@ -32,10 +32,12 @@ def follow_requests(log: Log, settings: Settings, network: Network) -> list[Requ
     ]
     has_all_names = network.is_whole and all(layer.name for layer in network.layers)
     requests = []
-    for name, widens, place in asked or [(name, None, entry) for name, entry in complained.items()]:
+    if not asked:
+        asked = [(name, None, entry) for name, entry in complained.items()]
+    for name, widens, place in asked:
         # A complaint is no proof: it may come from another subgraph, or from a pass before the layer got its name.
-        if found := network.named(name, as_listed=True):
-            requests.append(Request(name, widens, _status(found[-1], widens), found[-1], place))
+        if layers := network.named(name, as_listed=True):
+            requests.append(Request(name, widens, _status(layers[-1], widens), layers[-1], place))
         else:
             status = "ignored" if name in complained or has_all_names else "unknown"
             requests.append(Request(name, widens, status, None, complained.get(name, place)))

@@ -51,7 +51,8 @@ def terms(layer: Layer, soc: Soc, bits: int | None, *, weights_on_chip: bool = F
     kind, cycles = _work(layer, soc.matrix_width, size, larger)
     if not weights_on_chip and has_weights_in_ddr(layer, soc, bits):
         cycles *= SLOWDOWN_WITH_WEIGHTS_IN_DDR
-    ddr_bytes, room = (layer.weight_count or 0) * size, soc.on_chip_kb * 1024
+    ddr_bytes = (layer.weight_count or 0) * size
+    room = soc.on_chip_kb * 1024
     if smaller + larger > room:
         ddr_bytes += larger
     if smaller > room:
@@ -62,8 +63,10 @@ def terms(layer: Layer, soc: Soc, bits: int | None, *, weights_on_chip: bool = F
 
 def _work(layer: Layer, matrix_width: int, size: int, moved_bytes: int) -> tuple[str, float]:
     """The layer's kind in `FACTORS`, and its cycles on an ideal core. `size` is the bytes of one value."""
-    elements, channels = layer.out_shape.elements or 0, layer.out_shape.c or 1
-    per_output, width = layer.macs_per_output or 1, matrix_width // size
+    elements = layer.out_shape.elements or 0
+    channels = layer.out_shape.c or 1
+    per_output = layer.macs_per_output or 1
+    width = matrix_width // size
     is_strided = (layer.in_shape.h or 0) >= 1.5 * (layer.out_shape.h or 1)
     if layer.is_depthwise:
         cycles = elements * size * per_output / 9 / matrix_width + channels * _CYCLES_PER_CHANNEL
@@ -92,5 +95,5 @@ def rough_time_us(layer: Layer, network: Network, bits: int | None, *, weights_o
         return None
     if not layer.computes:
         return 0.0
-    found = terms(layer, network.target.soc, bits, weights_on_chip=weights_on_chip)
-    return round(found.time_us(FACTORS), 1) if found else None
+    layer_terms = terms(layer, network.target.soc, bits, weights_on_chip=weights_on_chip)
+    return round(layer_terms.time_us(FACTORS), 1) if layer_terms else None

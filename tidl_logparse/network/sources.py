@@ -148,7 +148,10 @@ def graph_file(files: SubgraphFiles) -> Iterator[Statement]:
         if node.data_id is not None:
             name = Name(node.name, len(node.name) >= NAME_BYTES)
             # The graph file keeps the start of a long name, and the table its end, so the two cannot be compared.
-            (details if name.may_be_cut else checked)["name"] = name
+            if name.may_be_cut:
+                details["name"] = name
+            else:
+                checked["name"] = name
         claims.append(Claim(node.data_id, entry.line, checked, details))
     if entries:
         yield Statement("graph file", entries[0].source, claims, Covers.TENSORS, by_data_id=True)
@@ -184,9 +187,9 @@ def perfsim_csv(files: SubgraphFiles) -> Iterator[Statement]:
     summary = {entry.record.name: entry.record for entry in files.all(PerfSimFigure)}
     time, traffic, release = map(summary.get, (TOTAL_TIME, "ddr bw (mega bytes) : total", "release version"))
     whole = {
-        "est_time_us": time and time.number,
-        "ddr_traffic_mb": traffic and traffic.number,
-        "compiler_release": release and release.value.rpartition("_")[2],
+        "est_time_us": time.number if time else None,
+        "ddr_traffic_mb": traffic.number if traffic else None,
+        "compiler_release": release.value.rpartition("_")[2] if release else None,
     }
     rows = sorted((entry.record for entry in entries), key=lambda cost: cost.execution_id or 0)
     order = [cost.layer for cost in rows]
@@ -216,21 +219,23 @@ def io_bin(files: SubgraphFiles) -> Iterator[Statement]:
 
 def param_debug(files: SubgraphFiles) -> Iterator[Statement]:
     # A layer's last array is its weights.
-    arrays = {entry.record.layer: entry for entry in files.all(ParamError)}
+    entries = files.all(ParamError)
+    arrays = {entry.record.layer: entry for entry in entries}
     claims = [
         Claim(number, entry.line, {}, {"weight_error": (entry.record.mean_error or 0) / magnitude})
         for number, entry in arrays.items()
         if (magnitude := entry.record.mean_magnitude)
     ]
-    for entry in files.all(ParamError)[:1]:
-        yield Statement("paramDebug file", entry.source, claims)
+    if entries:
+        yield Statement("paramDebug file", entries[0].source, claims)
 
 
 def search_results(files: SubgraphFiles) -> Iterator[Statement]:
     if impacts := files.all(Impact):
         claims = [Claim(row.record.data_id, row.line, {}, {"impact_factor": row.record.factor}) for row in impacts]
         yield Statement("impact factors", impacts[0].source, claims, by_data_id=True)
-    for result in files.all(Selection)[-1:]:
+    if selections := files.all(Selection):
+        result = selections[-1]
         yield Statement("layer selection", result.source, [], whole={"chosen_names": result.record.names})
 
 

@@ -61,10 +61,12 @@ class Subgraph:
     def steps(self) -> dict[Layer, int]:
         """The layers in the order of execution, if a file gives that for all of them; else in that of the table."""
         by_number = {layer.number: layer for layer in self.layers}
+        in_table = list(by_number)
         orders = (list(dict.fromkeys(statement.order)) for statement in self.statements)
+        of_all_layers = (order for order in orders if sorted(order) == in_table)
         # A sort by layer number leaves no sign, so a file that shows another order is the better witness.
-        telling = (order for order in orders if sorted(order) == [*by_number] != order and self.can_run(order))
-        return {by_number[number]: step for step, number in enumerate(next(telling, by_number))}
+        telling = (order for order in of_all_layers if order != in_table and self.can_run(order))
+        return {by_number[number]: step for step, number in enumerate(next(telling, in_table))}
 
     def can_run(self, order: Sequence[int]) -> bool:
         """Whether the layers can run in this order. They cannot if a spreadsheet has sorted the rows of a file."""
@@ -95,7 +97,8 @@ class Subgraph:
     @cached_property
     def live_bytes(self) -> dict[Layer, int]:
         """All that is alive while each layer runs. A layer is left out if a tensor of unknown size is alive then."""
-        byte_changes, unknown_changes = [0] * (len(self.layers) + 1), [0] * (len(self.layers) + 1)
+        byte_changes = [0] * (len(self.layers) + 1)
+        unknown_changes = [0] * (len(self.layers) + 1)
         for life in self.lifetimes():
             if life.role != "constant" and life.first_use is not None and life.last_use is not None:
                 size = life.producer.out_bytes
@@ -110,11 +113,13 @@ class Subgraph:
         if not self.complete:
             return []  # the reader of a tensor may be among the missing rows
         has_outputs = any(layer.is_output for layer in self.layers)
-        return [
-            layer
-            for layer in self.layers
-            if (not layer.inputs if layer.is_output else not layer.readers and (has_outputs or layer.is_input))
-        ]
+
+        def is_unconnected(layer: Layer) -> bool:
+            if layer.is_output:
+                return not layer.inputs
+            return not layer.readers and (has_outputs or layer.is_input)
+
+        return [layer for layer in self.layers if is_unconnected(layer)]
 
 
 def subgraph_in_name(text: str, names: Mapping[int, str | None]) -> int | None:
@@ -122,4 +127,5 @@ def subgraph_in_name(text: str, names: Mapping[int, str | None]) -> int | None:
     fitting = [(len(name), number) for number, name in names.items() if name and f"_{name}_" in f"_{text}"]
     if fitting:
         return max(fitting)[1]
-    return int(found[1]) if (found := re.search(r"subgraph_(\d{1,3})_", text)) else None
+    match = re.search(r"subgraph_(\d{1,3})_", text)
+    return int(match[1]) if match else None

@@ -58,13 +58,11 @@ class Target:
 def find_target(files: RunFiles, log: Log, settings: Settings) -> Target:
     panel, msmc_kb, clock = (settings.number(key) for key in ("MATPANELSIZE", "MSMCSIZE_KB", "CPUFREQ_MHZ"))
     ddr_megabits = prod(settings.decimal(key) or 0 for key in _DDR_FACTORS)
-    name, device_id = _stated_name(settings, log), settings.number("DEVICE_NAME")
-    if name:
-        fitting = socs.by_name(name)
-    else:
-        fitting = _in_net_bin(files, panel) or (
-            [] if device_id is None else socs.by_device(device_id, matrix_width=panel)
-        )
+    name = _stated_name(settings, log)
+    device_id = settings.number("DEVICE_NAME")
+    fitting = socs.by_name(name) if name else _in_net_bin(files, panel)
+    if not fitting and device_id is not None:
+        fitting = socs.by_device(device_id, matrix_width=panel)
     width = panel or next((soc.matrix_width for soc in fitting), None)
     stated_cores = [settings.number("num_cores"), *(entry.record.cores_used for entry in files.all(NetBin))]
     return Target(

@@ -94,7 +94,8 @@ def _rough(network: Network, stated_us: float | None) -> Times:
     total_us = total(times.values()) if network.is_whole else None
     if total_us and stated_us:
         us = {layer: round(time * stated_us / total_us, 1) for layer, time in us.items()}
-    return Times(Basis.ROUGH, FULL_CLOCK_MHZ, us, total_us and (stated_us or total_us))
+        total_us = stated_us
+    return Times(Basis.ROUGH, FULL_CLOCK_MHZ, us, total_us)
 
 
 def how_to_get_times(network: Network) -> str:

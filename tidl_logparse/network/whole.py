@@ -68,9 +68,11 @@ def _of_layers(network: Network) -> _Said:
                 yield _TIME, Entry(statement.source, 0, network.est_time_us)
     for files in network.files.values():
         if entry := files.net_bin:
-            net, release = entry.record, with_stamp(entry.record.stamp)
-            yield _RELEASE, _saying(entry, release and release.number[:2])
-            yield _IS_FLOAT, _saying(entry, net.layers and _arithmetic(net.is_float))
+            net = entry.record
+            if release := with_stamp(net.stamp):
+                yield _RELEASE, _saying(entry, release.number[:2])
+            if net.layers:
+                yield _IS_FLOAT, _saying(entry, _arithmetic(net.is_float))
             yield from ((_BITS, _saying(entry, option.value)) for option in net.options if option.name == "tensor_bits")
             if net.device is not None:
                 yield _SOC, _saying(entry, socs.by_device(net.device, net.cores, _panel(net.options)))
