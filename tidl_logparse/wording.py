@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from difflib import get_close_matches
 from pathlib import PurePath
+from string import ascii_uppercase
 
 MISSING = "-"
 
@@ -14,7 +15,7 @@ _AUTOLINK = re.compile(r"[@#!%:](?=\w)|:(?=//)|www(?=\.)")
 
 def printable(text: str) -> str:
     """Control characters spelled out, so that they show and do not act."""
-    return _UNPRINTABLE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
+    return _UNPRINTABLE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
 
 
 def as_markdown(text: str) -> str:
@@ -38,7 +39,10 @@ def counted(number: int, noun: str) -> str:
 
 def listed(items: Iterable[object], most: int | None = None) -> str:
     texts = [str(item) for item in items]
-    return ", ".join(texts[:most]) + (f" and {len(texts) - most:,} more" if most and len(texts) > most else "")
+    text = ", ".join(texts[:most])
+    if most and len(texts) > most:
+        text += f" and {len(texts) - most:,} more"
+    return text
 
 
 def sentence(text: str) -> str:
@@ -59,7 +63,8 @@ def not_found(what: str, name: str, known: Iterable[str]) -> str:
 def size(size_bytes: float) -> str:
     for unit, step in (("GiB", 1 << 30), ("MiB", 1 << 20), ("KiB", 1 << 10)):
         if abs(size_bytes) >= step:
-            return f"{size_bytes / step:.{1 if abs(size_bytes) >= 10 * step else 2}f} {unit}"
+            decimals = 1 if abs(size_bytes) >= 10 * step else 2
+            return f"{size_bytes / step:.{decimals}f} {unit}"
     return f"{size_bytes:.0f} B"
 
 
@@ -106,11 +111,14 @@ def growth(before: float, after: float) -> str:
     if not before:
         return ""
     percent = 100 * (after - before) / before
-    return f"{percent:+.{3 if 0 < abs(percent) < 0.05 else 1}f} %".replace("-", "−")
+    decimals = 3 if 0 < abs(percent) < 0.05 else 1
+    return f"{percent:+.{decimals}f} %".replace("-", "−")
 
 
 def dims(sizes: Sequence[int | None] | None) -> str:
-    return MISSING if sizes is None else "×".join("?" if axis is None else str(axis) for axis in sizes) or "scalar"
+    if sizes is None:
+        return MISSING
+    return "×".join("?" if axis is None else str(axis) for axis in sizes) or "scalar"
 
 
 def cell(value: object) -> str:
@@ -129,4 +137,8 @@ def short_names(*paths: str) -> list[str]:
         names = [str(PurePath(*path[-count:])) for path in parts]
         if len(set(names)) == len(set(parts)):
             break
-    return [f"{name} ({chr(65 + at % 26)})" if names.count(name) > 1 else name for at, name in enumerate(names)]
+    distinct = []
+    for index, name in enumerate(names):
+        letter = ascii_uppercase[index % len(ascii_uppercase)]
+        distinct.append(f"{name} ({letter})" if names.count(name) > 1 else name)
+    return distinct

@@ -65,7 +65,8 @@ def layer_label(network: Network, layer: Layer) -> str:
 
 def anchor(layer: Layer, *, only_in_baseline: bool = False) -> str:
     """The id of the layer's row in the report."""
-    return f"layer-{'baseline-' * only_in_baseline}{layer.subgraph}-{layer.number}"
+    prefix = "layer-baseline" if only_in_baseline else "layer"
+    return f"{prefix}-{layer.subgraph}-{layer.number}"
 
 
 def with_inert_links(svg: str) -> str:
@@ -75,8 +76,8 @@ def with_inert_links(svg: str) -> str:
 
 def network_names(networks: Sequence[Network]) -> list[str]:
     """Of a run and, if there is one, of its baseline."""
-    own, *others = map(tail, short_names(*(network.name for network in networks)))
-    return [own, *(f"{name} (baseline)" for name in others)]
+    of_the_run, *of_baselines = map(tail, short_names(*(network.name for network in networks)))
+    return [of_the_run, *(f"{name} (baseline)" for name in of_baselines)]
 
 
 def axes(ax: Axes | None, rows: int | None = None) -> Axes:
@@ -109,7 +110,8 @@ def finish(ax: Axes, title: str, *notes: str) -> Axes:
 
 def legend_label(text: str) -> str:
     """A label that starts with an underscore would be left out."""
-    return " " * text.startswith("_") + plain(text)
+    label = plain(text)
+    return f" {label}" if label.startswith("_") else label
 
 
 def name_points(ax: Axes, points: Sequence[tuple[float, float, str]]) -> None:

@@ -50,11 +50,14 @@ def macs(run: Run, ax: Axes | None = None, *, baseline: Run | None = None) -> Ax
     ax = axes(ax)
     axis.side_by_side(ax, series)
     ax.set_ylabel("million MACs")
-    own, *others = (float(np.nansum(axis.values("macs", side))) for side in sides)
-    axis.name_largest(ax, series[0].values, lambda value: wording.share(value * 1e6 / own))
-    note = f"{wording.macs(own)} in {wording.counted(len(axis.networks[0].layers), 'layer')}."
+    run_macs, *baseline_macs = (float(np.nansum(axis.values("macs", side))) for side in sides)
+    axis.name_largest(ax, series[0].values, lambda value: wording.share(value * 1e6 / run_macs))
+    note = f"{wording.macs(run_macs)} in {wording.counted(len(axis.networks[0].layers), 'layer')}."
     return finish(
-        ax, f"MACs per layer: {axis.names[0]}", note, *(f"The baseline has {wording.macs(count)}." for count in others)
+        ax,
+        f"MACs per layer: {axis.names[0]}",
+        note,
+        *(f"The baseline has {wording.macs(count)}." for count in baseline_macs),
     )
 
 
@@ -62,17 +65,19 @@ def macs(run: Run, ax: Axes | None = None, *, baseline: Run | None = None) -> Ax
 def time(run: Run, ax: Axes | None = None, *, baseline: Run | None = None) -> Axes:
     """Time per layer: TI's estimate beside the board's measurement, where there are both."""
     axis = LayerAxis(run, baseline)
-    for own in filter(None, (run, baseline)):
-        LayerAxis(own).require("time per layer", how_to_get_times(own.network), "est_time_us", "device_time_us")
-    all_series = [
-        Series(axis.legend(side, kind), axis.values(field, side), colours[side])
-        for side, own in enumerate(filter(None, (run, baseline)))
+    runs = [run, baseline] if baseline else [run]
+    for one_run in runs:
+        advice = how_to_get_times(one_run.network)
+        LayerAxis(one_run).require("time per layer", advice, "est_time_us", "device_time_us")
+    all_series = []
+    for side, one_run in enumerate(runs):
         for field, kind, colours in (
-            ("device_time_us", f"measured at {own.timing.board_clock_mhz:g} MHz", (MEASURED, BASELINE_MEASURED)),
+            ("device_time_us", f"measured at {one_run.timing.board_clock_mhz:g} MHz", (MEASURED, BASELINE_MEASURED)),
             ("est_time_us", "TI's estimate", (ORDINARY, BASELINE)),
-        )
-        if not np.isnan(axis.values(field, side)).all()
-    ]
+        ):
+            values = axis.values(field, side)
+            if not np.isnan(values).all():
+                all_series.append(Series(axis.legend(side, kind), values, colours[side]))
     ax = axes(ax)
     axis.side_by_side(ax, all_series)
     in_ms = np.nanmax([series.values for series in all_series]) >= 2000
@@ -92,16 +97,15 @@ class _Rate(NamedTuple):
 @taking_paths
 def roofline(run: Run, ax: Axes | None = None, *, baseline: Run | None = None) -> Axes:
     """Each convolution's estimated MAC rate against its MACs per byte of DDR traffic, under the SoC's limits."""
-    networks = [own.network for own in (run, baseline) if own]
-    (rates, *others), (name, *other_names) = (
-        [_rates(own) for own in (run, baseline) if own],
-        canvas.network_names(networks),
-    )
-    finite = [rate.per_ddr_byte for group in (rates, *others) for rate in group if rate.per_ddr_byte] or [1.0]
+    networks = [run.network, baseline.network] if baseline else [run.network]
+    names = canvas.network_names(networks)
+    rates = _rates(run)
+    baseline_rates = _rates(baseline) if baseline else []
+    finite = [rate.per_ddr_byte for rate in rates + baseline_rates if rate.per_ddr_byte] or [1.0]
     left, right = min(finite) / 3, max(finite) * 4
     ax = axes(ax)
     ax.set(xscale="log", yscale="log", xlabel="MACs per byte of DDR traffic", ylabel="MACs per cycle")
-    groups = [(label, BASELINE, "x", group) for label, group in zip(other_names, others, strict=True)]
+    groups = [(names[1], BASELINE, "x", baseline_rates)] if baseline else []
     groups += [(*style, [rate for rate in rates if rate.layer.bound == bound]) for bound, style in _BOUNDS.items()]
     for label, colour, marker, group in groups:
         if group:
@@ -117,16 +121,18 @@ def roofline(run: Run, ax: Axes | None = None, *, baseline: Run | None = None) -
         for layer, x, y in slowest
     ]
     canvas.name_points(ax, points)
-    note = "Layers with no DDR traffic stand at the right." * any(rate.per_ddr_byte is None for rate in rates)
-    return finish(
-        ax, f"Roofline: {name}", "Convolutions and inner products, by TI's estimate. The slowest are named.", note
-    )
+    notes = ["Convolutions and inner products, by TI's estimate. The slowest are named."]
+    if any(rate.per_ddr_byte is None for rate in rates):
+        notes.append("Layers with no DDR traffic stand at the right.")
+    return finish(ax, f"Roofline: {names[0]}", *notes)
 
 
 def _rates(run: Run) -> list[_Rate]:
-    network, rates = run.network, []
+    network = run.network
+    rates = []
     for layer in network.layers:
-        cycles, traffic = layer.est_cycles, total((layer.ddr_read_bytes, layer.ddr_write_bytes))
+        cycles = layer.est_cycles
+        traffic = total((layer.ddr_read_bytes, layer.ddr_write_bytes))
         if layer.type in TRUE_MACS and layer.macs and cycles and traffic is not None:
             rates.append(_Rate(layer, layer.macs / traffic if traffic else None, layer.macs / cycles))
     if not rates:

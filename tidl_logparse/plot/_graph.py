@@ -53,32 +53,34 @@ def _dot_source(run: Run, layers: list[Layer]) -> Iterator[str]:
     network, times = run.network, run.timing.of_layers
     has_times = times.basis is not Basis.ROUGH
     work = times.us if has_times else {layer: layer.macs or 0 for layer in network.layers}
-    most, show = max(work[layer] for layer in layers) or 1, wording.duration if has_times else wording.macs
-    title = _label(
-        canvas.network_names([network])[0],
-        f"A darker layer has more {f'time ({times.basis.value})' if has_times else 'MACs'}.",
-        "A thick pink border marks a 16-bit layer." * any(network.is_16_bit(layer) for layer in layers),
-    )
+    most = max(work[layer] for layer in layers) or 1
+    show = wording.duration if has_times else wording.macs
+    measure = f"time ({times.basis.value})" if has_times else "MACs"
+    title_lines = [canvas.network_names([network])[0], f"A darker layer has more {measure}."]
+    if any(network.is_16_bit(layer) for layer in layers):
+        title_lines.append("A thick pink border marks a 16-bit layer.")
+    title = _label(*title_lines)
     # The limits on the search for a layout keep a long network from taking minutes.
     yield f"digraph network {{ graph [label={title} labelloc=t fontname=Helvetica ranksep=0.22 nslimit=8 mclimit=0.5]"
     yield "node [shape=box style=filled fontname=Helvetica fontsize=10 height=0.3]; edge [arrowsize=0.6 color=gray45]"
-    ids = {layer: at for at, layer in enumerate(layers)}
-    for layer, at in ids.items():
-        node = f"{at} [{_node(network, layer, work[layer] / most, show(work[layer]) if work[layer] else '')}]"
+    ids = {layer: node_id for node_id, layer in enumerate(layers)}
+    for layer, node_id in ids.items():
+        amount = show(work[layer]) if work[layer] else ""
+        node = f"{node_id} [{_node(network, layer, work[layer] / most, amount)}]"
         frame = f'subgraph cluster_{layer.subgraph} {{ label="subgraph {layer.subgraph}"; color=gray45; {node} }}'
         yield frame if len(network.subgraphs) > 1 else node
-    yield from (
-        f"{ids[source]} -> {ids[reader]}" for source, reader in network.graph.edges if {source, reader} <= ids.keys()
-    )
+    for source, reader in network.graph.edges:
+        if source in ids and reader in ids:
+            yield f"{ids[source]} -> {ids[reader]}"
     yield "}"
 
 
 def _node(network: Network, layer: Layer, share: float, amount: str) -> str:
-    what = (
-        network.describe(layer)
-        if layer.computes
-        else f"{layer.role} {wording.dims(layer.out_shape.dims) * (not layer.is_output)}"
-    )
+    if layer.computes:
+        what = network.describe(layer)
+    else:
+        shape_text = "" if layer.is_output else wording.dims(layer.out_shape.dims)
+        what = f"{layer.role} {shape_text}"
     figures = wording.listed(filter(None, (layer.element_type, amount)))
     label = _label(f"{network.label(layer)}: {canvas.tail(layer.name or short_name(layer.type or ''))}", what, figures)
     # No shade is so dark that black text is hard to read.

@@ -48,7 +48,7 @@ class LayerAxis:
         self.names = network_names(self.networks)
         self.places: list[Place] = [(layer, None) for layer in layers]
         if baseline:
-            partner = {layer: other for other, layer in pair_layers(baseline.network, run.network).items()}
+            partner = {layer: in_baseline for in_baseline, layer in pair_layers(baseline.network, run.network).items()}
             self.places = aligned(run.network, baseline.network, partner)
         self.x = np.arange(len(self.places))
 
@@ -61,13 +61,15 @@ class LayerAxis:
         return [place[side] for place in self.places]
 
     def values(self, column: str, side: int = 0) -> Values:
-        return np.array([layer and self._rows[side][layer][column] for layer in self.layers(side)], dtype=float)
+        cells = [self._rows[side][layer][column] if layer else None for layer in self.layers(side)]
+        return np.array(cells, dtype=float)
 
     def legend(self, side: int, text: str) -> str:
-        return ": ".join(filter(None, (self.names[side] * (len(self.names) > 1), text)))
+        whose = self.names[side] if len(self.names) > 1 else ""
+        return ": ".join(filter(None, (whose, text)))
 
-    def name(self, at: int) -> str:
-        return next(layer_label(self.networks[side], layer) for side, layer in enumerate(self.places[at]) if layer)
+    def name(self, index: int) -> str:
+        return next(layer_label(self.networks[side], layer) for side, layer in enumerate(self.places[index]) if layer)
 
     def label(self, ax: Axes) -> None:
         def tick(x: float, _: int | None) -> str:
@@ -79,10 +81,10 @@ class LayerAxis:
         ax.xaxis.set_major_locator(MaxNLocator(14, integer=True, steps=[1, 2, 5, 10]))
         ax.xaxis.set_major_formatter(FuncFormatter(tick))
         ax.set_xlabel("subgraph:layer" if len(self.networks[0].subgraphs) > 1 else "layer")
-        subgraphs = [(at, own.subgraph) for at, (own, _) in enumerate(self.places) if own]
-        for (_, before), (at, after) in pairwise(subgraphs):
+        subgraphs = [(index, layer.subgraph) for index, (layer, _) in enumerate(self.places) if layer]
+        for (_, before), (index, after) in pairwise(subgraphs):
             if before != after:
-                ax.axvline(at - 0.5, color=INK, linewidth=0.8, linestyle=":")
+                ax.axvline(index - 0.5, color=INK, linewidth=0.8, linestyle=":")
 
     def bars(
         self, ax: Axes, series: Series, offset: float = 0, width: float = 0.8, bottom: Values | None = None
@@ -92,7 +94,7 @@ class LayerAxis:
             return
         x, heights = self.x[shown] + offset, series.values[shown]
         low = np.zeros_like(heights) if bottom is None else bottom[shown]
-        links = [f"#{anchor_of(self.places[at])}" for at in shown]
+        links = [f"#{anchor_of(self.places[index])}" for index in shown]
         # An edge keeps a bar visible when it is thinner than a pixel.
         edge = 0.5 if len(self.places) > _MOST_SIDE_BY_SIDE else 0
         style: dict[str, Any] = {"edgecolor": series.colour, "linewidth": edge, "label": legend_label(series.label)}
@@ -115,15 +117,15 @@ class LayerAxis:
         """Where there is no room for more bars, the other series are dots."""
         fitting = len(all_series) if len(self.places) <= _MOST_SIDE_BY_SIDE else 1
         width = 0.84 / fitting
-        for at, series in enumerate(all_series[:fitting]):
-            self.bars(ax, series, (at - (fitting - 1) / 2) * width, width)
+        for index, series in enumerate(all_series[:fitting]):
+            self.bars(ax, series, (index - (fitting - 1) / 2) * width, width)
         for series in all_series[fitting:]:
             self.dots(ax, series)
         self.label(ax)
 
     def name_largest(self, ax: Axes, values: Values, show: Callable[[float], str]) -> None:
-        largest = [at for at in np.argsort(-values, kind="stable")[:NAMED] if values[at] > 0]
-        name_points(ax, [(at, values[at], f"{self.name(at)}: {show(values[at])}") for at in largest])
+        largest = [index for index in np.argsort(-values, kind="stable")[:NAMED] if values[index] > 0]
+        name_points(ax, [(index, values[index], f"{self.name(index)}: {show(values[index])}") for index in largest])
 
 
 def anchor_of(place: Place) -> str:
@@ -132,12 +134,12 @@ def anchor_of(place: Place) -> str:
 
 def aligned(network: Network, baseline: Network, partner: dict[Layer, Layer]) -> list[Place]:
     """A layer that only the baseline has follows the one before it there."""
-    in_run = {other: layer for layer, other in partner.items()}
+    in_run = {in_baseline: layer for layer, in_baseline in partner.items()}
     after: dict[Layer | None, list[Place]] = defaultdict(list)
     last = None
-    for other in baseline.layers:
-        if other in in_run:
-            last = in_run[other]
+    for in_baseline in baseline.layers:
+        if in_baseline in in_run:
+            last = in_run[in_baseline]
         else:
-            after[last].append((None, other))
+            after[last].append((None, in_baseline))
     return after[None] + [place for layer in network.layers for place in ((layer, partner.get(layer)), *after[layer])]

@@ -38,13 +38,16 @@ _FARTHEST_BUDGET = 8
 
 def _sized(run: Run, baseline: Run | None = None) -> tuple[LayerAxis, list[str]]:
     """An axis with a size for every tensor, and notes of what that assumed."""
-    runs, notes = [], ["Sizes are a lower bound, without padding."]
-    for own, whose in zip(filter(None, (run, baseline)), ("", " in the baseline"), strict=False):
-        network = own.network
+    notes = ["Sizes are a lower bound, without padding."]
+    runs = []
+    sides = [(run, ""), (baseline, " in the baseline")] if baseline else [(run, "")]
+    for one_run, whose in sides:
+        network = one_run.network
         unknown = sum(layer.element_type is None and not layer.is_output for layer in network.layers)
-        bits = own.overview.assumed_bits or (network.tensor_bits if network.tensor_bits in (16, 32) else 8)
-        runs.append(own.with_bits(bits) if unknown else own)
-        notes += [f"An estimate: {bits} bits are assumed for {unknown:,} tensors{whose}."] * bool(unknown)
+        bits = one_run.overview.assumed_bits or (network.tensor_bits if network.tensor_bits in (16, 32) else 8)
+        runs.append(one_run.with_bits(bits) if unknown else one_run)
+        if unknown:
+            notes.append(f"An estimate: {bits} bits are assumed for {unknown:,} tensors{whose}.")
     axis = LayerAxis(*runs)
     axis.require("shapes of layers", GET_LAYERS, "out_bytes")
     return axis, notes
@@ -66,7 +69,8 @@ def memory(run: Run, ax: Axes | None = None, *, baseline: Run | None = None) -> 
     axis.side_by_side(ax, outputs)
     for side, _, colour in sides:
         live = axis.values("live_bytes", side) / _MIB
-        known, label = ~np.isnan(live), legend_label(axis.legend(side, "all live activations"))
+        known = ~np.isnan(live)
+        label = legend_label(axis.legend(side, "all live activations"))
         ax.step(axis.x[known], live[known], where="mid", color=colour, linewidth=1, label=label)
     ax.set_ylabel("MiB")
     axis.name_largest(ax, outputs[0].values, _in_mib)
@@ -117,14 +121,12 @@ def lifetimes(run: Run, ax: Axes | None = None) -> Axes:
         if life.role != "constant" and life.first_use is not None and life.last_use is not None
     ]
     spans.sort(key=lambda span: span[0])
-    peak_bytes, peak_step = max(
-        (
-            (size, start[subgraph.number] + subgraph.steps[layer])
-            for subgraph in subgraphs
-            for layer, size in subgraph.live_bytes.items()
-        ),
-        key=lambda pair: pair[0],
-    )
+    live_at_steps = [
+        (size, start[subgraph.number] + subgraph.steps[layer])
+        for subgraph in subgraphs
+        for layer, size in subgraph.live_bytes.items()
+    ]
+    peak_bytes, peak_step = max(live_at_steps, key=lambda pair: pair[0])
     firsts, lasts, sizes = np.array([(first, last, layer.out_bytes or 0) for first, last, layer in spans]).T
     at_peak = (firsts <= peak_step) & (peak_step <= lasts)
     ax = axes(ax)
@@ -132,8 +134,8 @@ def lifetimes(run: Run, ax: Axes | None = None) -> Axes:
         style = {"color": colour, "edgecolor": colour, "linewidth": 0.6, "label": label}
         ax.barh(np.flatnonzero(rows), (lasts - firsts + 1)[rows], left=firsts[rows] - 0.5, **style)  # type: ignore[arg-type]
     ax.set(xlabel="step, in execution order", ylabel="tensors, in the order that they are made")
-    for own_axis in (ax.xaxis, ax.yaxis):
-        own_axis.set_major_locator(MaxNLocator(integer=True))
+    ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+    ax.yaxis.set_major_locator(MaxNLocator(integer=True))
     largest = [row for row in np.argsort(-sizes, kind="stable") if at_peak[row] and sizes[row]][: canvas.NAMED]
     texts = {
         row: f"{canvas.layer_label(axis.networks[0], spans[row][2])}: {wording.size(sizes[row])}" for row in largest
@@ -146,47 +148,51 @@ def lifetimes(run: Run, ax: Axes | None = None) -> Axes:
 @taking_paths
 def memrecs(run: Run, ax: Axes | None = None, *, baseline: Run | None = None) -> Axes:
     """Memory records: the float pass beside the last fixed-point pass, or a baseline's last pass beside the run's."""
-    names = canvas.network_names([own.network for own in (run, baseline) if own])
+    names = canvas.network_names([run.network, baseline.network] if baseline else [run.network])
     sides = _memrec_sides(run, baseline, names)
     # Releases number the records differently.
     key = "role" if all(row["role"] for rows in sides.values() for row in rows) else "record"
     labels = {row[key]: f"{row['record']} {row['role'] or ''}" for rows in sides.values() for row in rows}
-    sizes = np.array(
-        [
-            [sum(row["size_bytes"] for row in rows if row[key] == own) / _MIB for own in labels]
-            for rows in sides.values()
-        ]
-    )
+
+    def mib_by_label(rows: list[Row]) -> list[float]:
+        return [sum(row["size_bytes"] for row in rows if row[key] == record) / _MIB for record in labels]
+
+    sizes = np.array([mib_by_label(rows) for rows in sides.values()])
     is_small = sizes.max(axis=0) < _LEAST_RECORD_SHARE * sizes.max()
-    ticks = [
-        *compress(labels.values(), ~is_small),
-        *[f"the small ones together ({is_small.sum()})"] * int(is_small.any()),
-    ]
+    ticks = list(compress(labels.values(), ~is_small))
+    if is_small.any():
+        ticks.append(f"the small ones together ({is_small.sum()})")
     ax = axes(ax, rows=len(ticks))
     height = 0.84 / len(sides)
     colours = (BASELINE if baseline else FLOAT, ORDINARY)[-len(sides) :]
-    for at, (label, own, colour) in enumerate(zip(sides, sizes, colours, strict=True)):
-        values = [*own[~is_small], own[is_small].sum()][: len(ticks)]
-        places = np.arange(len(ticks)) + (at - (len(sides) - 1) / 2) * height
+    for index, (label, side_sizes, colour) in enumerate(zip(sides, sizes, colours, strict=True)):
+        values = list(side_sizes[~is_small])
+        if is_small.any():
+            values.append(side_sizes[is_small].sum())
+        places = np.arange(len(ticks)) + (index - (len(sides) - 1) / 2) * height
         bars = ax.barh(places, values, height, color=colour, label=legend_label(f"{label}: {_in_mib(sum(values))}"))
         ax.bar_label(bars, list(map(_in_mib, values)), fontsize=8, padding=2)
     ax.set_yticks(range(len(ticks)), list(map(canvas.plain, ticks)), fontsize=9)
     ax.set(xlabel="MiB", ylim=(len(ticks) - 0.4, -0.6))
     ax.margins(x=0.08)
-    in_compile = any(rows[0]["pass_kind"] != "inference" for rows in sides.values())
-    summed = "The subgraphs are summed." * any(len(rows) > len(labels) for rows in sides.values())
-    emulated = "These records are of host emulation on the PC, not of the board." * in_compile
-    return finish(ax, f"Memory records: {names[0]}", emulated, summed)
+    notes = []
+    if any(rows[0]["pass_kind"] != "inference" for rows in sides.values()):
+        notes.append("These records are of host emulation on the PC, not of the board.")
+    if any(len(rows) > len(labels) for rows in sides.values()):
+        notes.append("The subgraphs are summed.")
+    return finish(ax, f"Memory records: {names[0]}", *notes)
 
 
 def _memrec_sides(run: Run, baseline: Run | None, names: list[str]) -> dict[str, list[Row]]:
-    runs = [own for own in (baseline, run) if own]
-    if not baseline and all(passes := [last_memrecs(run, ["float"]), last_memrecs(run, ["fixed"])]):
-        return dict(zip(("float", "fixed point"), passes, strict=True))
-    shared = [kind for kind in FINAL_FIRST if all(last_memrecs(own, [kind]) for own in runs)]
+    if not baseline:
+        passes = {"float": last_memrecs(run, ["float"]), "fixed point": last_memrecs(run, ["fixed"])}
+        if all(passes.values()):
+            return passes
+    runs = [baseline, run] if baseline else [run]
+    shared = [kind for kind in FINAL_FIRST if all(last_memrecs(one_run, [kind]) for one_run in runs)]
     sides = {}
-    for own, name in zip(runs, reversed(names), strict=True):
-        if not (rows := last_memrecs(own, [*shared, *FINAL_FIRST, "search"])):
-            raise CannotAnswerError(f"{own.overview.name} has no memory records. {MEMRECS.origin}")
+    for one_run, name in zip(runs, reversed(names), strict=True):
+        if not (rows := last_memrecs(one_run, [*shared, *FINAL_FIRST, "search"])):
+            raise CannotAnswerError(f"{one_run.overview.name} has no memory records. {MEMRECS.origin}")
         sides[name if baseline else f"{rows[0]['pass_kind'] or 'last'} pass"] = rows
     return sides

@@ -40,7 +40,7 @@ _NOT_FOR_A_PAGE = re.compile(
 
 
 def report_html(run: Run, baseline: Run | None = None) -> str:
-    network, other = run.network, baseline and baseline.network
+    network = run.network
     plots, left_out = _plots(run, baseline)
     has_advice = run.verdict is not Verdict.FAILED and find_advice(run)
     totals = {RUNS[name]: value for name in _TILES if (value := getattr(run.overview, name)) is not None}
@@ -56,7 +56,7 @@ def report_html(run: Run, baseline: Run | None = None) -> str:
         tiles=[(column.title, column.show(value)) for column, value in totals.items() if network.layers],
         totals=_without(summary(run), "", "Advice"),
         changes=changes(difference) if difference else None,
-        baseline_name=wording.short_names(network.name, other.name)[1] if other else None,
+        baseline_name=wording.short_names(network.name, baseline.network.name)[1] if baseline else None,
         precision=asked_against_got(run) if len(run.requests) else None,
         plots=plots,
         left_out=left_out,
@@ -76,15 +76,19 @@ def _inline(svg: bytes) -> Markup:
 
 def _plots(run: Run, baseline: Run | None) -> tuple[list[tuple[str, Markup]], list[str]]:
     """Each plot that the run has the figures for, with the baseline if possible; and why the others are missing."""
-    plots, left_out = [], []
-    for kind in _PLOTS if run.network.layers or len(run.memrecs) else ():
-        for other in dict.fromkeys((baseline, None)):
+    plots: list[tuple[str, Markup]] = []
+    left_out: list[str] = []
+    if not run.network.layers and run.memrecs.empty:
+        return plots, left_out
+    baselines_to_try = [baseline, None] if baseline else [None]
+    for kind in _PLOTS:
+        for tried in baselines_to_try:
             try:
-                picture = render(partial(kind, run, baseline=other), "svg")
+                picture = render(partial(kind, run, baseline=tried), "svg")
             except CannotAnswerError as error:
                 # A page that is passed on should not show the user's folders.
-                reason = str(error).replace(*_names(other or run), 1).replace(*_names(run), 1)
-                left_out.append(f"The {kind.__name__} plot {'has no baseline' if other else 'is left out'}. {reason}")
+                reason = str(error).replace(*_names(tried or run), 1).replace(*_names(run), 1)
+                left_out.append(f"The {kind.__name__} plot {'has no baseline' if tried else 'is left out'}. {reason}")
                 continue
             plots.append(((kind.__doc__ or "").partition("\n")[0], _inline(picture)))
             break

@@ -33,18 +33,19 @@ _Sides = tuple[Row | None, Row | None]
 
 def layer_table(run: Run, baseline_run: Run | None, difference: Diff | None) -> dict[str, Any]:
     """`difference` is from the baseline to the run. It alone decides which layers are paired, and which changed."""
-    network, figures = run.network, _figures(run)
+    network = run.network
+    figures = _figures(run)
     baseline = None
     statuses: dict[Place, str] = {(layer, None): "" for layer in network.layers}
     if baseline_run and difference and baseline_run.network.layers:
         # A baseline that is the run itself has the same layers, and so the same figures.
-        baseline, figures = baseline_run.network, figures | _figures(baseline_run)
+        baseline = baseline_run.network
+        figures |= _figures(baseline_run)
         statuses = _statuses(difference, network, baseline)
     places = list(statuses)
-    sides: list[_Sides] = [(figures.get(other), figures.get(own)) for own, other in places]
+    sides: list[_Sides] = [(figures.get(in_baseline), figures.get(in_run)) for in_run, in_baseline in places]
     anchors = {layer: anchor_of(place) for place in places for layer in place if layer}
-    labels = [network.label(own) if own else f"was {network.label(other)}" if other else "" for own, other in places]
-    columns = {"Layer": [Cell(label, at) for at, label in enumerate(labels)]}
+    columns = {"Layer": [Cell(_label(network, place), index) for index, place in enumerate(places)]}
     if baseline:
         columns["Change"] = [Cell(status) for status in statuses.values()]
     for key in _IN_TABLE:
@@ -52,15 +53,19 @@ def layer_table(run: Run, baseline_run: Run | None, difference: Diff | None) -> 
             columns |= _columns(key, sides, is_compared=bool(baseline))
     rows: list[Row] = []
     details = {}
-    for at, (own, other) in enumerate(places):
-        layer, owner = (own, network) if own else (other, baseline)
+    for index, (in_run, in_baseline) in enumerate(places):
+        layer, owner = (in_run, network) if in_run else (in_baseline, baseline)
         assert layer and owner
         bits = 16 if owner.is_16_bit(layer) else layer.bits
-        filters = {"type": layer.type and short_name(layer.type), "width": bits and f"{bits} bits"}
-        filters |= {"space": layer.memory_space, "change": statuses[places[at]] or None}
-        rows.append({"id": anchors[layer], "cells": [cells[at] for cells in columns.values()], "filters": filters})
+        filters = {
+            "type": short_name(layer.type) if layer.type else None,
+            "width": f"{bits} bits" if bits else None,
+            "space": layer.memory_space,
+            "change": statuses[in_run, in_baseline] or None,
+        }
+        rows.append({"id": anchors[layer], "cells": [cells[index] for cells in columns.values()], "filters": filters})
         details[anchors[layer]] = {
-            "figures": [_steps(key, sides[at]) if baseline else [_text(key, sides[at][1])] for key in _FIELDS],
+            "figures": [_steps(key, sides[index]) if baseline else [_text(key, sides[index][1])] for key in _FIELDS],
             "producers": [anchors[producer] for producer in layer.producers],
             "readers": [anchors[reader] for reader in layer.readers],
         }
@@ -70,6 +75,13 @@ def layer_table(run: Run, baseline_run: Run | None, difference: Diff | None) -> 
         "choices": {key: sorted({row["filters"][key] for row in rows} - {None}) for key in rows[0]["filters"]},
         "details": {"titles": [field.title for field in _FIELDS.values()], "layers": details},
     }
+
+
+def _label(network: Network, place: Place) -> str:
+    in_run, in_baseline = place
+    if in_run:
+        return network.label(in_run)
+    return f"was {network.label(in_baseline)}" if in_baseline else ""
 
 
 def _figures(run: Run) -> dict[Layer | None, Row]:
@@ -82,13 +94,12 @@ def _figures(run: Run) -> dict[Layer | None, Row]:
 def _statuses(difference: Diff, network: Network, baseline: Network) -> dict[Place, str]:
     """In the order of the plots."""
     of_baseline, of_run = ({layer.key: layer for layer in side.layers} for side in (baseline, network))
-    statuses: dict[Place, str] = {
-        (of_run.get((row["subgraph_b"], row["layer_b"])), of_baseline.get((row["subgraph_a"], row["layer_a"]))): row[
-            "status"
-        ]
-        for row in rows_of(difference.layers[["subgraph_a", "layer_a", "subgraph_b", "layer_b", "status"]])
-    }
-    partner = {layer: other for layer, other in statuses if layer and other}
+    statuses: dict[Place, str] = {}
+    for row in rows_of(difference.layers[["subgraph_a", "layer_a", "subgraph_b", "layer_b", "status"]]):
+        in_run = of_run.get((row["subgraph_b"], row["layer_b"]))
+        in_baseline = of_baseline.get((row["subgraph_a"], row["layer_a"]))
+        statuses[in_run, in_baseline] = row["status"]
+    partner = {in_run: in_baseline for in_run, in_baseline in statuses if in_run and in_baseline}
     return {place: statuses[place] for place in aligned(network, baseline, partner)}
 
 
@@ -104,22 +115,37 @@ def _text(key: str, row: Row | None) -> str:
 
 def _steps(key: str, sides: _Sides) -> list[str]:
     """Before, after and the change."""
-    show, before, after = _FIELDS[key].show, _text(key, sides[0]), _text(key, sides[1])
+    return [_text(key, sides[0]), _text(key, sides[1]), _change_text(key, sides)]
+
+
+def _change_text(key: str, sides: _Sides) -> str:
     change = _change(key, sides) if key in _AMOUNTS else None
-    return [before, after, "" if change is None else "0" if not change else "+−"[change < 0] + show(abs(change))]
+    if change is None:
+        return ""
+    if change == 0:
+        return "0"
+    sign = "−" if change < 0 else "+"
+    return sign + _FIELDS[key].show(abs(change))
+
+
+def _state_cell(key: str, sides: _Sides) -> Cell:
+    before, after = _text(key, sides[0]), _text(key, sides[1])
+    if before and after and before != after and key != "name":
+        return Cell(f"{before} → {after}")
+    return Cell(after or before)
+
+
+def _amount_cell(key: str, row: Row | None) -> Cell:
+    return Cell(_text(key, row), row[key] if row else None)
 
 
 def _columns(key: str, sides: list[_Sides], *, is_compared: bool) -> dict[str, list[Cell]]:
-    title, steps = _FIELDS[key].title, [_steps(key, own) for own in sides]
+    title = _FIELDS[key].title
     if key not in _AMOUNTS:
-        return {title: [Cell(f"{a} → {b}" if a and b and a != b and key != "name" else b or a) for a, b, _ in steps]}
-    values = [(*(row[key] if row else None for row in own), _change(key, own)) for own in sides]
-    before, after, change = (
-        [Cell(texts[at], own[at]) for texts, own in zip(steps, values, strict=True)] for at in range(3)
-    )
-    is_comparable = is_compared and any(cell.value is not None for cell in before)
-    return (
-        {f"{title} before": before, f"{title} after": after, f"{title} change": change}
-        if is_comparable
-        else {title: after}
-    )
+        return {title: [_state_cell(key, both) for both in sides]}
+    before = [_amount_cell(key, row) for row, _ in sides]
+    after = [_amount_cell(key, row) for _, row in sides]
+    if not is_compared or all(cell.value is None for cell in before):
+        return {title: after}
+    change = [Cell(_change_text(key, both), _change(key, both)) for both in sides]
+    return {f"{title} before": before, f"{title} after": after, f"{title} change": change}

@@ -16,26 +16,27 @@ _WORST = 3
 
 
 def speed_advice(run: Run, reach: Reach | None = None) -> Page:
-    found = find_advice(run)
+    all_advice = find_advice(run)
     times = run.timing.of_layers
     notes = []
     if not run.network.layers:
         notes.append(f"The layers are not in this input. {GET_LAYERS}")
     elif not times.us:
         notes.append("No time is known, so most advice is missing. Add net.bin, or name the SoC with --soc.")
-    elif not found:
+    elif not all_advice:
         notes.append(
             "Nothing stands out. The time goes into ordinary layers, so only a smaller input or model would help."
         )
-    if any(own.time_us for own in found):
-        basis = f"Times are {times.basis.value}"
-        savings = " Savings are our own estimates of the best case; they overlap, so do not add them up."
-        notes.append(f"{basis}." + savings * any(own.saving_us for own in found))
+    if any(advice.time_us for advice in all_advice):
+        basis = f"Times are {times.basis.value}."
+        if any(advice.saving_us for advice in all_advice):
+            basis += " Savings are our own estimates of the best case; they overlap, so do not add them up."
+        notes.append(basis)
     return page(
         Line(" · ".join(filter(None, (run_name(run), run.overview.soc)))),
         ("Time", timing.totals(run)),
         ("Target", _target(reach, run.network.is_16_bit_throughout) if reach else ()),
-        *((f"Advice {number}", _explained(run, own, times)) for number, own in enumerate(found, 1)),
+        *((f"Advice {number}", _explained(run, advice, times)) for number, advice in enumerate(all_advice, 1)),
         ("", [Line(note, "quiet") for note in notes]),
     )
 
@@ -50,7 +51,8 @@ def _explained(run: Run, advice: Advice, times: Times) -> Iterator[Block]:
     if is_part:
         worst = sorted(advice.layers, key=lambda layer: -times.us.get(layer, 0))
         rows = [
-            (*timing.layer_cells(network, own), wording.duration(times.us[own]) if times.us else "") for own in worst
+            (*timing.layer_cells(network, layer), wording.duration(times.us[layer]) if times.us else "")
+            for layer in worst
         ]
         yield Grid("rnwr", rows, ("layer", "name", "what", "time"), most=_WORST, hint="--json has them all")
     yield Line(f"Try: {advice.fix}", "good")

@@ -111,8 +111,10 @@ def _leading_total(diff: Diff) -> str | None:
     sound = [row for row in _changed_totals(diff) if not _notes(diff, row) and row["metric"] not in _HOST_MEMORY]
     if not sound:
         return None
-    row = min(sound, key=lambda row: (*_LEADING, row["metric"]).index(row["metric"]))
-    column, a, b = total_column(row["metric"]), row["value_a"], row["value_b"]
+    leading = [row for metric in _LEADING for row in sound if row["metric"] == metric]
+    row = (leading or sound)[0]
+    column = total_column(row["metric"])
+    a, b = row["value_a"], row["value_b"]
     before, _, after, growth = _amounts(a, b, column.show)
     text = f"the {column.words} {'rose' if b > a else 'fell'} from {before} to {after}"
     if growth:
@@ -144,7 +146,8 @@ def _totals(diff: Diff) -> Iterator[Block]:
         yield Line(f"({number}) The runs differ in {listed(options)}, which affects this figure.", "warning")
     if same := [total_column(row["metric"]).words for row in both if row not in changed]:
         yield Line(f"Unchanged: {listed(same)}", "quiet")
-    yield from (Line(f"{note}.", "warning") for note in dict.fromkeys(own for row in both for own in _notes(diff, row)))
+    for note in dict.fromkeys(note for row in both for note in _notes(diff, row)):
+        yield Line(f"{note}.", "warning")
 
 
 def _amounts(a: float | None, b: float | None, show: Callable[[float], str]) -> tuple[str, str, str, str]:
@@ -170,7 +173,9 @@ def _step(row: Row, column: str) -> str:
 
 
 def _list_change(option: Row) -> str:
-    a, b = (split_names(option[key]) if "list" in option["name"].lower() else [] for key in ("value_a", "value_b"))
+    if "list" not in option["name"].lower():
+        return ""
+    a, b = split_names(option["value_a"]), split_names(option["value_b"])
     parts = (("gains", [name for name in b if name not in a]), ("loses", [name for name in a if name not in b]))
     return "; ".join(f"{verb} {listed(names)}" for verb, names in parts if names)
 
@@ -197,16 +202,12 @@ def _io_tensors(diff: Diff) -> Iterator[Block]:
 def _sizes(table: pd.DataFrame, key: str, most: int) -> Iterator[Block]:
     rows = sorted(_changed(table), key=lambda row: -abs((row["size_bytes_b"] or 0) - (row["size_bytes_a"] or 0)))
     several = table["subgraph"].nunique() > 1
-    cells = [
-        (
-            f"{row['subgraph']}:" * several + str(row[key]),
-            listed(
-                [row["role"] or key, *(_step(row, name) for name in row["changed_columns"] if name != "size_bytes")]
-            ),
-            *_amounts(row["size_bytes_a"], row["size_bytes_b"], wording.size),
-        )
-        for row in rows
-    ]
+    cells = []
+    for row in rows:
+        number = f"{row['subgraph']}:{row[key]}" if several else str(row[key])
+        steps = [_step(row, name) for name in row["changed_columns"] if name != "size_bytes"]
+        what = listed([row["role"] or key, *steps])
+        cells.append((number, what, *_amounts(row["size_bytes_a"], row["size_bytes_b"], wording.size)))
     yield Grid("rwrlrr", cells, most=most, hint=_MORE)
     yield from _unchanged(table)
 
@@ -218,9 +219,11 @@ def _layers(diff: Diff, most: int) -> Iterator[Block]:
     if not rows:
         yield Line(f"All {len(table):,} layers are the same in every compared figure.", "quiet")
         return
-    statuses, by_structure = Counter(table["status"]), (table["matched_by"] == "structure").sum()
+    statuses = Counter(table["status"])
     counts = listed(f"{statuses[key]:,} {key}" for key in ("changed", "added", "removed", "same") if statuses[key])
-    yield Line(counts + f"; {by_structure:,} are paired by structure, not by name" * bool(by_structure))
+    if by_structure := (table["matched_by"] == "structure").sum():
+        counts += f"; {by_structure:,} are paired by structure, not by name"
+    yield Line(counts)
     yield Grid("lw", [*_transitions(rows)])
     # Each change counts by its share of the network's total, so that bytes and MACs can be ranked together.
     sums = {column: max(table[f"{column}_{side}"].sum() for side in "ab") for column in _LAYER_AMOUNTS}
@@ -243,15 +246,22 @@ def _change(row: Row, column: str) -> float:
 
 
 def _layer_cells(row: Row, several: bool) -> tuple[str, str, str]:
-    side, changed = "a" if row["status"] == "removed" else "b", row["changed_columns"]
-    number, name = f"{row[f'subgraph_{side}']}:" * several + str(row[f"layer_{side}"]), row[f"name_{side}"] or ""
+    side = "a" if row["status"] == "removed" else "b"
+    number = str(row[f"layer_{side}"])
+    if several:
+        number = f"{row[f'subgraph_{side}']}:{number}"
+    name = row[f"name_{side}"] or ""
     if row["status"] != "changed":
         return number, name, f"{short_name(row[f'layer_type_{side}'] or 'layer')} {row['status']}"
-    steps = [
-        " ".join(_amounts(row[f"{column}_a"], row[f"{column}_b"], LAYERS[column].show)[:3])
-        + (" cycles" if column == "device_cycles" else "")
-        for column in _LAYER_AMOUNTS
-        if column in changed
-    ]
+    changed = row["changed_columns"]
+    steps = [_amount_step(row, column) for column in _LAYER_AMOUNTS if column in changed]
     steps += [_step(row, column) for column in ("element_type", "memory_space") if column in changed]
-    return number, name, listed((steps or [f"{column} {_step(row, column)}" for column in changed])[:2])
+    if not steps:
+        steps = [f"{column} {_step(row, column)}" for column in changed]
+    return number, name, listed(steps[:2])
+
+
+def _amount_step(row: Row, column: str) -> str:
+    before, arrow, after, _ = _amounts(row[f"{column}_a"], row[f"{column}_b"], LAYERS[column].show)
+    unit = " cycles" if column == "device_cycles" else ""
+    return f"{before} {arrow} {after}{unit}"

@@ -14,14 +14,17 @@ _TONES: dict[str, Tone] = {"failed": "error", "warning": "warning", "skipped": "
 
 
 def _checked(status: str, message: str, fix: str | None = None) -> tuple[str, list[Line]]:
-    lines = [Line(message, _TONES.get(status, "plain")), *([Line(f"Try: {fix}")] if fix else ())]
+    lines = [Line(message, _TONES.get(status, "plain"))]
+    if fix:
+        lines.append(Line(f"Try: {fix}"))
     return status.upper() if status == "failed" else status, lines
 
 
 def machine_checks(checks: "Sequence[Check]") -> Page:
     failed = sum(check.status == "failed" for check in checks)
     headline = f"A compile would fail here: {counted(failed, 'check')} failed" if failed else "No check failed"
-    return page(Line(headline, "error" if failed else "good"), *(_checked(*check[1:]) for check in checks))
+    sections = [_checked(check.status, check.message, check.fix) for check in checks]
+    return page(Line(headline, "error" if failed else "good"), *sections)
 
 
 def gate_results(name: str, by_compile: "Sequence[Sequence[Gate]]", *, passed: bool) -> Page:

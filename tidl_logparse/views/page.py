@@ -26,7 +26,10 @@ class Line:
             return self.text
         start = self.text[: self.longest]
         whole_items = start[: start.rfind(", ") + 1]
-        return (whole_items if len(whole_items) > len(start) * 0.6 else start.rpartition(" ")[0] or start) + " …"
+        if len(whole_items) > len(start) * 0.6:
+            return f"{whole_items} …"
+        whole_words = start.rpartition(" ")[0]
+        return f"{whole_words or start} …"
 
 
 @dataclass(frozen=True)

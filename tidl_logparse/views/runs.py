@@ -66,5 +66,6 @@ def _cell(row: Row, column: Column) -> str:
 def _distinct_names(paths: Sequence[str]) -> list[str]:
     """Without the folders that all paths share."""
     parts = [PurePath(path).parts for path in paths]
-    shared = len([*takewhile(lambda level: len(set(level)) == 1, zip(*(own[:-1] for own in parts), strict=False))])
-    return [str(PurePath(*own[shared:])) for own in parts]
+    levels = zip(*(path[:-1] for path in parts), strict=False)
+    shared = list(takewhile(lambda folders: len(set(folders)) == 1, levels))
+    return [str(PurePath(*path[len(shared) :])) for path in parts]

@@ -19,7 +19,6 @@ from tidl_logparse.views.verdict import brief_findings, headline
 from tidl_logparse.wording import counted, listed
 
 _MOST_ENDPOINTS = 6
-_OF_FLOAT = ", of the float model and not of this build"
 _NBINFO = ("Network Name", "Layer Count", "Operation Count", "Memory Pool Size (bytes)", "Memory Pool (bytes)",
            "Total Video Memory (bytes)")  # fmt: skip
 
@@ -61,21 +60,20 @@ def _network(network: Network, overview: Overview) -> Iterator[Block]:
 
 def _model(run: Run) -> Iterator[Block]:
     if operators := Counter((node.op, node.in_model.version) for node in run.partition.nodes if node.in_model):
-        texts = (f"{count:,} {op}" + f" v{version}" * bool(version) for (op, version), count in operators.most_common())
+        texts = []
+        for (op, version), count in operators.most_common():
+            texts.append(f"{count:,} {op} v{version}" if version else f"{count:,} {op}")
         yield Line(f"{counted(operators.total(), 'node')}: {listed(texts)}", longest=100 if run.network.layers else 800)
 
 
 def endpoint_grid(endpoints: list[Endpoint]) -> Grid:
     several = len({endpoint.subgraph for endpoint in endpoints}) > 1
-    rows = [
-        (
-            endpoint.direction.removesuffix("put") + f" {endpoint.subgraph}" * several,
-            wording.cell(endpoint.name),
-            wording.dims(endpoint.dims),
-            _quantisation(endpoint),
-        )
-        for endpoint in endpoints
-    ]
+    rows = []
+    for endpoint in endpoints:
+        label = endpoint.direction.removesuffix("put")
+        if several:
+            label += f" {endpoint.subgraph}"
+        rows.append((label, wording.cell(endpoint.name), wording.dims(endpoint.dims), _quantisation(endpoint)))
     return Grid("lnlw", rows, most=_MOST_ENDPOINTS, hint="--json has them all")
 
 
@@ -91,27 +89,29 @@ def _quantisation(endpoint: Endpoint) -> str:
 def _offload(run: Run, overview: Overview) -> Iterator[Block]:
     subgraphs = counted(overview.subgraphs or 0, "subgraph")
     if overview.offloaded_nodes is None:
-        yield from [Line(subgraphs)] * ((overview.subgraphs or 0) > 1)
+        if (overview.subgraphs or 0) > 1:
+            yield Line(subgraphs)
         return
-    text = f"{counted(overview.offloaded_nodes, 'node')} on TIDL" + f" in {subgraphs}" * (
-        overview.subgraphs is not None
-    )
+    text = f"{counted(overview.offloaded_nodes, 'node')} on TIDL"
+    if overview.subgraphs is not None:
+        text += f" in {subgraphs}"
     if overview.arm_nodes is not None:
-        operators = Counter(
-            node.op for node in run.partition.nodes if node.offloaded is False and node.op
-        ).most_common()
         text += f", {overview.arm_nodes or 'none'} on the Arm"
-        text += f" ({listed(f'{count} {op}' for op, count in operators)})" if operators else ""
+        if operators := Counter(node.op for node in run.partition.nodes if node.offloaded is False and node.op):
+            text += f" ({listed(f'{count} {op}' for op, count in operators.most_common())})"
     yield Line(text, longest=130)
 
 
 def precision_mix(run: Run) -> Iterator[Line]:
     widths = Counter(layer.bits for layer in run.network.layers if layer.type != DATA)
-    asked, unknown = run.network.tensor_bits, widths.pop(None, 0)
+    unknown = widths.pop(None, 0)
+    asked = run.network.tensor_bits
     if widths.total() > unknown:
         parts = [f"{count:,} in {bits} bits" for bits, count in sorted(widths.items())]
-        text = f"Layer outputs: {listed(parts + [f'{unknown:,} not given'] * bool(unknown))}"
-        yield Line(text + f" (tensor_bits {asked})" * bool(asked))
+        if unknown:
+            parts.append(f"{unknown:,} not given")
+        text = f"Layer outputs: {listed(parts)}"
+        yield Line(f"{text} (tensor_bits {asked})" if asked else text)
     elif asked:
         yield Line(f"tensor_bits {asked}")
     has_results = any(files.all(Impact) or files.all(Selection) for files in run.network.files.values())
@@ -143,25 +143,27 @@ def _memory(network: Network, overview: Overview) -> Iterator[Block]:
 
 def _release(run: Run) -> Iterator[Block]:
     for stamp in dict.fromkeys(net.stamp for net in run.network.net_bins):
-        text, release = f"net.bin is of {releases.describe_stamp(stamp)}", releases.with_stamp(stamp)
-        if release:
+        text = f"net.bin is of {releases.describe_stamp(stamp)}"
+        if release := releases.with_stamp(stamp):
             text += f", which fits SDK {release.sdk}" if release.sdk else ", a patch that needs a firmware update"
         yield Line(text)
-    for size in dict.fromkeys(entry.record.size_bytes for entry in run.files.all(IoBin)):
-        yield from [] if run.network.net_bins else [Line(f"io.bin has the size of {releases.describe_io_size(size)}")]
+    if not run.network.net_bins:
+        for size in dict.fromkeys(entry.record.size_bytes for entry in run.files.all(IoBin)):
+            yield Line(f"io.bin has the size of {releases.describe_io_size(size)}")
 
 
 def _net_bin(run: Run, overview: Overview) -> Iterator[Block]:
-    if overview.net_bin_bytes is not None:
-        weights = (
-            "" if overview.weight_bytes is None else f", of which {wording.size(overview.weight_bytes)} are weights"
-        )
-        yield Line("About " * (not run.network.net_bins) + wording.size(overview.net_bin_bytes) + weights)
+    if overview.net_bin_bytes is None:
+        return
+    text = wording.size(overview.net_bin_bytes)
+    if overview.weight_bytes is not None:
+        text += f", of which {wording.size(overview.weight_bytes)} are weights"
+    yield Line(text if run.network.net_bins else f"About {text}")
 
 
 def _accuracy(overview: Overview) -> Iterator[Block]:
     if overview.accuracy_percent is not None:
-        yield Line(
-            f"{overview.accuracy_percent:.2f} ({overview.accuracy_metric})"
-            + _OF_FLOAT * bool(overview.accuracy_is_float)
-        )
+        text = f"{overview.accuracy_percent:.2f} ({overview.accuracy_metric})"
+        if overview.accuracy_is_float:
+            text += ", of the float model and not of this build"
+        yield Line(text)

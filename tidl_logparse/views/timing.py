@@ -57,7 +57,8 @@ def ranking(run: Run) -> tuple[str, list[Block]]:
         if not (values := Counter({layer: row[name] for layer, row in rows.items() if row[name]})):
             continue
         # The stated total holds even where rows are missing.
-        whole, column = getattr(run.overview, name, None) or values.total(), LAYERS[name]
+        whole = getattr(run.overview, name, None) or values.total()
+        column = LAYERS[name]
         cells = [
             (*layer_cells(run.network, layer), column.show(value), f"{100 * value / whole:.0f} %", layer.bound or "")
             for layer, value in values.most_common(_RANKED)
@@ -79,12 +80,15 @@ def stages(run: Run) -> Iterator[Block]:
     for layer, amount in work.items():
         if layer.out_shape.h and layer.computes:
             by_size[wording.dims((layer.out_shape.h, layer.out_shape.w))] += amount  # type: ignore[assignment]
-    if len(by_size := +by_size) > 1:
+    by_size = Counter({size: amount for size, amount in by_size.items() if amount > 0})
+    if len(by_size) > 1:
         shares = (f"{100 * amount / by_size.total():.0f} % at {size}" for size, amount in by_size.most_common(3))
         yield Line(f"{'Time' if times.us else 'MACs'} by output size: {wording.listed(shares)}")
 
 
 def top_advice(run: Run) -> Iterator[Block]:
-    for advice in find_advice(run)[:1] if run.verdict is not Verdict.FAILED else ():
+    if run.verdict is Verdict.FAILED:
+        return
+    for advice in find_advice(run)[:1]:
         saving = f", up to {wording.duration(advice.saving_us)} to save" if advice.saving_us else ""
         yield Line(f"{advice.title}{saving}. See `advise`.")

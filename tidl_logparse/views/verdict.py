@@ -48,7 +48,9 @@ def _causes(run: Run) -> list[Finding]:
     """The nodes on the Arm have one finding for all, and their recipes have a section of their own."""
     recipes = {kind for kind, _ in by_recipe(run.partition.with_offload) if kind.effect == "arm"}
     return [
-        own for own in run.all_findings if own.severity != "info" and not own.symptom_of and own.kind not in recipes
+        finding
+        for finding in run.all_findings
+        if finding.severity != "info" and not finding.symptom_of and finding.kind not in recipes
     ]
 
 
@@ -76,8 +78,8 @@ def diagnosis(run: Run, *, everything: bool = False) -> Page:
     recipes = by_recipe(run.partition.with_offload)
     lesser = [finding for finding in findings if not any(finding.kind is kind for kind, _ in recipes)]
     sections: list[tuple[str, Iterable[Block]]] = [
-        (finding.severity.capitalize(), _explained(run, finding, is_first=at == 0))
-        for at, finding in enumerate(shown)
+        (finding.severity.capitalize(), _explained(run, finding, is_first=index == 0))
+        for index, finding in enumerate(shown)
         if finding in lesser
     ]
     ending = [] if by_kind else [Line("There is no error and no warning.")]
@@ -95,9 +97,8 @@ def _explained(run: Run, finding: Finding, *, is_first: bool) -> Iterator[Block]
     if is_first and finding.line and (finding.severity == "error" or run.verdict is Verdict.INCOMPLETE):
         lines = run.log_lines(finding.source or "", finding.line - 2, finding.line + 2)
         texts = {number: Line(" ".join(text.split()), longest=200).start for number, text in lines.items()}
-        yield Grid(
-            "lrw", [(">" * (number == finding.line), str(number), text) for number, text in texts.items() if text]
-        )
+        rows = [(">" if number == finding.line else "", str(number), text) for number, text in texts.items() if text]
+        yield Grid("lrw", rows)
     yield _why_and_try(kind)
     if is_first and (symptoms := [other for other in run.all_findings if other.symptom_of == kind.code]):
         lines_after = counted(sum(symptom.occurrences for symptom in symptoms), "other message")
