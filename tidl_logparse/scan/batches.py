@@ -54,7 +54,8 @@ def batches(runs: Iterator[tuple[str, FoundRun]]) -> Iterator[Batch]:
     work = 0
     for name, run in runs:
         batch.append((name, run))
-        if (work := work + (_LOGS_PER_FOLDER if run.in_folder else 1)) >= _LOGS_PER_BATCH:
+        work += _LOGS_PER_FOLDER if run.in_folder else 1
+        if work >= _LOGS_PER_BATCH:
             yield batch
             batch, work = [], 0
     if batch:
@@ -65,9 +66,9 @@ def read_batch(batch: Batch, encoding: str) -> tuple[dict[str, bytes], Tally]:
     """A Parquet part for each table that has rows."""
     tables: dict[str, list[Row]] = {name: [] for name in COLUMNS}
     for name, run in batch:
-        for number, own in _read(run, encoding).items():
-            for table, rows in own.items():
-                tables[table] += ({**row, "run": name + number} for row in rows)
+        for suffix, tables_of_compile in _read(run, encoding).items():
+            for table, rows in tables_of_compile.items():
+                tables[table] += ({**row, "run": name + suffix} for row in rows)
     for row in tables[RUNS]:
         row["format_version"] = FORMAT_VERSION
     verdicts = Counter(row.get("verdict", UNREADABLE) for row in tables[RUNS])
@@ -79,7 +80,8 @@ def read_batch(batch: Batch, encoding: str) -> tuple[dict[str, bytes], Tally]:
 def _read(run: FoundRun, encoding: str) -> dict[str, dict[str, list[Row]]]:
     """The tables of each compile, by what it adds to the run's name."""
     try:
-        return {own.name.removeprefix(run.name): _tables(own) for own in each_compile(read_found([run], encoding))}
+        compiles = each_compile(read_found([run], encoding))
+        return {files.name.removeprefix(run.name): _tables(files) for files in compiles}
     except Exception as error:  # a fault of ours in one run must not cost the other thousands
         reason = str(error) if isinstance(error, ReadError) else f"{run.name}: {error!r}"
         return {"": {RUNS: [{"error": run.error or reason}]}}

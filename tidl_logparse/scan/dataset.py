@@ -108,7 +108,8 @@ def writing(folder: Path) -> Iterator[Writer]:
 def _refuse_other_files(folder: Path) -> None:
     """Readers take every file in a table's folder for a part of the table, so nothing else can stay there."""
     for table in (folder / name for name in COLUMNS if os.path.lexists(folder / name)):
-        for path in sorted(table.iterdir()) if os.path.isdir(table) else [table]:
+        paths = sorted(table.iterdir()) if os.path.isdir(table) else [table]
+        for path in paths:
             if not (_LEFT_BY_A_FILE_MANAGER.fullmatch(path.name) or _is_a_part(path)):
                 raise CannotAnswerError(f"{path} is not from a scan. Move it, or choose another folder.")
 

@@ -26,7 +26,8 @@ def scan(
     """Raises ReadError if there is no run to be found. `advance` is told of each number of runs done."""
     total = Tally()
     waiting: deque[Future[tuple[dict[str, bytes], Tally]]] = deque()
-    with _cluster(scheduler) if scheduler else _local(jobs) as (executor, workers), writing(folder) as dataset:
+    pool = _cluster(scheduler) if scheduler else _local(jobs)
+    with pool as (executor, workers), writing(folder) as dataset:
 
         def collect(leave: int) -> None:
             while len(waiting) > leave:

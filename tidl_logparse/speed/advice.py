@@ -47,21 +47,21 @@ class Advice(NamedTuple):
 
 def advise(run: RunOrPath) -> "pd.DataFrame":
     """At most six rows, the largest saving first. Rows whose saving cannot be estimated come last."""
-    rows = (
-        {column.name: getattr(own, column.name) for column in COLUMNS}
-        | {"layers": tuple(layer.key for layer in own.layers)}
-        for own in find_advice(as_run(run))
-    )
+    rows = []
+    for advice in find_advice(as_run(run)):
+        row = {column.name: getattr(advice, column.name) for column in COLUMNS}
+        row["layers"] = tuple(layer.key for layer in advice.layers)
+        rows.append(row)
     return make_frame(COLUMNS, rows)
 
 
 def find_advice(run: Run) -> list[Advice]:
     times = run.timing.of_layers
-    found = [*_on_the_arm(run), *_of_the_layers(run, times)]
-    found.sort(key=lambda own: (-(own.saving_us or 0), not own.is_urgent, -(own.time_us or 0)))
+    candidates = [*_on_the_arm(run), *_of_the_layers(run, times)]
+    candidates.sort(key=lambda advice: (-(advice.saving_us or 0), not advice.is_urgent, -(advice.time_us or 0)))
     # Nodes on the Arm have no time to compete with, and are never crowded out.
-    kept = sorted(found, key=lambda own: bool(own.layers))[:MOST_ROWS]
-    return [own for own in found if own in kept]
+    kept = sorted(candidates, key=lambda advice: bool(advice.layers))[:MOST_ROWS]
+    return [advice for advice in candidates if advice in kept]
 
 
 def _of_the_layers(run: Run, times: Times) -> Iterator[Advice]:
@@ -69,12 +69,13 @@ def _of_the_layers(run: Run, times: Times) -> Iterator[Advice]:
         if not (hit := rule(run, times)):
             continue
         # TI rounds each layer's time, so the layers can add up to more than the total.
-        own_us = min(sum(times.us.get(layer, 0) for layer in hit.layers), times.summed_us)
-        time_us = round(own_us, 1) if times.us and hit.layers else None
+        layers_us = min(sum(times.us.get(layer, 0) for layer in hit.layers), times.summed_us)
+        time_us = round(layers_us, 1) if times.us and hit.layers else None
         cost_us = time_us if hit.saving_us is None else hit.saving_us
         matters = code in _COSTLY_FOR_CERTAIN if cost_us is None else cost_us >= _LEAST_SHARE * times.summed_us
         if matters or not hit.layers:
-            words, texts = {"layers": counted(len(hit.layers), "layer"), **hit.words}, read_toml("advice.toml")[code]
+            words = {"layers": counted(len(hit.layers), "layer"), **hit.words}
+            texts = read_toml("advice.toml")[code]
             title, cause, fix = (texts[key].format_map(words) for key in ("title", "cause", "fix"))
             yield Advice(code, title, cause, fix, hit.layers, time_us, hit.saving_us and round(hit.saving_us, 1))
 
@@ -86,22 +87,31 @@ def _on_the_arm(run: Run) -> Iterator[Advice]:
     rows = []
     for (kind, reason), group in by_recipe(nodes).items():
         splitting = None if inner is None else len(inner.intersection(group))
-        where = {
-            len(group): "That splits the graph, which is costly.",
-            0: "That is at an end of the graph, where it usually costs little.",
-            None: "No file says whether that splits the graph.",
-        }.get(splitting, f"For {splitting} of them, that splits the graph, which is costly.")
+        where = _whether_it_splits(splitting, len(group))
         why = kind.cause if kind.effect == "arm" else sentence(reason.rstrip(".") or "no file gives the reason")
         operators = Counter(f"{node.op or ''} node".strip() for node in group)
         title = f"The Arm runs {listed(counted(count, operator) for operator, count in operators.items())}"
         cause = f"{where} {why} This concerns {listed(group)}."
         rows.append(Advice(kind.code, title, cause, kind.fix, is_urgent=splitting != 0))
-    rows.sort(key=lambda own: not own.is_urgent)
+    rows.sort(key=lambda advice: not advice.is_urgent)
     yield from rows[:3]
-    if len(rest := rows[3:]) > 1:
-        cause, fix = (" ".join(dict.fromkeys(getattr(own, key) for own in rest)) for key in ("cause", "fix"))
-        rest = [Advice("nodes-on-arm", "The Arm runs other nodes too", cause, fix, is_urgent=rest[0].is_urgent)]
-    yield from rest
+    rest = rows[3:]
+    if len(rest) > 1:
+        cause = " ".join(dict.fromkeys(advice.cause for advice in rest))
+        fix = " ".join(dict.fromkeys(advice.fix for advice in rest))
+        yield Advice("nodes-on-arm", "The Arm runs other nodes too", cause, fix, is_urgent=rest[0].is_urgent)
+    else:
+        yield from rest
+
+
+def _whether_it_splits(splitting: int | None, nodes: int) -> str:
+    if splitting is None:
+        return "No file says whether that splits the graph."
+    if splitting == 0:
+        return "That is at an end of the graph, where it usually costs little."
+    if splitting == nodes:
+        return "That splits the graph, which is costly."
+    return f"For {splitting} of them, that splits the graph, which is costly."
 
 
 def _between_offloaded_nodes(nodes: list[Node], subgraphs: int | None) -> set[Node] | None:
@@ -111,7 +121,9 @@ def _between_offloaded_nodes(nodes: list[Node], subgraphs: int | None) -> set[No
     behind: set[Node] = set()
     before: set[Node] = set()
     for node in nodes:
-        behind.update(node.readers if node.offloaded or node in behind else ())
+        if node.offloaded or node in behind:
+            behind.update(node.readers)
     for node in reversed(nodes):
-        before.update([node] * any(reader.offloaded or reader in before for reader in node.readers))
+        if any(reader.offloaded or reader in before for reader in node.readers):
+            before.add(node)
     return {node for node in behind & before if node.offloaded is False}

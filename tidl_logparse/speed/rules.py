@@ -40,7 +40,8 @@ Rule = Callable[[Run, Times], Hit | None]
 
 
 def _hit(layers: Iterable[Layer], **words: object) -> Hit | None:
-    return Hit(found, None, words) if (found := list(layers)) else None
+    concerned = list(layers)
+    return Hit(concerned, None, words) if concerned else None
 
 
 def _only_moves(layer: Layer) -> bool:
@@ -55,7 +56,8 @@ def weights_in_ddr(run: Run, times: Times) -> Hit | None:
     saving_us = 0.0
     for layer in layers:
         normal_us = rough_time_us(layer, network, network.computing_bits(layer), weights_on_chip=True)
-        saving_us += max(times.us.get(layer, 0) - normal_us, 0) if normal_us else 0
+        if normal_us:
+            saving_us += max(times.us.get(layer, 0) - normal_us, 0)
     room_kb = (network.target.on_chip_bytes or 0) // 1024 or (soc and soc.on_chip_kb)
     has_wide_weights = any(network.computing_bits(layer) == 16 for layer in layers)
     first = "Compile in 8 bits, which halves the weights. " if has_wide_weights else ""
@@ -66,7 +68,8 @@ def all_16_bit(run: Run, times: Times) -> Hit | None:
     if not (run.network.is_16_bit_throughout and run.network.layers):
         return None
     layers = [layer for layer in run.network.layers if layer.computes]
-    if not ((both := estimated_times(run) or rough_times(run)) and times.us):
+    both = estimated_times(run) or rough_times(run)
+    if not (both and times.us):
         return Hit(layers, None, {"narrow": "a quarter of the time"})
     narrow_us = sum(times.us[layer] * both.narrow[layer] / both.wide[layer] for layer in times.us if both.wide[layer])
     return Hit(layers, times.summed_us - narrow_us, {"narrow": wording.duration(narrow_us)})
@@ -80,17 +83,15 @@ def feature_maps_in_ddr(run: Run, times: Times) -> Hit | None:
         for layer in network.layers
         if layer.computes and layer.memory_space == "DDR" and not any(reader.is_output for reader in layer.readers)
     }
-    moved = {
-        layer: sum(own.out_bytes or own.out_shape.elements or 0 for own in (layer, *layer.producers) if own in spilled)
-        for layer in network.layers
-    }
+    spilled_bytes = {layer: layer.out_bytes or layer.out_shape.elements or 0 for layer in spilled}
+    moved = {layer: sum(spilled_bytes.get(maker, 0) for maker in (layer, *layer.producers)) for layer in network.layers}
     waiting = [layer for layer in network.layers if moved[layer] and layer.bound in (None, "transfer")]
     if not waiting:
         return None
-    bytes_per_us = next(((soc.ddr_mts or 0) * DDR_BYTES_PER_TRANSFER for soc in network.target.socs), 0)
-    savings = (
-        _wait_us(layer, times.us[layer], moved[layer] / bytes_per_us) for layer in waiting if bytes_per_us and times.us
-    )
+    saving_us = None
+    if (soc := network.target.soc) and times.us:
+        bytes_per_us = soc.ddr_mts * DDR_BYTES_PER_TRANSFER
+        saving_us = sum(_wait_us(layer, times.us[layer], moved[layer] / bytes_per_us) for layer in waiting)
     # TIDL can work in stripes through a run of layers without a branch.
     has_a_run = any(
         len(layer.readers) == 1 and layer.readers[0] in spilled and not any(map(_only_moves, (layer, *layer.readers)))
@@ -100,7 +101,7 @@ def feature_maps_in_ddr(run: Run, times: Times) -> Hit | None:
         options.text(OUTPUT_LIST).strip() and not network.is_16_bit_throughout
     )
     first = "Compile with 'advanced_options:high_resolution_optimization': 1, which works through them in stripes. "
-    return Hit(waiting, sum(savings) or None, {"first": first if has_a_run and not is_excluded else ""})
+    return Hit(waiting, saving_us or None, {"first": first if has_a_run and not is_excluded else ""})
 
 
 def _wait_us(layer: Layer, time_us: float, transfer_us: float) -> float:
@@ -114,14 +115,13 @@ def narrow_convolutions(run: Run, _: Times) -> Hit | None:
     network = run.network
     width = round((network.target.peak_macs_per_cycle or 0) ** 0.5) // (2 if network.is_16_bit_throughout else 1)
     dense = (layer for layer in network.layers if layer.type == types.CONVOLUTION and not layer.is_depthwise)
-    return _hit(
-        (layer for layer in dense if 0 < 4 * (layer.out_shape.c or 0) // (layer.groups or 1) < width), width=width
-    )
+    narrow = (layer for layer in dense if 0 < 4 * (layer.out_shape.c or 0) // (layer.groups or 1) < width)
+    return _hit(narrow, width=width)
 
 
 def depthwise(run: Run, _: Times) -> Hit | None:
     layers = [layer for layer in run.network.layers if layer.is_depthwise]
-    others = ", besides those whose weights stay in DDR" * any(layer.weights_in_ddr for layer in layers)
+    others = ", besides those whose weights stay in DDR" if any(layer.weights_in_ddr for layer in layers) else ""
     return _hit((layer for layer in layers if not layer.weights_in_ddr), others=others)
 
 

@@ -21,7 +21,9 @@ if TYPE_CHECKING:
 
 
 def _place(place: Place | None) -> Row:
-    return {"source": place and place.source, "line": (place and place.line) or None}
+    if place is None:
+        return {"source": None, "line": None}
+    return {"source": place.source, "line": place.line or None}
 
 
 def _fields(record: object, *names: str) -> Row:
@@ -40,9 +42,14 @@ def layers(run: "Run") -> Iterator[Row]:
 
 
 def passes(run: "Run") -> Iterator[Row]:
-    for pass_id, own in enumerate(run.log.timeline.passes):
-        subgraph = run.network.subgraph_of(own.subgraph)
-        yield {"pass_id": pass_id, "subgraph": subgraph, **_fields(own, "kind", "iteration"), **_place(own.start)}
+    for pass_id, one_pass in enumerate(run.log.timeline.passes):
+        subgraph = run.network.subgraph_of(one_pass.subgraph)
+        yield {
+            "pass_id": pass_id,
+            "subgraph": subgraph,
+            **_fields(one_pass, "kind", "iteration"),
+            **_place(one_pass.start),
+        }
 
 
 def memrecs(run: "Run") -> Iterator[Row]:
@@ -51,8 +58,8 @@ def memrecs(run: "Run") -> Iterator[Row]:
 
 
 def buffer_segments(run: "Run") -> Iterator[Row]:
-    for pass_id, own in enumerate(run.log.timeline.passes):
-        for entry in own.segments:
+    for pass_id, one_pass in enumerate(run.log.timeline.passes):
+        for entry in one_pass.segments:
             role = SEGMENT_ROLES.get(entry.record.segment)
             yield {"pass_id": pass_id, "role": role, **vars(entry.record), **_place(entry)}
 
@@ -101,31 +108,36 @@ def options(run: "Run") -> Iterator[Row]:
 def requests(run: "Run") -> Iterator[Row]:
     for request in run.listed_names:
         subgraph, layer = request.layer.key if request.layer else (None, None)
-        own = _fields(request, "name", "widens", "status")
-        yield {**own, "subgraph": subgraph, "layer": layer, **_place(request.place)}
+        row = _fields(request, "name", "widens", "status")
+        yield {**row, "subgraph": subgraph, "layer": layer, **_place(request.place)}
 
 
 def findings(run: "Run") -> Iterator[Row]:
     for finding in run.all_findings:
         kind = finding.kind
-        own = _fields(finding, "severity", "message", "occurrences", "source", "line", "symptom_of")
-        yield {**own, "code": kind.code, "cause": kind.cause, "fix": kind.fix or None, "sure": kind.sure or None}
+        row = _fields(finding, "severity", "message", "occurrences", "source", "line", "symptom_of")
+        yield {**row, "code": kind.code, "cause": kind.cause, "fix": kind.fix or None, "sure": kind.sure or None}
 
 
 def nodes(run: "Run") -> Iterator[Row]:
     for node in run.partition.nodes:
         row = _fields(node, "node", "name", "op", "offloaded", "subgraph", "layer", "reason") | _place(node.place)
-        if own := node.in_model:
-            row |= {"op_version": own.version, "model_graph": own.graph, **_fields(own, "inputs", "outputs")}
+        if original := node.in_model:
+            row |= {
+                "op_version": original.version,
+                "model_graph": original.graph,
+                **_fields(original, "inputs", "outputs"),
+            }
         yield row
 
 
 def weights(run: "Run") -> Iterator[Row]:
-    model = run.files.model
-    for weight in model.record.weights if model else ():
+    if run.files.model is None:
+        return
+    for weight in run.files.model.record.weights:
         row = _fields(weight, "node", "name", "dims", "element_type", "constant")
-        if own := weight.range:
-            row |= {"range_min": own.low, "range_max": own.high, "channel_spread": own.channel_spread}
+        if values := weight.range:
+            row |= {"range_min": values.low, "range_max": values.high, "channel_spread": values.channel_spread}
         yield {**row, "size_bytes": size_bytes(weight.dims, bits_of(weight.element_type)), "model_graph": weight.graph}
 
 
@@ -136,7 +148,7 @@ def tensors(run: "Run") -> Iterator[Row]:
         if execution.pass_kind != "search"
         for entry in execution.io_tensors
     }
-    layouts |= {(own.subgraph, own.data_id or 0): own.layout for own in endpoints.in_io_bins(run)}
+    layouts |= {(end.subgraph, end.data_id or 0): end.layout for end in endpoints.in_io_bins(run)}
     for life in (life for subgraph in run.network.subgraphs for life in subgraph.lifetimes()):
         layer = life.producer
         # TIDL computes channels-first; only a network's ends can be converted.
@@ -157,7 +169,9 @@ def _sizes(dims: Dims | None, size: int | None) -> Row:
 
 
 def _model_tensors(model: Model) -> Iterator[Row]:
-    produced, read, last_node = {}, defaultdict(list), {}
+    produced = {}
+    read = defaultdict(list)
+    last_node = {}
     for node in model.nodes:
         last_node[node.graph] = node.node
         produced.update({(node.graph, name): node.node for name in node.outputs})

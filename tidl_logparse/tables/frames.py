@@ -47,9 +47,12 @@ def _array(column: Column, values: Sequence[Any]) -> Any:
     if column.type in ("integers", "texts"):
         return np.fromiter((pd.NA if value is None else value for value in values), dtype=object, count=len(values))
     # From values and a mask: several times as fast as letting pandas infer the gaps.
-    missing, filled = np.zeros(len(values), dtype=bool), values
     if None in values:
-        missing, filled = np.array([value is None for value in values]), [value or 0 for value in values]
+        missing = np.array([value is None for value in values])
+        filled: Sequence[Any] = [value or 0 for value in values]
+    else:
+        missing = np.zeros(len(values), dtype=bool)
+        filled = values
     if column.type == "integer":
         return pd.arrays.IntegerArray(np.array(filled, dtype=np.int64), missing)
     if column.type == "number":

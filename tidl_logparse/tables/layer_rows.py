@@ -26,7 +26,8 @@ def identify(layer: Layer) -> Row:
 def layer_rows(network: Network, timing: Timing | None = None) -> Iterator[Row]:
     """Each with every column. The network of one pass has no `timing`."""
     total_us = total(layer.est_time_us for layer in network.layers) if network.has_all_subgraphs else None
-    measured, rough = (timing.measured.us, timing.rough.us) if timing else ({}, {})
+    measured = timing.measured.us if timing else {}
+    rough = timing.rough.us if timing else {}
     for subgraph in network.subgraphs:
         for layer in subgraph.layers:
             cycles = network.measurements.layer_cycles.get(layer.key)

@@ -25,7 +25,8 @@ def around(
         raise CannotAnswerError("--upstream-of and --downstream-of need a table of layers or tensors.")
     layers = network.between(upstream_of, downstream_of)
     wanted = {(layer.subgraph, layer.number if key == "layer" else layer.data_id) for layer in layers}
-    return table.loc[[pair in wanted for pair in zip(table["subgraph"].fillna(-1), table[key].fillna(-1), strict=True)]]
+    keys = zip(table["subgraph"].fillna(-1), table[key].fillna(-1), strict=True)
+    return table.loc[[pair in wanted for pair in keys]]
 
 
 def sort_order(table: pd.DataFrame, sort: str) -> dict[str, bool]:

@@ -22,13 +22,17 @@ _WEIGHT_SEGMENT = 1
 
 
 def overview(run: "Run") -> Overview:
-    network, measured, reported = run.network, run.timing.measured, run.settings.reported
+    network = run.network
+    measured = run.timing.measured
+    reported = run.settings.reported
     calibration = measure_calibration(run.log.compile, run.settings)
     net_files = [entry.record.path for entry in reversed(run.log.printed(NetFile))]
     net_files += [files.net_bin.source for files in network.files.values() if files.net_bin]
     has_all_sizes = network.is_whole and len(network.live_bytes) == len(network.layers)
     metric = next((name for name in reported if name.startswith("accuracy")), None)
     traffic = network.ddr_traffic_mb
+    if traffic is None:
+        traffic = reported.get("perfsim_ddr_transfer_mb") or None
     findings = run.all_findings
     return Overview(
         name=network.name,
@@ -43,7 +47,7 @@ def overview(run: "Run") -> Overview:
         calibration_frames_estimated=calibration.frames_estimated,
         calibration_iterations=calibration.iterations,
         est_time_us=run.timing.estimated.total_us,
-        est_ddr_traffic_mb=(reported.get("perfsim_ddr_transfer_mb") or None) if traffic is None else traffic,
+        est_ddr_traffic_mb=traffic,
         device_cycles=network.measurements.total_cycles,
         device_time_us=measured.total_us,
         clock_mhz=measured.clock_mhz if network.measurements.tables else None,
@@ -56,9 +60,9 @@ def overview(run: "Run") -> Overview:
         inference_memory_bytes=_memory(run, "inference"),
         accuracy_metric=metric,
         accuracy_percent=reported[metric] if metric else None,
-        accuracy_is_float=any(found.kind.code == "accuracy-without-tidl" for found in findings) if metric else None,
-        first_error=next((found.message for found in findings if found.severity == "error"), None),
-        doubted=", ".join(dict.fromkeys(name for found in findings for name in found.kind.doubts)) or None,
+        accuracy_is_float=any(finding.kind.code == "accuracy-without-tidl" for finding in findings) if metric else None,
+        first_error=next((finding.message for finding in findings if finding.severity == "error"), None),
+        doubted=", ".join(dict.fromkeys(name for finding in findings for name in finding.kind.doubts)) or None,
         **_verdict(run),
         **_offload(run),
         **_net_bin(run),
@@ -68,9 +72,9 @@ def overview(run: "Run") -> Overview:
 def final_segments(run: "Run") -> dict[int | None, dict[int, Segment]]:
     """The sections of each subgraph's net.bin, by their numbers."""
     return {
-        run.network.subgraph_of(own.subgraph): {entry.record.segment: entry.record for entry in own.segments}
-        for own in run.log.timeline.passes
-        if own.kind == "compiler" and own.segments
+        run.network.subgraph_of(one_pass.subgraph): {entry.record.segment: entry.record for entry in one_pass.segments}
+        for one_pass in run.log.timeline.passes
+        if one_pass.kind == "compiler" and one_pass.segments
     }
 
 
@@ -84,8 +88,8 @@ def _verdict(run: "Run") -> Row:
     return {
         "verdict": outcome.verdict.value,
         "verdict_reason": outcome.reason,
-        "verdict_source": deciding and deciding.source,
-        "verdict_line": deciding and deciding.line,
+        "verdict_source": deciding.source if deciding else None,
+        "verdict_line": deciding.line if deciding else None,
         "cause": first.kind.code if first and explains else None,
     }
 
