@@ -10,7 +10,7 @@ from tidl_grammars.files.releases import with_stamp
 from tidl_logparse.errors import CannotAnswerError
 from tidl_logparse.inputs.run_files import RunFiles
 from tidl_logparse.log import Log
-from tidl_logparse.log.announcements import Pass
+from tidl_logparse.log.passes import Pass
 from tidl_logparse.log.settings import Settings
 from tidl_logparse.network.cycles import Measurements, measure, subgraphs_without_a_network
 from tidl_logparse.network.files import SubgraphFiles, sort_into_subgraphs
