@@ -21,7 +21,8 @@ from tidl_logparse.wording import counted, dims, listed, size
 Status = Literal["ok", "warning", "failed"]
 Version = tuple[int, ...]
 
-CPU_INFO, SHARED_MEMORY = Path("/proc/cpuinfo"), Path("/dev/shm")
+CPU_INFO = Path("/proc/cpuinfo")
+SHARED_MEMORY = Path("/dev/shm")
 
 _RUNTIME_LIBRARY = "libvx_tidl_rt.so"
 _PROGRAMS = ("PC_dsp_test_dl_algo.out", "ti_cnnperfsim.out")

@@ -22,7 +22,8 @@ class Structure:
     """
 
     def __init__(self, run: Run) -> None:
-        self._run, self._network = run, run.network
+        self._run = run
+        self._network = run.network
 
     @cached_property
     def graph(self) -> "nx.DiGraph[tuple[int, int]]":

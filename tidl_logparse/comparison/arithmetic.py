@@ -35,7 +35,8 @@ class Arithmetic(str, Enum):
 
 
 def arithmetic_of(run: Run) -> Arithmetic:
-    network, log = run.network, run.log.compile
+    network = run.network
+    log = run.log.compile
     widths = {layer.bits for layer in network.layers if layer.computes} if network.has_widths else set()
     if network.tensor_bits == 32 or widths == {32}:
         return Arithmetic.FLOAT

@@ -52,7 +52,8 @@ def check_sdk(run: Run, sdk: str, soc_name: str | None) -> tuple[bool, str]:
 
 
 def check_soc(run: Run, soc_name: str) -> tuple[bool, str]:
-    wanted, target = socs.named_by_user(soc_name), run.network.target
+    wanted = socs.named_by_user(soc_name)
+    target = run.network.target
     tools = socs.tools_for(target.socs)
     if not tools:
         return False, "No file says which SoC the build is for. Add a net.bin that has a memory plan."

@@ -209,9 +209,11 @@ def _pass_side(run: Run, kind: PassKind) -> _Side:
     if network.layers:
         totals = {"layers": len(network.layers), "macs": total(layer.macs for layer in network.layers)}
     totals["memory_bytes"] = getattr(run.overview, f"{kind}_memory_bytes")
-    name, arithmetic = "float pass", Arithmetic.FLOAT
+    name = "float pass"
+    arithmetic = Arithmetic.FLOAT
     if kind == "fixed":
-        name, arithmetic = "last fixed-point pass", arithmetic_of(run)
+        name = "last fixed-point pass"
+        arithmetic = arithmetic_of(run)
     endpoints = last_printed(run, [kind])
     return _Side(
         name=name,
@@ -230,7 +232,8 @@ def _options(run: Run) -> list[Row]:
     values = {"soc": run.overview.soc, "release": run.overview.release}
     values["tensor_bits"] = str(run.overview.tensor_bits) if run.overview.tensor_bits else None
     for entry in run.settings.entries:
-        setting, value = common_name(entry.record.name), entry.record.value
+        setting = common_name(entry.record.name)
+        value = entry.record.value
         if "list" in setting.lower() and not holds_a_path(setting):
             values.setdefault(setting, ", ".join(split_names(value)))
         elif setting == "debug_level" and entry.source.endswith("qunat_stats_config.txt"):

@@ -43,7 +43,8 @@ def _options_in(run: "Run", file_name: str) -> dict[str, Entry[Option]]:
 
 
 def unused_soc(run: "Run") -> Iterator[Finding]:
-    name, target = run.assumptions.soc, run.network.target
+    name = run.assumptions.soc
+    target = run.network.target
     if name is not None and socs.named_by_user(name) not in target.socs:
         yield Finding.of("soc-not-used", f"The files are for {target.name}, so {name.upper()} is not assumed")
 

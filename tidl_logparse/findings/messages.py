@@ -74,7 +74,8 @@ def _to_findings(messages: Iterable[KnownMessage], *, finished: bool, failed: bo
         shown = next((message for message in group if message.entry.record.raised), group[0])
         severity = _severity(shown.kind, finished=finished, failed=failed)
         if severity != "noise":
-            entry, text = shown.entry, shown.entry.record.text
+            entry = shown.entry
+            text = entry.record.text
             kind = _decoded(_for_its_phase(shown), text)
             findings.append(Finding(kind, severity, _tidy(text), entry.source, entry.line, len(group)))
     return findings
@@ -167,7 +168,8 @@ def _with_io_size(size: int) -> str:
 
 
 def _error_name(kind: Kind, found: re.Match[str]) -> Kind:
-    group, fault = found[1], found[2].replace("_", " ").lower()
+    group = found[1]
+    fault = found[2].replace("_", " ").lower()
     where = "the network" if group == "COMMON" else f"a layer of the type {_LAYERS.get(group, group.capitalize())}"
     return kind.adding(f"By its name, the error concerns {where}: {fault}.")
 

@@ -142,7 +142,8 @@ def _perfsim_total(files: SubgraphFiles) -> Iterator[Finding]:
     summed = sum(row.record.est_time_us for row in rows)
     printed = {entry.record.name: entry.record.number for entry in files.all(PerfSimFigure)}.get(TOTAL_TIME)
     if printed is None:
-        code, message = "table-cut", "The perf-sim CSV lacks its summary, which holds the totals"
+        code = "table-cut"
+        message = "The perf-sim CSV lacks its summary, which holds the totals"
     elif abs(summed - printed) > _ROUNDING_PER_ROW_US * (len(rows) + 2) + 1e-6 * printed:
         code = "total-mismatch"
         message = f"The perf-sim rows add up to {summed:,.2f} µs, but the summary says {printed:,.2f}"

@@ -50,7 +50,8 @@ def follow_log(files: RunFiles) -> Log:
         compiles = split_compiles(files.entries(LogKind.COMPILE, LogKind.MESSAGES))
         inferences = files.entries(LogKind.INFERENCE)
     else:
-        compiles, inferences = [], files.entries(LogKind.INFERENCE, LogKind.MESSAGES)
+        compiles = []
+        inferences = files.entries(LogKind.INFERENCE, LogKind.MESSAGES)
     if len(sources := dict.fromkeys(log.entries[0].source for log in compiles)) > 1:
         raise ReadError(f"{listed(sources, 10)} are logs of different compiles. Read each by itself, or use diff.")
     last = compiles[-1] if compiles else CompileLog()

@@ -70,7 +70,8 @@ class Allocation:
 
     def check(self) -> Iterator[Finding]:
         for printing in self._printings:
-            rows, first = printing.rows(), printing.parts[0]
+            rows = printing.rows()
+            first = printing.parts[0]
             if not printing.totals or _has_gaps(rows):
                 ending = "" if printing.totals else " and no total"
                 yield Finding.of(

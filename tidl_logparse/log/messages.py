@@ -74,7 +74,8 @@ def _phases(log: "CompileLog") -> Iterator[tuple[Entry[Message], str]]:
 
 def _of_one_node(message: KnownMessage, log: "CompileLog", parsed_at_line: int) -> KnownMessage:
     """While TIDL parses, it leaves a node that it cannot take on the Arm. Later it has no such way out."""
-    kind, text = message.kind, message.entry.record.text
+    kind = message.kind
+    text = message.entry.record.text
     goes_on = message.phase == "parsing" and message.entry.line < parsed_at_line
     if kind.code in ("importer-error", "importer-unwinding") and goes_on and not ("FATAL" in text or "Abort" in text):
         return replace(message, kind=catalogue.kinds()["node-error"])

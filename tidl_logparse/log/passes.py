@@ -109,7 +109,8 @@ class _Announcements:
         if last and last.iteration == number:
             return
         if last and last.kind is None and entry.record.mark is Mark.ITERATION_DONE:
-            last.kind, last.iteration = "fixed", number
+            last.kind = "fixed"
+            last.iteration = number
             return
         if last and last.iteration and number - last.iteration <= _MOST_LOST_BANNERS:
             for lost in range(last.iteration + 1, number):

@@ -58,7 +58,17 @@ def assemble_network(files: RunFiles, log: Log, settings: Settings, assumptions:
     # The perf-sim files name a 16-bit build in their own way.
     bits = 16 if settings.number("DATATYPE") == 1 else settings.tensor_bits
     release = _release(files, settings, subgraphs)
-    return Network(files.name, subgraphs, count, target, bits, release, subgraph_files, measurements, disagreements)
+    return Network(
+        name=files.name,
+        subgraphs=subgraphs,
+        subgraph_count=count,
+        target=target,
+        tensor_bits=bits,
+        release=release,
+        files=subgraph_files,
+        measurements=measurements,
+        disagreements=disagreements,
+    )
 
 
 def _count_subgraphs(files: RunFiles, log: Log, subgraph_files: dict[int, SubgraphFiles]) -> int | None:

@@ -39,7 +39,8 @@ def printed_by(execution: Execution, run: "Run") -> Iterator[Endpoint]:
     number = run.network.subgraph_of(execution.subgraph)
     layers = next((subgraph.by_data_id for subgraph in run.network.subgraphs if subgraph.number == number), {})
     for entry in execution.io_tensors:
-        tensor, layer = entry.record, layers.get(entry.record.data_id)
+        tensor = entry.record
+        layer = layers.get(entry.record.data_id)
         # The search may number its trial networks differently.
         dims = layer.out_shape.dims if layer and layer.name and tensor.name.endswith(layer.name) else None
         type_name = element_type(tensor.element_type_id)

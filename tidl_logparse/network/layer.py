@@ -145,7 +145,8 @@ class Layer:
     @property
     def is_depthwise(self) -> bool:
         """Without its groups, a convolution shows it by too few MACs for its input channels."""
-        channels, per_output = self.in_shape.c or 0, self.macs_per_output
+        channels = self.in_shape.c or 0
+        per_output = self.macs_per_output
         if self.type != layer_types.CONVOLUTION or channels < 2:
             return False
         if self.groups:
@@ -170,7 +171,8 @@ class Layer:
 
     @property
     def weight_count(self) -> int | None:
-        out_c, elements = self.out_shape.c, self.out_shape.elements
+        out_c = self.out_shape.c
+        elements = self.out_shape.elements
         # From 11.2 on, an inner product takes its weights as a second input.
         reads_its_weights = self.type == layer_types.INNER_PRODUCT and len(self.producers) > 1
         if self.type not in layer_types.WITH_WEIGHTS or reads_its_weights:

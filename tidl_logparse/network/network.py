@@ -32,7 +32,8 @@ def total(parts: Iterable[_Number | None], count: int | None = None) -> _Number 
     """A sum that lacks a part is no total. `count` is the number of parts that there must be."""
     parts = list(parts)
     known = [part for part in parts if part is not None]
-    return sum(known) if len(known) == (len(parts) if count is None else count) else None
+    needed = len(parts) if count is None else count
+    return sum(known) if len(known) == needed else None
 
 
 def subgraph_of(stated: int | None, count: int | None) -> int | None:
@@ -165,7 +166,8 @@ class Network:
 
     def peak_share(self, layer: Layer, cycles: float | None) -> float | None:
         """The layer's MAC rate over these cycles, as a share of one core's peak."""
-        peak, bits = self.target.peak_macs_per_cycle, self.computing_bits(layer)
+        peak = self.target.peak_macs_per_cycle
+        bits = self.computing_bits(layer)
         if not (peak and cycles and layer.macs and layer.type in layer_types.TRUE_MACS and bits in (8, 16)):
             return None
         return layer.macs / peak * (SLOWDOWN_AT_16_BITS if bits == 16 else 1) / cycles

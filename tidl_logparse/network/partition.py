@@ -49,8 +49,10 @@ def find_partition(files: RunFiles, log: Log, network: Network) -> Partition:
         return Partition(nodes, seen, mismatch=str(error))
     for original, in_runtime in pairs:
         node = main[original]
-        node.offloaded, node.subgraph = in_runtime.offloaded, in_runtime.subgraph
-        node.reason, node.place = in_runtime.reason, in_runtime.place
+        node.offloaded = in_runtime.offloaded
+        node.subgraph = in_runtime.subgraph
+        node.reason = in_runtime.reason
+        node.place = in_runtime.place
     readers = defaultdict(list)
     for original, node in main.items():
         for name in original.inputs:

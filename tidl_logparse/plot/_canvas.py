@@ -24,10 +24,15 @@ from tidl_logparse.wording import printable, short_names
 ORDINARY = "#0072B2"
 """This run's figure, where nothing below applies: TI's estimate, 8 bits, MSMC."""
 MEASURED = "#009E73"
-BASELINE, BASELINE_MEASURED = "#999999", "#666666"
-IN_L2, IN_DDR, WEIGHTS_IN_DDR = "#56B4E9", "#D55E00", "#E69F00"
-SIXTEEN_BITS, FLOAT = "#CC79A7", "#D9CB2B"
-INK, NOT_KNOWN = "#222222", "#C8BBA8"
+BASELINE = "#999999"
+BASELINE_MEASURED = "#666666"
+IN_L2 = "#56B4E9"
+IN_DDR = "#D55E00"
+WEIGHTS_IN_DDR = "#E69F00"
+SIXTEEN_BITS = "#CC79A7"
+FLOAT = "#D9CB2B"
+INK = "#222222"
+NOT_KNOWN = "#C8BBA8"
 NAMED = 4
 
 _INCHES = (10, 5)
@@ -116,7 +121,9 @@ def legend_label(text: str) -> str:
 
 def name_points(ax: Axes, points: Sequence[tuple[float, float, str]]) -> None:
     """Each name gets a row of its own, in room made above the data, and its line gets a column of its own."""
-    row_height, least_gap, letter_width = 0.058, 0.022, 0.007
+    row_height = 0.058
+    least_gap = 0.022
+    letter_width = 0.007
     scale = ax.yaxis.get_transform()
     low, high = scale.transform(ax.get_ylim())
     ax.set_ylim(top=scale.inverted().transform([low + (high - low) / (1 - row_height * len(points))])[0])

@@ -109,7 +109,8 @@ def roofline(run: Run, ax: Axes | None = None, *, baseline: Run | None = None) -
     groups += [(*style, [rate for rate in rates if rate.layer.bound == bound]) for bound, style in _BOUNDS.items()]
     for label, colour, marker, group in groups:
         if group:
-            xs, ys = [rate.per_ddr_byte or right for rate in group], [rate.per_cycle for rate in group]
+            xs = [rate.per_ddr_byte or right for rate in group]
+            ys = [rate.per_cycle for rate in group]
             dots = ax.scatter(xs, ys, s=24, color=colour, marker=marker, alpha=0.75, label=canvas.legend_label(label))
             if colour != BASELINE:
                 dots.set_urls([f"#{canvas.anchor(rate.layer)}" for rate in group])

@@ -50,7 +50,8 @@ def _label(*lines: str) -> str:
 
 
 def _dot_source(run: Run, layers: list[Layer]) -> Iterator[str]:
-    network, times = run.network, run.timing.of_layers
+    network = run.network
+    times = run.timing.of_layers
     has_times = times.basis is not Basis.ROUGH
     work = times.us if has_times else {layer: layer.macs or 0 for layer in network.layers}
     most = max(work[layer] for layer in layers) or 1

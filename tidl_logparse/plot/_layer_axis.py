@@ -92,7 +92,8 @@ class LayerAxis:
         shown = np.flatnonzero(~np.isnan(series.values))
         if not len(shown):
             return
-        x, heights = self.x[shown] + offset, series.values[shown]
+        x = self.x[shown] + offset
+        heights = series.values[shown]
         low = np.zeros_like(heights) if bottom is None else bottom[shown]
         links = [f"#{anchor_of(self.places[index])}" for index in shown]
         # An edge keeps a bar visible when it is thinner than a pixel.

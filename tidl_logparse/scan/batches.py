@@ -57,7 +57,8 @@ def batches(runs: Iterator[tuple[str, FoundRun]]) -> Iterator[Batch]:
         work += _LOGS_PER_FOLDER if run.in_folder else 1
         if work >= _LOGS_PER_BATCH:
             yield batch
-            batch, work = [], 0
+            batch = []
+            work = 0
     if batch:
         yield batch
 

@@ -49,7 +49,8 @@ def _only_moves(layer: Layer) -> bool:
 
 
 def weights_in_ddr(run: Run, times: Times) -> Hit | None:
-    network, soc = run.network, run.network.target.soc
+    network = run.network
+    soc = run.network.target.soc
     layers = [layer for layer in network.layers if has_weights_in_ddr(layer, soc, network.computing_bits(layer))]
     if not layers:
         return None
@@ -76,7 +77,8 @@ def all_16_bit(run: Run, times: Times) -> Hit | None:
 
 
 def feature_maps_in_ddr(run: Run, times: Times) -> Hit | None:
-    network, options = run.network, run.settings
+    network = run.network
+    options = run.settings
     # A network's inputs and outputs always lie in DDR.
     spilled = {
         layer

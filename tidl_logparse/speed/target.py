@@ -30,7 +30,8 @@ class Reach(NamedTuple):
 
 
 def reach(run: Run, target_ms: float) -> Reach:
-    network, clock_mhz = run.network, run.timing.board_clock_mhz
+    network = run.network
+    clock_mhz = run.timing.board_clock_mhz
     if not 0 < target_ms < 1e9:
         raise CannotAnswerError(f"The target is a time in milliseconds above 0, not {target_ms:g}.")
     if not network.is_whole or network.macs is None:

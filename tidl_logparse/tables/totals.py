@@ -126,7 +126,8 @@ def _net_bin(run: "Run") -> Row:
     files = [segments for segments in final_segments(run).values() if segments.keys() >= SEGMENT_ROLES.keys()]
     count = run.network.subgraph_count or 1
     if nets := [net for net in run.network.net_bins if net.layers]:
-        sizes, weight_sizes = (net.size_bytes for net in nets), (net.weight_bytes for net in nets)
+        sizes = (net.size_bytes for net in nets)
+        weight_sizes = (net.weight_bytes for net in nets)
         return {"net_bin_bytes": total(sizes, count), "weight_bytes": total(weight_sizes, count)}
     ends = (max(segment.offset_bytes + segment.size_bytes for segment in segments.values()) for segments in files)
     weights = (segments[_WEIGHT_SEGMENT].size_bytes for segments in files)

@@ -59,7 +59,8 @@ def _explained(run: Run, advice: Advice, times: Times) -> Iterator[Block]:
 
 
 def _target(reach: Reach, is_16_bit: bool) -> Iterator[Block]:
-    target, clock = wording.duration(reach.target_us), f"{reach.clock_mhz:,g} MHz"
+    target = wording.duration(reach.target_us)
+    clock = f"{reach.clock_mhz:,g} MHz"
     if reach.time_us and reach.time_us <= reach.target_us:
         time = f"{wording.duration(reach.time_us)} at {clock}"
         if reach.meets:

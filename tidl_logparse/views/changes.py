@@ -213,7 +213,8 @@ def _sizes(table: pd.DataFrame, key: str, most: int) -> Iterator[Block]:
 
 
 def _layers(diff: Diff, most: int) -> Iterator[Block]:
-    table, rows = diff.layers, _changed(diff.layers)
+    table = diff.layers
+    rows = _changed(diff.layers)
     if table.empty:
         return
     if not rows:

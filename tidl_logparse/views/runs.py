@@ -51,7 +51,8 @@ def runs_table(rows: Sequence[Row], without: Sequence[str] = ()) -> Page:
 
 
 def _cell(row: Row, column: Column) -> str:
-    value, text = row[column.name], column.text(row[column.name])
+    value = row[column.name]
+    text = column.text(value)
     if value is None:
         return text
     if column.name == "soc" and " or " in value:

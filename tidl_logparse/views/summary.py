@@ -25,7 +25,8 @@ _NBINFO = ("Network Name", "Layer Count", "Operation Count", "Memory Pool Size (
 
 def summary(run: Run) -> Page:
     overview = run.overview
-    network, options = run.network, run.settings
+    network = run.network
+    options = run.settings
     return page(
         headline(run),
         ("", brief_findings(run)),

@@ -20,7 +20,8 @@ _RANKED_BY = ("device_cycles", "est_time_us", "rough_time_us", "macs")
 
 
 def _estimate(run: Run) -> Line:
-    estimated, board_mhz = run.timing.estimated, run.timing.board_clock_mhz
+    estimated = run.timing.estimated
+    board_mhz = run.timing.board_clock_mhz
     text = f"{wording.duration(estimated.total_us or 0)} by TI's estimate at {estimated.clock_mhz:,} MHz"
     if estimated.clock_mhz != board_mhz:
         text += f" (about {wording.duration(estimated.at(board_mhz).total_us or 0)} on a board at {board_mhz:,g} MHz)"
@@ -30,7 +31,8 @@ def _estimate(run: Run) -> Line:
 
 
 def totals(run: Run) -> Iterator[Block]:
-    overview, timing = run.overview, run.timing
+    overview = run.overview
+    timing = run.timing
     if measured_us := timing.measured.total_us:
         if overview.device_cycles:
             at_clock = f"{wording.duration(measured_us)} at {timing.board_clock_mhz:,g} MHz"

@@ -36,7 +36,9 @@ class RejectedNode:
 
 def _counts(trigger: str, expression: pp.ParserElement, *, compiling: bool) -> Grammar:
     def build(found: pp.ParseResults) -> Offload:
-        offloaded, total, on_arm = found.get("offloaded"), found.get("total"), found.get("on_arm")
+        offloaded = found.get("offloaded")
+        total = found.get("total")
+        on_arm = found.get("on_arm")
         # Some releases print a total of 0 beside a real count.
         if total and offloaded is not None and total >= offloaded:
             on_arm = total - offloaded

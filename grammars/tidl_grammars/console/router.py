@@ -82,7 +82,8 @@ class Router:
         blocks = len(self._blocks)
         # Long blocks by their opening. To compare text is many times as fast as to match it again.
         repeats: dict[str, tuple[str, int, int, list[object]]] = {}
-        end, line = 0, 1
+        end = 0
+        line = 1
         while (start := skip_noise(text, end).end()) < len(text):
             line += text.count("\n", end, start)
             opening = text[start : start + _OPENING]

@@ -8,7 +8,8 @@ from tidl_grammars.files.net_layers import NetLayer
 from tidl_grammars.files.releases import Layout
 from tidl_grammars.records import Option
 
-FLOW_START, FLOW_BLOCK = 536_720, 4776
+FLOW_START = 536_720
+FLOW_BLOCK = 4776
 
 _SPACES = {0: "L2", 1: "MSMC", 2: "DDR", 3: "DDR"}
 _TIMES_FROM_THE_END = range(24_584, 24_648)
