@@ -99,10 +99,6 @@ def apart(show: Callable[[float], str], a: float, b: float) -> tuple[str, str]:
     return show(a), show(b)
 
 
-def decibels(ratio_db: float) -> str:
-    return f"{ratio_db:.1f} dB"
-
-
 def share(part: float) -> str:
     return "<0.1 %" if 0 < part < 0.0005 else f"{100 * part:.1f} %"
 

@@ -23,8 +23,8 @@ OUTPUT_LIST = "output_feature_16bit_names_list"
 WEIGHT_LIST = "params_16bit_names_list"
 DEFAULT_BUDGET = 0.25
 """The share of MACs that a suggested list may put into 16 bits."""
-DEFAULT_STYLE, POWER_OF_TWO_STYLE, ASYMMETRIC_STYLE = 2, 3, 6
-"""The values of the importer's quantizationStyle."""
+ASYMMETRIC_STYLE = 6
+"""A value of the importer's quantizationStyle."""
 PERFSIM_FLAG = 83886080
 """The value of ti_internal_nc_flag that makes the network compiler write the perf-sim CSV."""
 
