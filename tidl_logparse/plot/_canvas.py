@@ -24,10 +24,15 @@ from tidl_logparse.wording import printable, short_names
 ORDINARY = "#0072B2"
 """This run's figure, where nothing below applies: TI's estimate, 8 bits, MSMC."""
 MEASURED = "#009E73"
-BASELINE, BASELINE_MEASURED = "#999999", "#666666"
-IN_L2, IN_DDR, WEIGHTS_IN_DDR = "#56B4E9", "#D55E00", "#E69F00"
-SIXTEEN_BITS, FLOAT = "#CC79A7", "#D9CB2B"
-INK, NOT_KNOWN = "#222222", "#C8BBA8"
+BASELINE = "#999999"
+BASELINE_MEASURED = "#666666"
+IN_L2 = "#56B4E9"
+IN_DDR = "#D55E00"
+WEIGHTS_IN_DDR = "#E69F00"
+SIXTEEN_BITS = "#CC79A7"
+FLOAT = "#D9CB2B"
+INK = "#222222"
+NOT_KNOWN = "#C8BBA8"
 NAMED = 4
 
 _INCHES = (10, 5)
@@ -65,7 +70,8 @@ def layer_label(network: Network, layer: Layer) -> str:
 
 def anchor(layer: Layer, *, only_in_baseline: bool = False) -> str:
     """The id of the layer's row in the report."""
-    return f"layer-{'baseline-' * only_in_baseline}{layer.subgraph}-{layer.number}"
+    prefix = "layer-baseline" if only_in_baseline else "layer"
+    return f"{prefix}-{layer.subgraph}-{layer.number}"
 
 
 def with_inert_links(svg: str) -> str:
@@ -75,8 +81,8 @@ def with_inert_links(svg: str) -> str:
 
 def network_names(networks: Sequence[Network]) -> list[str]:
     """Of a run and, if there is one, of its baseline."""
-    own, *others = map(tail, short_names(*(network.name for network in networks)))
-    return [own, *(f"{name} (baseline)" for name in others)]
+    of_the_run, *of_baselines = map(tail, short_names(*(network.name for network in networks)))
+    return [of_the_run, *(f"{name} (baseline)" for name in of_baselines)]
 
 
 def axes(ax: Axes | None, rows: int | None = None) -> Axes:
@@ -109,12 +115,15 @@ def finish(ax: Axes, title: str, *notes: str) -> Axes:
 
 def legend_label(text: str) -> str:
     """A label that starts with an underscore would be left out."""
-    return " " * text.startswith("_") + plain(text)
+    label = plain(text)
+    return f" {label}" if label.startswith("_") else label
 
 
 def name_points(ax: Axes, points: Sequence[tuple[float, float, str]]) -> None:
     """Each name gets a row of its own, in room made above the data, and its line gets a column of its own."""
-    row_height, least_gap, letter_width = 0.058, 0.022, 0.007
+    row_height = 0.058
+    least_gap = 0.022
+    letter_width = 0.007
     scale = ax.yaxis.get_transform()
     low, high = scale.transform(ax.get_ylim())
     ax.set_ylim(top=scale.inverted().transform([low + (high - low) / (1 - row_height * len(points))])[0])

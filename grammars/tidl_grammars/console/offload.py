@@ -36,7 +36,9 @@ class RejectedNode:
 
 def _counts(trigger: str, expression: pp.ParserElement, *, compiling: bool) -> Grammar:
     def build(found: pp.ParseResults) -> Offload:
-        offloaded, total, on_arm = found.get("offloaded"), found.get("total"), found.get("on_arm")
+        offloaded = found.get("offloaded")
+        total = found.get("total")
+        on_arm = found.get("on_arm")
         # Some releases print a total of 0 beside a real count.
         if total and offloaded is not None and total >= offloaded:
             on_arm = total - offloaded
@@ -69,8 +71,8 @@ _TABLE_ROW = r"\|[^\n]{0,4000}(?:(?<![| ]) *\n(?!\s*[-=|])[^\n]{0,4000}\| *(?=\n
 _CELLS = re.compile(r"(?s)\|([^|]*)\|([^|]*)\|(.*)\|\s*")
 
 
-def _table_row(text: str, at: int, found: pp.ParseResults) -> Below:
-    offset = text.count("\n", 0, at)
+def _table_row(text: str, position: int, found: pp.ParseResults) -> Below:
+    offset = text.count("\n", 0, position)
     if not (cells := _CELLS.fullmatch(found[0])):
         return Below(offset, Unreadable("row of the table of rejected nodes"))
     op, name, reason = (" ".join(cell.split()) for cell in cells.groups())
