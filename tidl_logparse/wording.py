@@ -82,6 +82,10 @@ def megabytes(amount: float) -> str:
     return f"{amount:,.2f} MB"
 
 
+def decibels(ratio_db: float) -> str:
+    return f"{ratio_db:.1f} dB"
+
+
 def whole(number: float) -> str:
     return f"{number:,.0f}"
 

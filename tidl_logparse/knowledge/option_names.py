@@ -23,8 +23,10 @@ OUTPUT_LIST = "output_feature_16bit_names_list"
 WEIGHT_LIST = "params_16bit_names_list"
 DEFAULT_BUDGET = 0.25
 """The share of MACs that a suggested list may put into 16 bits."""
+DEFAULT_STYLE = 2
+POWER_OF_TWO_STYLE = 3
 ASYMMETRIC_STYLE = 6
-"""A value of the importer's quantizationStyle."""
+"""Values of the importer's quantizationStyle."""
 PERFSIM_FLAG = 83886080
 """The value of ti_internal_nc_flag that makes the network compiler write the perf-sim CSV."""
 

@@ -136,4 +136,4 @@ def _ranges(seen: Pass, recipe: Recipe, growing: Collection[Step]) -> dict[Step,
 
 
 def _means(seen: Pass, step: Step) -> Array:
-    return np.asarray(np.mean([frame[step].channel_means for frame in seen], axis=0))
+    return np.asarray(np.array([frame[step].channel_means for frame in seen]).mean(axis=0))

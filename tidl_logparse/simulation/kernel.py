@@ -118,7 +118,7 @@ def rescaled(site: Site, output: NumberFormat) -> Kernel:
 
 def single(number: float) -> float:
     """TIDL computes its scales in float32, and whether a Clip clips can hang on the last digit."""
-    return float(np.float32(min(number, np.finfo(np.float32).max)))
+    return float(np.float32(min(number, float(np.finfo(np.float32).max))))
 
 
 def away(values: Any) -> Any:

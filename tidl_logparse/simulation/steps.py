@@ -63,7 +63,7 @@ class Step:
 
     @property
     def type(self) -> str | None:
-        return self.layer and self.layer.type
+        return self.layer.type if self.layer else None
 
     @property
     def activation(self) -> str:
@@ -77,7 +77,7 @@ class Step:
 def cut(network: Network, graph: Graph) -> tuple[list[Step], list[Step]]:
     """The steps in an order in which they can run, and those whose tensors stand for the model's result."""
     cutter = _Cutter(network, graph)
-    heads = []
+    heads: list[Step] = []
     for subgraph in network.subgraphs:
         for layer in subgraph.layers:
             if layer.type == types.DETECTION_OUTPUT:

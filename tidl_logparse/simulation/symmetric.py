@@ -100,7 +100,7 @@ def _bias_scale(site: Site) -> float:
 def _is_scalar(site: Site) -> bool:
     """A BatchNorm that treats all channels alike keeps its one weight exact."""
     is_plain = site.linear.op == "BatchNormalization" and site.step.bounds == UNBOUNDED and site.computing_bits == 8
-    return is_plain and np.ptp(site.linear.weights) == 0 and np.ptp(site.bias) == 0
+    return is_plain and not (np.ptp(site.linear.weights) or np.ptp(site.bias))
 
 
 def weight_scales(site: Site, top: float | None = None) -> tuple[float, float]:
@@ -138,12 +138,12 @@ def _bias_in_accumulator(site: Site, accumulator_scale: Array) -> Array:
     bias, factor = as_integers(site.bias * bias_scale, bits).astype(np.float64), accumulator_scale / bias_scale
     unit = 2 ** (source.bits - source.is_signed) - 1
     in_units = as_integers(np.trunc(as_integers(np.trunc(bias * factor), 2 * bits) / unit), bits) * unit
-    return np.select([factor > unit, factor > 1], [in_units, bias * np.floor(factor)], np.trunc(bias * factor))
+    return np.where(factor > unit, in_units, np.trunc(bias * np.where(factor > 1, np.floor(factor), factor)))
 
 
 def _rounding(site: Site) -> float:
     """From 16 bits to 8, TIDL rounds to 16 bits and then drops the low byte."""
-    return 0.5 / 2 ** (site.computing_bits - site.bits)
+    return 0.5 / (1 << site.computing_bits - site.bits)
 
 
 def _joint_scale(site: Site) -> float:
