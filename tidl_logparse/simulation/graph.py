@@ -5,6 +5,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+import numpy as np
 import onnx
 from numpy.typing import NDArray
 from onnx import helper, numpy_helper
@@ -16,6 +17,8 @@ from tidl_logparse.run import Run
 Array = NDArray[Any]
 Frame = Mapping[str, Array]
 """By the names of the model's inputs."""
+LAYER_NORM_PARTS = (" normalised", " scaled")
+"""Suffixes of the tensors inside a LayerNormalization."""
 _OF_A_QUANTISED_MODEL = {"QuantizeLinear", "DequantizeLinear", "QLinearConv", "ConvInteger", "QLinearMatMul"}
 
 
@@ -24,7 +27,7 @@ class Graph:
         self.source, self.proto = _load(run)
         graph = self.proto.graph
         self.constants: dict[str, Array] = {tensor.name: numpy_helper.to_array(tensor) for tensor in graph.initializer}
-        self.nodes = list(graph.node)
+        self.nodes = [part for node in graph.node for part in self._in_parts(node)]
         self.outputs = [output.name for output in graph.output]
         described = (
             [tensor for tensor in run.files.model.record.tensors if tensor.graph == 0] if run.files.model else []
@@ -32,6 +35,18 @@ class Graph:
         self.tensors = {tensor.name: tensor for tensor in described}
         self.inputs = [self.tensors[value.name] for value in graph.input if value.name not in self.constants]
         self._positions = {name: position for position, node in enumerate(self.nodes) for name in node.output}
+
+    def _in_parts(self, node: onnx.NodeProto) -> list[onnx.NodeProto]:
+        """TIDL makes three layers of a LayerNormalization, and rounds after each."""
+        if node.op_type != "LayerNormalization" or len(node.input) < 3 or node.input[1] not in self.constants:
+            return [node]
+        (source, gain, offset), target = node.input, node.output[0]
+        normalised, scaled, ones = (target + suffix for suffix in (*LAYER_NORM_PARTS, " ones"))
+        self.constants[ones] = np.ones_like(self.constants[gain])
+        normalise = helper.make_node(node.op_type, [source, ones], [normalised])
+        normalise.attribute.extend(node.attribute)
+        multiply = helper.make_node("Mul", [normalised, gain], [scaled])
+        return [normalise, multiply, helper.make_node("Add", [scaled, offset], [target])]
 
     def evaluate(self, frame: Frame) -> dict[str, Array]:
         """The model's outputs. What follows from constants and shapes alone is a constant from then on."""

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from tidl_logparse.knowledge.layer_types import CONCAT, ELTWISE, POOLING
+from tidl_logparse.knowledge.layer_types import INNER_PRODUCT
 from tidl_logparse.precision.number_format import NumberFormat
 from tidl_logparse.simulation.folding import UNBOUNDED, Linear
 from tidl_logparse.simulation.graph import Array
@@ -102,9 +102,11 @@ class Site:
         step = self.step
         if step.bounds[0] >= 0 or step.activation == "Sigmoid":
             return False
-        if step.type in (ELTWISE, CONCAT, POOLING) or step.kind is Kind.CONVERT:
-            return any(number_format.is_signed for number_format in self.inputs)
-        return step.kind is not Kind.CONSTANT or self.range[0] < 0
+        if step.kind in (Kind.CONSTANT, Kind.OTHER):
+            return self.range[0] < 0
+        if step.kind in (Kind.LINEAR, Kind.TABLE) or step.type == INNER_PRODUCT:
+            return True
+        return any(number_format.is_signed for number_format in self.inputs)
 
 
 def in_float(site: Site, output: NumberFormat) -> Kernel:

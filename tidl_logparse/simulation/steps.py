@@ -12,7 +12,7 @@ from tidl_logparse.network.layer import Layer
 from tidl_logparse.network.network import Network, spellings
 from tidl_logparse.precision.widening import Rules
 from tidl_logparse.simulation.folding import MOVERS, UNBOUNDED, Linear, fold_activation, fold_batch_norm, fold_linear
-from tidl_logparse.simulation.graph import Graph, Operation
+from tidl_logparse.simulation.graph import LAYER_NORM_PARTS, Graph, Operation
 
 _DISCRETE = {"ArgMax", "ArgMin", "NonMaxSuppression", "NonZero", "TopK"}
 _ONLY_CARRY = (types.CONSTANT, types.DATA_CONVERT, "TIDL_ReshapeLayer", "TIDL_TransposeLayer")
@@ -116,7 +116,17 @@ class _Cutter:
         self.by_layer: dict[Layer, Step] = {}
         self.tensors = {spelling: name for name in graph.tensors for spelling in reversed(spellings(name))}
         self.tensors |= {name: name for name in graph.tensors}
+        for layer in network.layers:
+            if layer.type == types.LAYER_NORM and layer.name not in self.tensors:
+                self._name_the_parts(layer)
         self.on_arm = {tensor.name: self._new(Kind.FLOAT, tensor.name, [], {}) for tensor in graph.inputs}
+
+    def _name_the_parts(self, normalise: Layer) -> None:
+        for multiply in normalise.readers:
+            for add in multiply.readers:
+                if target := self.tensors.get(add.name or ""):
+                    for layer, suffix in zip((normalise, multiply), LAYER_NORM_PARTS, strict=True):
+                        self.tensors.setdefault(layer.name or "", target + suffix)
 
     def on_the_arm(self, tensor: str) -> Step:
         nodes = self.graph.nodes_between(self.on_arm, tensor)

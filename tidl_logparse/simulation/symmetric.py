@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tidl_logparse.knowledge.layer_types import INNER_PRODUCT
+from tidl_logparse.knowledge.layer_types import INNER_PRODUCT, SOFTMAX
 from tidl_logparse.knowledge.option_names import POWER_OF_TWO_STYLE
 from tidl_logparse.precision.number_format import NumberFormat
 from tidl_logparse.simulation.folding import UNBOUNDED
@@ -48,7 +48,7 @@ def choose_format(site: Site, readers: Sequence[Site]) -> NumberFormat:
     if excess <= 1:
         return NumberFormat(accumulator_scale, site.bits, site.is_signed)
     scale = accumulator_scale / power_above(excess)
-    if step.kind in (Kind.SUM, Kind.CONCAT) and (saturating := _saturating_scale(site)):
+    if step.kind in (Kind.SUM, Kind.CONCAT) and _has_guards(site) and (saturating := _saturating_scale(site)):
         scale = saturating
     elif step.kind is not Kind.AVERAGE and not _saturating_scale(site) and _has_guards(site):
         scale = _with_room_for_biases(scale, site, readers)
@@ -136,7 +136,9 @@ def _bias_in_accumulator(site: Site, accumulator_scale: Array) -> Array:
         return as_integers(site.bias * accumulator_scale, 16)
     [source], bits, bias_scale = site.inputs, site.computing_bits, np.float32(_bias_scale(site))
     bias, factor = as_integers(site.bias * bias_scale, bits).astype(np.float64), accumulator_scale / bias_scale
-    unit = 2 ** (source.bits - source.is_signed) - 1
+    unit = 2 ** (bits - source.is_signed) - 1
+    if site.linear.op == "BatchNormalization" and source.element_type == "int8":
+        unit = 127
     in_units = as_integers(np.trunc(as_integers(np.trunc(bias * factor), 2 * bits) / unit), bits) * unit
     return np.where(factor > unit, in_units, np.trunc(bias * np.where(factor > 1, np.floor(factor), factor)))
 
@@ -188,6 +190,8 @@ def _table_scale(site: Site) -> float:
 
 
 def _filling_scale(site: Site) -> float:
+    if site.step.type == SOFTMAX:
+        return float(2**site.bits)
     return float((2 ** (site.bits - site.is_signed) - 1) / (site.reach or 1))
 
 
