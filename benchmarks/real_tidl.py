@@ -21,7 +21,9 @@ def _config(settings):
 def _run(tools, program, argument, folder, log):
     with (folder / log).open("w") as output:
         command = ["stdbuf", "-oL", Path(tools).resolve() / program, argument]
-        subprocess.run(command, cwd=folder, stdout=output, stderr=output, stdin=subprocess.DEVNULL, check=True, timeout=3600)
+        subprocess.run(
+            command, cwd=folder, stdout=output, stderr=output, stdin=subprocess.DEVNULL, check=True, timeout=3600
+        )
 
 
 def compile_model(tools, model, calibration, folder, config=""):

@@ -11,16 +11,17 @@ if TYPE_CHECKING:
     from tidl_logparse.findings.verdict import Verdict
     from tidl_logparse.graph import Structure, structure
     from tidl_logparse.precision.costs import Cost, widening_cost
-    from tidl_logparse.precision.suggestion import Suggestion, suggest
+    from tidl_logparse.precision.suggestion import Suggestion
     from tidl_logparse.precision.traces import compare_traces
     from tidl_logparse.precision.widening import widen
     from tidl_logparse.run import Run, read, read_all
+    from tidl_logparse.simulation import simulate, suggest
     from tidl_logparse.speed.advice import advise
 
 __all__ = [
     "Cost", "Diff", "ReadError", "Run", "Structure", "Suggestion", "Verdict",
-    "advise", "compare", "compare_traces", "diff", "plot", "read", "read_all", "structure", "suggest", "widen",
-    "widening_cost",
+    "advise", "compare", "compare_traces", "diff", "plot", "read", "read_all", "simulate", "structure", "suggest",
+    "widen", "widening_cost",
 ]  # fmt: skip
 
 # Imported on first use, so that `--help` does not wait for pandas, nor `summary` for matplotlib.
@@ -31,7 +32,8 @@ _HOMES = {
     "errors": ("ReadError",),
     "graph": ("Structure", "structure"),
     "precision.costs": ("Cost", "widening_cost"),
-    "precision.suggestion": ("Suggestion", "suggest"),
+    "precision.suggestion": ("Suggestion",),
+    "simulation": ("simulate", "suggest"),
     "precision.traces": ("compare_traces",),
     "precision.widening": ("widen",),
     "speed.advice": ("advise",),

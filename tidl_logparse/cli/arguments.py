@@ -54,8 +54,11 @@ Traces = Annotated[
     tuple[Path, Path] | None,
     Option(metavar="FLOAT_DIR FIXED_DIR", help="The trace dumps of a float and of a fixed-point inference."),
 ]
-
-
+Frames = Annotated[
+    Path | None,
+    Option(metavar="FILE", help="Simulate on these input tensors: .npy, .npz, raw .bin, or a folder of such files."),
+]
+Calibration = Annotated[Path | None, Option(metavar="FILE", help="The frames that the compile was calibrated with.")]
 FloatRun = Annotated[
     Path | None,
     Option(metavar="PATH", help="The float build or its layer_info.txt, which names the float dumps.", readable=False),

@@ -2,17 +2,20 @@
 
 from enum import Enum
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
+import tidl_logparse as tl
 from tidl_logparse.cli.arguments import (
     Baseline,
     Bits,
+    Calibration,
     ClockMhz,
     DownstreamOf,
     Encoding,
     FloatRun,
+    Frames,
     Paths,
     Soc,
     Traces,
@@ -20,8 +23,13 @@ from tidl_logparse.cli.arguments import (
     read_run,
     refuse_to_overwrite,
 )
-from tidl_logparse.cli.terminal import note
+from tidl_logparse.cli.terminal import note, progress
 from tidl_logparse.errors import CannotAnswerError
+
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+    from matplotlib.axes import Axes
 
 _PICTURES = (".png", ".svg", ".pdf")
 
@@ -48,6 +56,8 @@ def plot(
     baseline: Baseline = None,
     traces: Traces = None,
     float_run: FloatRun = None,
+    frames: Frames = None,
+    calibration: Calibration = None,
     upstream_of: UpstreamOf = None,
     downstream_of: DownstreamOf = None,
     encoding: Encoding = "utf-8",
@@ -56,17 +66,12 @@ def plot(
     soc: Soc = None,
 ) -> None:
     """Plot MACs, memory, time or precision per layer, or draw the network's graph."""
-    from tidl_logparse import plot as plots
-    from tidl_logparse.plot._canvas import render
-    from tidl_logparse.plot._graph import draw_graph
-    from tidl_logparse.precision.traces import compare_traces
-    from tidl_logparse.tables.export import replacing
-
     output = output or Path(f"{kind.value}.png")
-    if output.suffix.lower() not in _PICTURES:
-        raise CannotAnswerError(f"{output}: a plot is saved as {', '.join(_PICTURES)}.")
-    if (kind is Kind.ERROR) != bool(traces):
-        raise CannotAnswerError("`plot error` needs --traces FLOAT_DIR FIXED_DIR, and no other plot takes that option.")
+    file_format = picture_format(output)
+    if bool(traces) + bool(frames) != (kind is Kind.ERROR) or (calibration and not frames):
+        raise CannotAnswerError(
+            "`plot error` needs either --frames or --traces, and no other plot takes these options."
+        )
     if baseline and kind in (Kind.LIFETIMES, Kind.ERROR, Kind.GRAPH):
         raise CannotAnswerError(f"`plot {kind.value}` draws one run, and takes no --baseline.")
     if (upstream_of or downstream_of) and kind is not Kind.GRAPH:
@@ -74,19 +79,39 @@ def plot(
     run = read_run(paths, encoding, bits, clock_mhz, soc)
     baseline_run = read_run([baseline], encoding, bits, clock_mhz, soc) if baseline else None
     refuse_to_overwrite(output, [*paths, baseline], run, baseline_run)
-    file_format = output.suffix[1:].lower()
+    extras: dict[str, object] = {"baseline": baseline_run} if baseline_run else {}
+    if traces:
+        extras["errors"] = tl.compare_traces(run, *traces, float_run)
+    if frames:
+        with progress() as show:
+            result = tl.simulate(run, frames, calibration, progress=show)
+            extras = {"errors": result.errors, "culprits": result.culprits}
     if kind is Kind.GRAPH:
-        content = draw_graph(run, run.network.between(upstream_of or (), downstream_of or ()), file_format)
+        from tidl_logparse.plot._graph import draw_graph
+
+        _save(output, draw_graph(run, run.network.between(upstream_of or (), downstream_of or ()), file_format))
     else:
-        extras: dict[str, object] = {}
-        if traces:
-            extras["errors"] = compare_traces(run, *traces, float_run)
-        elif baseline_run:
-            extras["baseline"] = baseline_run
-        content = render(lambda ax: getattr(plots, kind.value)(run, ax=ax, **extras), file_format)
-    with replacing(output) as draft:
+        save_plot(output, lambda ax: getattr(tl.plot, kind.value)(run, ax=ax, **extras))
+
+
+def picture_format(path: Path) -> str:
+    if path.suffix.lower() not in _PICTURES:
+        raise CannotAnswerError(f"{path}: a plot is saved as {', '.join(_PICTURES)}.")
+    return path.suffix[1:].lower()
+
+
+def save_plot(path: Path, draw: "Callable[[Axes], object]") -> None:
+    from tidl_logparse.plot._canvas import render
+
+    _save(path, render(draw, picture_format(path)))
+
+
+def _save(path: Path, content: bytes) -> None:
+    from tidl_logparse.tables.export import replacing
+
+    with replacing(path) as draft:
         draft.write_bytes(content)
-    note(f"wrote {output}")
+    note(f"wrote {path}")
 
 
 plot.__doc__ = f"{plot.__doc__}\n\nKinds: {', '.join(Kind)}."

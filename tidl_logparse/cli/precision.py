@@ -1,33 +1,59 @@
 """`precision`."""
 
 from dataclasses import asdict
-from typing import TYPE_CHECKING, Annotated
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, NamedTuple
 
 from typer import Option
 
-from tidl_logparse.cli.arguments import AsJson, Encoding, FloatRun, Paths, Soc, Traces, read_run
-from tidl_logparse.cli.terminal import print_json, print_page
+import tidl_logparse as tl
+from tidl_logparse.cli.arguments import (
+    AsJson,
+    Calibration,
+    Encoding,
+    FloatRun,
+    Frames,
+    Paths,
+    Soc,
+    Traces,
+    read_run,
+    refuse_to_overwrite,
+)
+from tidl_logparse.cli.pictures import picture_format, save_plot
+from tidl_logparse.cli.terminal import print_json, print_page, progress
 from tidl_logparse.errors import CannotAnswerError
-from tidl_logparse.knowledge.option_names import DEFAULT_BUDGET
+from tidl_logparse.knowledge.option_names import DEFAULT_BUDGET, OUTPUT_LIST, WEIGHT_LIST
 from tidl_logparse.views.page import Page
 
 if TYPE_CHECKING:
+    from collections.abc import Callable
+
     import pandas as pd
+    from matplotlib.axes import Axes
 
     from tidl_logparse.run import Run
 
-_Answer = tuple[Page, dict[str, object]]
+
+class _Answer(NamedTuple):
+    page: Page
+    facts: dict[str, object]
+    draw: "Callable[[Axes], object] | None" = None
 
 
 def precision(
     paths: Paths,
+    frames: Frames = None,
+    calibration: Calibration = None,
+    settings: Annotated[
+        list[str] | None, Option("--set", metavar="OPTION=VALUE", help="Simulate a compile with this option changed.")
+    ] = None,
     names: Annotated[
-        str | None, Option("--try", metavar="NAME,NAME", help="Show what this output list would widen, and its cost.")
+        str | None, Option("--try", metavar="NAME,NAME", help="Show what this output list would widen, cost and gain.")
     ] = None,
     try_weights: Annotated[str | None, Option(metavar="NAME,NAME", help="The same for a weight list.")] = None,
     traces: Traces = None,
     float_run: FloatRun = None,
-    suggest: Annotated[bool, Option("--suggest", help="Rank the layers, and print lists to paste.")] = False,
+    suggest: Annotated[bool, Option("--suggest", help="Find options and lists for the next compile.")] = False,
     budget: Annotated[
         str | None,
         Option(metavar="SHARE", help="Most MACs in 16 bits: 0.1 or 10%.", show_default=f"{DEFAULT_BUDGET:.0%}"),
@@ -35,30 +61,73 @@ def precision(
     time_budget: Annotated[
         str | None, Option(metavar="SHARE", help="Most extra time over an 8-bit build: 0.1 or 10%.")
     ] = None,
+    picture: Annotated[
+        Path | None, Option("--plot", metavar="FILE", help="Also draw the errors, or what a search tried.")
+    ] = None,
     as_json: AsJson = False,
     encoding: Encoding = "utf-8",
     soc: Soc = None,
 ) -> None:
-    """Show which layers are 16-bit, which should be, and what that costs."""
-    from tidl_logparse.precision.traces import compare_traces
-
-    if (budget or time_budget) and not suggest:
-        raise CannotAnswerError("--budget and --time-budget need --suggest.")
-    if float_run and not traces:
-        raise CannotAnswerError("--float-run needs --traces.")
+    """Show what fixed point did to the network, and which options and 16-bit lists would cure it."""
+    has_lists = names is not None or try_weights is not None
+    _refuse(
+        ((budget or time_budget) and not suggest, "--budget and --time-budget need --suggest."),
+        (float_run and not traces, "--float-run needs --traces."),
+        ((calibration or settings) and not frames, "--calibration and --set need --frames."),
+        (frames and traces, "Give either --frames, to simulate, or --traces, to check a real inference."),
+        (frames and suggest and (settings or has_lists), "--suggest chooses the options itself. Drop --set and --try."),
+        (picture and not (frames or traces), "--plot needs --frames or --traces."),
+    )
+    shares = _share(budget) if budget else DEFAULT_BUDGET, _share(time_budget) if time_budget else None
+    options = _options(settings or [])
+    if has_lists:
+        options |= {OUTPUT_LIST: names or "", WEIGHT_LIST: try_weights or ""}
     run = read_run(paths, encoding, soc=soc)
-    errors = compare_traces(run, *traces, float_run) if traces else None
-    answers = [] if errors is None else [_measured(run, errors)]
-    answers += [] if names is try_weights is None else [_what_if(run, names or "", try_weights or "")]
+    if picture:
+        picture_format(picture)
+        refuse_to_overwrite(picture, [*paths, frames, calibration], run)
+    answers = []
+    errors = None
+    if traces:
+        from tidl_logparse.precision.traces import compare_traces
+
+        errors = compare_traces(run, *traces, float_run)
+        answers.append(_measured(run, errors))
+    if has_lists:
+        answers.append(_what_if(run, names or "", try_weights or ""))
     if suggest:
-        shares = _share(budget) if budget else DEFAULT_BUDGET, _share(time_budget) if time_budget else None
-        answers.append(_advice(run, errors, *shares))
-    answers = answers or [_asked_against_got(run)]
+        answers.append(_advice(run, errors, frames, calibration, *shares))
+    elif frames:
+        answers.append(_simulated(run, frames, calibration, options))
+    _give(answers or [_asked_against_got(run)], picture, as_json=as_json)
+
+
+def _refuse(*cases: tuple[object, str]) -> None:
+    for is_wrong, message in cases:
+        if is_wrong:
+            raise CannotAnswerError(message)
+
+
+def _give(answers: list[_Answer], picture: Path | None, *, as_json: bool) -> None:
     if as_json:
-        print_json({key: value for _, facts in answers for key, value in facts.items()})
-        return
-    for at, (page, _) in enumerate(answers):
-        print_page(page, after_another=at > 0)
+        print_json({key: value for answer in answers for key, value in answer.facts.items()})
+    else:
+        for number, answer in enumerate(answers):
+            print_page(answer.page, after_another=number > 0)
+    if picture:
+        [draw] = (answer.draw for answer in answers if answer.draw)
+        save_plot(picture, draw)
+
+
+def _options(settings: list[str]) -> dict[str, object]:
+    """As pasted from Python or from an import config, a name or a value may stand in quotes."""
+    options: dict[str, object] = {}
+    for setting in settings:
+        name, equals, value = setting.partition("=")
+        if not equals:
+            raise CannotAnswerError(f"--set takes OPTION=VALUE, such as accuracy_level=2, not {setting!r}.")
+        options[name.strip(" '\"")] = value.strip(" '\"")
+    return options
 
 
 def _share(text: str) -> float:
@@ -69,13 +138,15 @@ def _share(text: str) -> float:
 
 
 def _asked_against_got(run: "Run") -> _Answer:
+    from tidl_logparse.findings.quantisation import input_ranges
     from tidl_logparse.precision.wide_layers import meant_by, wide_layers
     from tidl_logparse.tables.frames import rows_of
     from tidl_logparse.tables.layer_rows import identify
     from tidl_logparse.views.precision import asked_against_got
 
     requests = zip(rows_of(run.requests), run.listed_names, strict=True)
-    return asked_against_got(run), {
+    facts: dict[str, object] = {
+        "input_ranges": {layer.producers[0].name: span for layer, span in input_ranges(run.network).items()},
         "whole_network_16bit": run.network.is_16_bit_throughout,
         "requests": [{**row, "nearest": meant_by(request, run)} for row, request in requests],
         "wide_layers": [
@@ -83,6 +154,7 @@ def _asked_against_got(run: "Run") -> _Answer:
             for layer, reason in wide_layers(run).items()
         ],
     }
+    return _Answer(asked_against_got(run), facts)
 
 
 def _what_if(run: "Run", names: str, weights: str) -> _Answer:
@@ -95,31 +167,59 @@ def _what_if(run: "Run", names: str, weights: str) -> _Answer:
     network, cost = run.network, widening_cost(run, names, weights)
     rules = Rules(network)
     plan = rules.apply(names, weights)
-    return what_if(run, names, weights, cost), {
+    facts: dict[str, object] = {
         "widened": [identify(layer) for layer in network.layers if layer in plan.outputs],
         "widened_weights": [identify(layer) for layer in network.layers if layer in plan.weights],
         "barriers": [{"producer": producer.name, "reader": reader.name} for producer, reader in plan.barriers],
         "safe_list": as_typed(safe_names(network, rules.safe(rules.find(names), rules.find(weights)))),
         "cost": asdict(cost),
     }
+    return _Answer(what_if(run, names, weights, cost), facts)
 
 
 def _measured(run: "Run", errors: "pd.DataFrame") -> _Answer:
+    from tidl_logparse.precision.culprits import of_traces
     from tidl_logparse.tables.frames import rows_of
-    from tidl_logparse.views.precision import measured_error
+    from tidl_logparse.views.accuracy import measured_error
 
-    return measured_error(run, errors), {"errors": rows_of(errors)}
+    facts: dict[str, object] = {"errors": rows_of(errors), "culprits": rows_of(of_traces(run.network, errors))}
+    return _Answer(measured_error(run, errors), facts, lambda ax: tl.plot.error(run, errors, ax))
 
 
-def _advice(run: "Run", errors: "pd.DataFrame | None", budget: float, time_budget: float | None) -> _Answer:
-    from tidl_logparse.precision.suggestion import suggest
+def _simulated(run: "Run", frames: Path, calibration: Path | None, options: dict[str, object]) -> _Answer:
     from tidl_logparse.tables.frames import rows_of
-    from tidl_logparse.views.precision import advice
+    from tidl_logparse.views.accuracy import simulated
 
-    found = suggest(run, errors, budget, time_budget)
+    with progress() as show:
+        result = tl.simulate(run, frames, calibration, options or None, progress=show)
+        built = result.with_options(None) if options and run.network.tensor_bits != 32 else None
+        page = simulated(run, result, built)
     facts = {
-        key: getattr(found, key)
-        for key in ("outputs", "weights", "followers", "options", "python_options", "import_config")
+        "sqnr_db": result.sqnr_db,
+        "as_built_sqnr_db": (built or result).sqnr_db if built or not options else None,
+        **{table: rows_of(getattr(result, table)) for table in ("outputs", "errors", "culprits")},
+        **{name: getattr(result, name) for name in ("approximate", "reproduced_scales", "notes")},
     }
+    return _Answer(page, facts, lambda ax: tl.plot.error(run, result.errors, ax, culprits=result.culprits))
+
+
+def _advice(
+    run: "Run",
+    errors: "pd.DataFrame | None",
+    frames: Path | None,
+    calibration: Path | None,
+    budget: float,
+    time_budget: float | None,
+) -> _Answer:
+    from tidl_logparse.tables.frames import rows_of
+    from tidl_logparse.views.suggestion import advice
+
+    with progress() as show:
+        found = tl.suggest(run, errors, budget, time_budget, frames=frames, calibration=calibration, progress=show)
+    names = ("outputs", "weights", "followers", "options", "python_options", "import_config", "sqnr_db", "notes")
+    facts = {name: getattr(found, name) for name in names}
     facts |= {"ranking": rows_of(found.ranking), "cost": asdict(found.cost)}
-    return advice(run, found, budget, time_budget), {"suggestion": facts}
+    page = advice(run, found, budget, time_budget)
+    if found.tried is None:
+        return _Answer(page, {"suggestion": facts})
+    return _Answer(page, {"suggestion": facts | {"tried": rows_of(found.tried)}}, lambda ax: tl.plot.tried(found, ax))

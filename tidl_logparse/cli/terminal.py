@@ -5,8 +5,9 @@ import json
 import math
 import os
 import sys
-from collections.abc import Iterator
-from contextlib import suppress
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import TextIO
 
@@ -22,6 +23,7 @@ from tidl_logparse.wording import printable
 
 _STYLES: dict[Tone, str] = {"plain": "", "good": "green", "warning": "yellow", "error": "red", "quiet": "dim"}
 _LABEL_CELLS = 11
+_PROGRESS_SECONDS = 10
 _GAP = 2
 _LEAST_CELLS = 14
 """Of a name, or of text that wraps."""
@@ -50,6 +52,25 @@ def console() -> Console:
 def note(text: str) -> None:
     with suppress(CannotAnswerError):
         _write(sys.stderr, "\n".join(map(printable, text.split("\n"))) + "\n")
+
+
+@contextmanager
+def progress() -> Iterator[Callable[[str], None]]:
+    """A line that changes, in a terminal. In a log, a new line now and then."""
+    out = Console(stderr=True)
+    if out.is_terminal:
+        with out.status("") as status:
+            yield lambda stage: status.update(Text(printable(stage), no_wrap=True, overflow="ellipsis"))
+        return
+    last_time = time.monotonic()
+
+    def now_and_then(stage: str) -> None:
+        nonlocal last_time
+        if time.monotonic() > last_time + _PROGRESS_SECONDS:
+            last_time = time.monotonic()
+            note(f"{stage} …")
+
+    yield now_and_then
 
 
 def _write(stream: TextIO | None, text: str) -> None:

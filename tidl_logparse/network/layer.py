@@ -71,6 +71,7 @@ class Layer:
     range_min: float | None = None
     range_max: float | None = None
     weight_bits: int | None = None
+    weight_scale: float | None = None
     kernel: tuple[int, ...] = ()
     stride: tuple[int, ...] = ()
     groups: int | None = None

@@ -156,6 +156,12 @@ class Network:
         styles = [net.quantization_style for net in self.net_bins]
         return ASYMMETRIC_STYLE in styles or any(layer.zero_point for layer in self.layers)
 
+    @property
+    def can_be_asymmetric(self) -> bool:
+        """Whether its SoC and its release are known to have that style. TDA4VM's matrix unit lacks it."""
+        has_it = bool(self.target.socs) and all(soc.device_id != 0 for soc in self.target.socs)
+        return self.is_asymmetric or (has_it and (self.release_number or ()) >= (9, 1))
+
     def computing_bits(self, layer: Layer) -> int | None:
         """The matrix unit works at the widest of a layer's inputs, weights and output."""
         widths = [layer.weight_bits, layer.bits, *(producer.bits for producer in layer.producers)]

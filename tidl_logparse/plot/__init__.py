@@ -6,6 +6,6 @@ May import the analyses, `run` and all below it.
 
 from tidl_logparse.plot._costs import macs, roofline, time
 from tidl_logparse.plot._memory import lifetimes, memory, memrecs, placement
-from tidl_logparse.plot._quantisation import error, precision
+from tidl_logparse.plot._quantisation import error, precision, tried
 
-__all__ = ["error", "lifetimes", "macs", "memory", "memrecs", "placement", "precision", "roofline", "time"]
+__all__ = ["error", "lifetimes", "macs", "memory", "memrecs", "placement", "precision", "roofline", "time", "tried"]

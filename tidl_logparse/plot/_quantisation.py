@@ -20,8 +20,10 @@ from tidl_logparse.plot._canvas import (
 )
 from tidl_logparse.plot._layer_axis import LayerAxis, Series, Values
 from tidl_logparse.precision.culprits import of_traces
+from tidl_logparse.precision.suggestion import Suggestion, worth_choosing
 from tidl_logparse.precision.tensor_errors import layers_in
 from tidl_logparse.run import Run
+from tidl_logparse.tables.frames import rows_of
 from tidl_logparse.wording import counted
 
 _WIDTHS = {
@@ -31,6 +33,12 @@ _WIDTHS = {
     64: ("64 bits", INK),
 }
 _MOST_LISTED = 12
+_ROLES = {
+    "tried": ("o", 5, ORDINARY),
+    "over the budget": ("o", 5, SIXTEEN_BITS),
+    "as built": ("s", 8, BASELINE),
+    "suggested": ("*", 15, INK),
+}
 
 
 @taking_paths
@@ -81,8 +89,8 @@ def _few_widths(ax: Axes, axis: LayerAxis, widths: dict[int, int]) -> Axes:
 
 
 @taking_paths
-def error(run: Run, errors: pd.DataFrame, ax: Axes | None = None) -> Axes:
-    """The SQNR of each tensor, from `compare_traces`, with the layers that cause the error named."""
+def error(run: Run, errors: pd.DataFrame, ax: Axes | None = None, *, culprits: pd.DataFrame | None = None) -> Axes:
+    """The SQNR of each tensor, from `compare_traces` or a simulation. A simulation also has better `culprits`."""
     axis = LayerAxis(run)
     [network] = axis.networks
     place = {layer: at for at, layer in enumerate(network.layers)}
@@ -93,11 +101,30 @@ def error(run: Run, errors: pd.DataFrame, ax: Axes | None = None) -> Axes:
         raise CannotAnswerError("No tensor has a measured error. `precision --traces` says why.")
     ax = axes(ax)
     ax.plot(axis.x[shown], sqnr[shown], "o-", color=ORDINARY, markersize=3, linewidth=1)
-    if worst := {place[source.layer]: source.reason for source in of_traces(network, errors)[:NAMED]}:
+    named = (of_traces(network, errors) if culprits is None else culprits).drop_duplicates(["subgraph", "layer"])[
+        :NAMED
+    ]
+    if worst := {place[layer]: cause for layer, cause in zip(layers_in(named, network), named["cause"], strict=True)}:
         ax.plot(list(worst), sqnr[list(worst)], "v", color=INK, markersize=9, label="adds the most noise")
     axis.label(ax)
     ax.set_ylabel("SQNR against float (dB)")
-    name_points(ax, [(at, sqnr[at], f"{axis.name(at)}: {reason}") for at, reason in worst.items()])
+    name_points(ax, [(at, sqnr[at], f"{axis.name(at)}: {cause}") for at, cause in worst.items()])
     left_out = len(errors) - int(shown.sum())
-    note = f"Left out, because they are exact or cannot be compared: {counted(left_out, 'tensor')}." * bool(left_out)
+    note = f"Left out, because they are exact or cannot be compared: {counted(left_out, 'tensor')}." if left_out else ""
     return finish(ax, f"Quantisation error: {axis.names[0]}", "Higher is better; each bit is worth 6 dB.", note)
+
+
+def tried(suggestion: Suggestion, ax: Axes | None = None) -> Axes:
+    """The SQNR of each compile that a search simulated, against its share of MACs in 16 bits."""
+    if (trials := suggestion.tried) is None:
+        raise CannotAnswerError("Nothing was tried. Give `suggest` the model and some frames.")
+    ax = axes(ax)
+    for role, (marker, size, colour) in _ROLES.items():
+        of_role = trials[trials["role"] == role]
+        if len(of_role):
+            ax.plot(100 * of_role["mac_share"], of_role["sqnr_db"], marker, markersize=size, color=colour, label=role)
+    ax.set(xlabel="MACs in 16 bits (%)", ylabel="SQNR of the outputs (dB)")
+    ax.margins(y=0.08)
+    points = [(100 * row["mac_share"], row["sqnr_db"], row["options"]) for row in rows_of(worth_choosing(trials))]
+    name_points(ax, list({options: (x, y, options) for x, y, options in points}.values())[-NAMED:])
+    return finish(ax, "Accuracy against cost", "Simulated over all frames. Higher and further left is better.")

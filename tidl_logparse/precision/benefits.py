@@ -12,7 +12,9 @@ from tidl_logparse.knowledge.layer_types import TRUE_MACS
 from tidl_logparse.network.layer import Layer
 from tidl_logparse.network.network import Network
 from tidl_logparse.precision.culprits import in_errors
+from tidl_logparse.precision.widening import Plan, Rules
 
+SIMULATION = "simulation"
 TRACES = "traces"
 SEARCH = "impact factors"
 RISK = "risk signs"
@@ -28,6 +30,13 @@ class Benefit:
     evidence: str
     reason: str
     widens: str = "output"
+
+    def plan(self, rules: Rules) -> Plan:
+        """All that the layer widens, in a safe list."""
+        return rules.safe([self.layer]) if self.widens == "output" else rules.safe([], [self.layer])
+
+    def is_in(self, plan: Plan) -> bool:
+        return self.layer in (plan.outputs if self.widens == "output" else plan.computing)
 
 
 def benefits(network: Network, errors: pd.DataFrame | None) -> list[Benefit]:

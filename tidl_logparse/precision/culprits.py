@@ -5,24 +5,26 @@ from typing import NamedTuple
 import pandas as pd
 
 from tidl_logparse import wording
-from tidl_logparse.findings.quantisation import drowned_input
+from tidl_logparse.findings.quantisation import drowned_input, overshoot
 from tidl_logparse.knowledge.layer_types import WITH_WEIGHTS
 from tidl_logparse.network.layer import Layer
 from tidl_logparse.network.network import Network
-from tidl_logparse.precision.tensor_errors import layers_in, noise_ratio
-from tidl_logparse.tables.frames import rows_of
+from tidl_logparse.precision.tensor_errors import layers_in, noise_ratio, sqnr_db
+from tidl_logparse.tables.frames import make_frame, rows_of
+from tidl_logparse.tables.layer_rows import identify
 from tidl_logparse.tables.schema import LAYER_IDENTITY, Column, Row
 
 SOUND_DB = 30
 """With an output above this SQNR, a network has no culprits."""
 MOST_CULPRITS = 5
-_LEAST_SHARE = 0.05
-_WIDE_CHANNELS = 4
+LEAST_SHARE = 0.05
+WIDE = 4
+"""Of the widest channel, against the median channel."""
 COLUMNS = (
     *LAYER_IDENTITY,
     Column("cause", "text", "calibration, clipping, rounding, wide channels, weights or drowned input"),
     Column("noise_share", "number", "the cause's share of the noise of all causes, from 0 to 1"),
-    Column("alone_sqnr_db", "number", "the outputs' SQNR if this were the only error; NA for traces"),
+    Column("alone_sqnr_db", "number", "the outputs' SQNR with only this error, on the noisiest frames; NA for traces"),
     Column("reason", "text", "the cause in words"),
 )
 
@@ -36,6 +38,9 @@ class Culprit(NamedTuple):
 
 
 def clipping(layer: Layer, noise: float, saturated_share: float | None) -> Culprit:
+    if limit := overshoot(layer):
+        reason = f"its Clip ends at {limit:.3g} and not at {layer.range_max:.3g}, which 16 bits do not cure"
+        return Culprit(layer, "clipping", reason, noise)
     how_many = f"{wording.share(saturated_share)} of its values" if saturated_share else "its largest values"
     return Culprit(layer, "clipping", f"its calibrated range clips {how_many}, which 16 bits do not cure", noise)
 
@@ -45,7 +50,7 @@ def rounding(layer: Layer, noise: float, errors: Row) -> Culprit:
     if drowned := drowned_input(layer):
         return drowning(layer, noise, *drowned)
     limit = f"rounding alone limits it to {wording.decibels(errors['rounding_sqnr_db'])}"
-    if (spread := errors.get("channel_spread") or 1) >= _WIDE_CHANNELS:
+    if (spread := errors.get("channel_spread") or 1) >= WIDE:
         return Culprit(
             layer, "wide channels", f"a few channels are {spread:.0f}× as wide as the median, so {limit}", noise
         )
@@ -80,13 +85,21 @@ def in_errors(network: Network, errors: pd.DataFrame) -> list[Culprit]:
     return sorted(found, key=lambda culprit: -culprit.noise)
 
 
-def of_traces(network: Network, errors: pd.DataFrame) -> list[Culprit]:
+def of_traces(network: Network, errors: pd.DataFrame) -> pd.DataFrame:
     figures = zip(layers_in(errors, network), errors["sqnr_db"].fillna(0), strict=True)
     outputs = [ratio_db for layer, ratio_db in figures if any(reader.is_output for reader in layer.readers)]
-    return [] if min(outputs, default=0) >= SOUND_DB else notable(in_errors(network, errors))
+    return table([] if min(outputs, default=0) >= SOUND_DB else in_errors(network, errors))
 
 
-def notable(causes: list[Culprit]) -> list[Culprit]:
-    least = _LEAST_SHARE * sum(cause.noise for cause in causes)
+def table(causes: list[Culprit], *, is_at_the_outputs: bool = False) -> pd.DataFrame:
+    """The few causes that matter, the worst first."""
+    whole = sum(cause.noise for cause in causes)
     worst = sorted(causes, key=lambda cause: -cause.noise)[:MOST_CULPRITS]
-    return [cause for cause in worst if cause.noise >= least]
+    rows = [
+        identify(cause.layer)
+        | {"cause": cause.cause, "noise_share": cause.noise / whole, "reason": cause.reason}
+        | {"alone_sqnr_db": sqnr_db(1, cause.noise) if is_at_the_outputs else None}
+        for cause in worst
+        if cause.noise > LEAST_SHARE * whole
+    ]
+    return make_frame(COLUMNS, rows)

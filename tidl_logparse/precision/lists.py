@@ -5,10 +5,12 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable
 
 from tidl_logparse.knowledge.layer_types import CONSTANT, CONVERTED_SUFFIX, ELTWISE
+from tidl_logparse.knowledge.option_names import OUTPUT_LIST, WEIGHT_LIST
 from tidl_logparse.network.layer import Layer
 from tidl_logparse.network.network import Network
 from tidl_logparse.precision.widening import FIRST_WITH_BARRIERS, Plan, Rules, is_flexible, may_be_a_table
 
+_IN_THE_IMPORTER = {OUTPUT_LIST: "outputFeature16bitNamesList", WEIGHT_LIST: "params16bitNamesList"}
 _UNLISTABLE = re.compile(r'[\s,"\x00-\x1f\x7f-\x9f\ufffd]')
 
 
@@ -57,3 +59,15 @@ def followers_by_reason(network: Network, followers: Collection[str], outputs: C
 def as_typed(names: Iterable[str]) -> str:
     """The last comma matters: without it, TIDL overlooks the last name when it places barriers."""
     return " ".join(f"{name}," for name in names)
+
+
+def as_options(
+    outputs: Collection[str], weights: Collection[str], also_empty: Collection[str] = ()
+) -> tuple[dict[str, str | int], dict[str, str | int]]:
+    """In the runtime's spelling and in the importer's. `also_empty` are the lists to set even without a name."""
+    given = {OUTPUT_LIST: outputs, WEIGHT_LIST: weights}
+    texts = {option: as_typed(names) for option, names in given.items() if names or option in also_empty}
+    return (
+        {f"advanced_options:{option}": text for option, text in texts.items()},
+        {_IN_THE_IMPORTER[option]: text for option, text in texts.items()},
+    )

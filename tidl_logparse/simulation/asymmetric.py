@@ -7,7 +7,6 @@ import numpy as np
 
 from tidl_logparse.knowledge import layer_types as types
 from tidl_logparse.precision.number_format import NumberFormat
-from tidl_logparse.simulation.graph import attribute
 from tidl_logparse.simulation.kernel import (
     Kernel,
     Site,
@@ -46,8 +45,7 @@ def has_kernel(site: Site, changes_width: bool, release: tuple[int, ...]) -> boo
     if changes_width:
         return False
     if step.kind is Kind.MOVE:
-        resizes = (node for node in step.operation.nodes if node.op_type in ("Resize", "Upsample"))
-        return step.type in _PASSING_ON and all(attribute(node, "mode", b"nearest") == b"nearest" for node in resizes)
+        return step.type in _PASSING_ON and not step.interpolates
     if step.type == types.ELTWISE:
         return len(step.inputs) <= 2
     return step.kind in (Kind.CONCAT, Kind.TABLE, Kind.CONSTANT, Kind.OTHER)

@@ -1,8 +1,8 @@
 """A build with its model, ready to be compiled again and run in any way."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from math import isclose
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -15,17 +15,17 @@ from tidl_logparse.run import Run
 from tidl_logparse.simulation.calibration import Pass, Progress, calibrate, float_pass
 from tidl_logparse.simulation.frames import Frames, read_frames
 from tidl_logparse.simulation.graph import Array, Frame, Graph
-from tidl_logparse.simulation.kernel import exact_kernel
+from tidl_logparse.simulation.kernel import Computation, exact_kernel
 from tidl_logparse.simulation.passes import for_each, real_results
 from tidl_logparse.simulation.quantiser import Kernels, Quantiser, Statistics
 from tidl_logparse.simulation.recipe import Calibrate, Recipe, as_built
 from tidl_logparse.simulation.steps import Step, cut
 
-_SAME_SCALE = 0.02
-"""Bias calibration moves a scale a little, and is never replayed to the last bit."""
-_LEAST_FLOAT_SQNR_DB = 50
+SEEN, UNSEEN = slice(0, None, 2), slice(1, None, 2)
+"""Of the frames: those that may be used to calibrate and to search, and those that are kept for checking."""
 _USUAL_FRAMES = 20
 """The runtime's default for calibration_frames."""
+_MOST_KEPT_BYTES = 128 << 20
 
 
 class Compiled(NamedTuple):
@@ -35,7 +35,7 @@ class Compiled(NamedTuple):
 
 
 class Score(NamedTuple):
-    """Of each result, summed over the frames."""
+    """A row for each frame, and a column for each result."""
 
     signal: Array
     noise: Array
@@ -45,6 +45,9 @@ class Score(NamedTuple):
     @property
     def sqnr_db(self) -> float:
         return sqnr_db(self.signal.sum(), self.noise.sum())
+
+    def of(self, frames: slice) -> "Score":
+        return Score(*(figures[frames] for figures in self))
 
 
 class Bench:
@@ -57,20 +60,23 @@ class Bench:
             raise CannotAnswerError("A simulation needs the layers' names. Add layer_info.txt, which lies in tempDir.")
         self.frames = read_frames(frames, self.graph.inputs)
         self.has_calibration = calibration is not None
-        self.calibration = self.frames
+        self.calibration = self.frames[SEEN]
         if calibration is not None:
             self.calibration = read_frames(calibration, self.graph.inputs, "calibration")
-        outputs = self.graph.evaluate(self.frames[0])
+        self.graph.fold_constants(self.frames[0])
         self.steps, self.results = cut(network, self.graph)
         self.rules = Rules(network)
         self.exact = {step: exact_kernel(step) for step in self.steps}
         self._float_passes: dict[int, Pass] = {}
-        for step, values in zip(self.results, real_results(self.exact, self.results, self.frames[0]), strict=True):
+        self._kept: dict[int, list[Array]] = {}
+        self._model = self.graph.up_to([step.tensor for step in self.results])
+        for step, values in zip(self.results, self._float_results(self.frames[0]), strict=True):
             if not np.isfinite(values).all():
                 raise CannotAnswerError(f"{self.graph.source} gives NaN or infinity in {step.tensor!r}, even in float.")
-            wanted = outputs.get(step.tensor, values)
-            # Only a normalisation that TIDL folded into a padded convolution changes the float result.
-            self.is_folded_exactly = sqnr_db(_power(wanted), _power(wanted - values)) > _LEAST_FLOAT_SQNR_DB
+
+    def calibrate_on_the_frames(self) -> None:
+        self.calibration, self.has_calibration = self.frames[SEEN], False
+        self._float_passes.clear()
 
     def calibration_frames(self, recipe: Recipe) -> Sequence[Frame]:
         return self.calibration[: recipe.frames or (None if self.has_calibration else _USUAL_FRAMES)]
@@ -80,11 +86,7 @@ class Bench:
         network = self.run.network
         if recipe.bits == 16:
             plan = Plan()
-        elif (recipe.bits, recipe.outputs, recipe.weights) == (
-            self.recipe.bits,
-            self.recipe.outputs,
-            self.recipe.weights,
-        ):
+        elif recipe.widths == self.recipe.widths:
             plan = Plan(
                 frozenset(layer for layer in network.layers if layer.bits == 16),
                 frozenset(layer for layer in network.layers if network.computing_bits(layer) == 16),
@@ -92,14 +94,16 @@ class Bench:
             )
         else:
             plan = self.rules.apply(recipe.outputs, recipe.weights)
-        for layer in plan.split_activations:
+        if split := plan.split_activations:
             raise CannotAnswerError(
-                f"The activation {layer.name} has an input and an output of different widths, for which TIDL's result "
-                "is garbage. Name both of its tensors in the output list, or neither."
+                f"The activation {split[0].name} has an input and an output of different widths, for which TIDL's "
+                "result is garbage. Name both of its tensors in the output list, or neither."
             )
         widened = Plan(frozenset(network.layers)) if recipe.bits == 16 else plan
-        for layer in failing_layers(network, widened, is_asymmetric=recipe.is_asymmetric):
-            raise CannotAnswerError(f"TIDL's calibration fails on {layer.name}, an asymmetric HardSigmoid in 16 bits.")
+        if failing := failing_layers(network, widened, is_asymmetric=recipe.is_asymmetric):
+            raise CannotAnswerError(
+                f"TIDL's calibration fails on {failing[0].name}, an asymmetric HardSigmoid in 16 bits."
+            )
         return plan
 
     def quantiser(self, recipe: Recipe) -> Quantiser:
@@ -116,48 +120,44 @@ class Bench:
         statistics = calibrate(quantiser, self.float_pass(recipe), self.calibration_frames(recipe), self.progress)
         return Compiled(quantiser, statistics, quantiser.kernels(statistics))
 
+    @cached_property
     def as_built(self) -> Compiled:
         """With the build's own ranges and scales. Only the corrected biases need the calibration again."""
         if self.recipe.bits == 32:
             raise CannotAnswerError(
-                f"{self.run.files.name} is a float build. Ask what 8 bits would give: tensor_bits=8."
+                f"{self.run.files.name} is a float build. Set the option tensor_bits=8 to see what 8 bits would give."
             )
-        replayed = (
-            self.recipe if self.recipe.calibrate & Calibrate.BIASES else replace(self.recipe, iterations=0, frames=1)
-        )
-        quantiser = self.quantiser(self.recipe)
-        frames = self.calibration_frames(replayed)
-        statistics = calibrate(self.quantiser(replayed), self.float_pass(replayed), frames, self.progress)
+        if self.recipe.calibrate & Calibrate.BIASES:
+            return self.with_own_scales(self.recipe)
+        return self.uncorrected
+
+    @cached_property
+    def uncorrected(self) -> Compiled:
+        """As built, but with the model's own biases."""
+        return self.with_own_scales(replace(self.recipe, iterations=0, frames=1))
+
+    def with_own_scales(self, replayed: Recipe) -> Compiled:
+        quantiser = Quantiser(self.run.network, self.steps, replayed, self.plan(self.recipe))
+        statistics = calibrate(quantiser, self.float_pass(replayed), self.calibration_frames(replayed), self.progress)
         layers = {step: step.layer for step in self.steps if step.layer}
         ranges = {step: (layer.range_min or 0, layer.range_max or 0) for step, layer in layers.items()}
         statistics = Statistics(statistics.ranges | ranges, statistics.biases)
         formats = {step: built for step, layer in layers.items() if (built := format_of(layer))}
         return Compiled(quantiser, statistics, quantiser.kernels(statistics, formats))
 
-    def score(self, kernels: Kernels, frames: Sequence[Frame], wanted: Sequence[list[Array]] | None = None) -> Score:
-        """`wanted` are the frames' float results, if they are at hand."""
+    def score(self, kernels: Mapping[Step, Computation], frames: Sequence[Frame]) -> Score:
+        def of_frame(frame: Frame) -> list[tuple[float, float, float]]:
+            pairs = zip(self._float_results(frame), real_results(kernels, self.results, frame), strict=True)
+            return [(_power(wanted), _power(wanted - got), _agreement(wanted, got)) for wanted, got in pairs]
 
-        def of_frame(number: int) -> list[tuple[float, float, float]]:
-            exact = wanted[number] if wanted else real_results(self.exact, self.results, frames[number])
-            pairs = zip(exact, real_results(kernels, self.results, frames[number]), strict=True)
-            return [(_power(a), _power(a - b), _agreement(a, b)) for a, b in pairs]
+        return Score(*np.moveaxis(np.array(list(for_each(of_frame, frames))), -1, 0))
 
-        signal, noise, agreement = np.sum(list(for_each(of_frame, range(len(frames)))), axis=0).T
-        return Score(signal, noise, agreement / len(frames))
-
-
-def reproduced_scales(built: Compiled) -> dict[Step, bool]:
-    """Whether the rules choose each layer's scale, from the build's range for it and the scales of its inputs."""
-    quantiser, statistics, kernels = built
-    return {
-        step: isclose(
-            quantiser.choose_format(quantiser.site(step, statistics, kernels), statistics).scale,
-            kernel.scale,
-            rel_tol=_SAME_SCALE,
-        )
-        for step, kernel in kernels.items()
-        if step.layer and kernel.format and step.layer.computes and not step.is_approximate
-    }
+    def _float_results(self, frame: Frame) -> list[Array]:
+        """Kept up to a fixed size, so that memory does not grow with the number of frames."""
+        results = self._kept.get(id(frame)) or self._model.results(frame)
+        if len(self._kept) * sum(values.nbytes for values in results) < _MOST_KEPT_BYTES:
+            self._kept[id(frame)] = results
+        return results
 
 
 def _power(values: Array) -> float:

@@ -48,17 +48,15 @@ class Graph:
         multiply = helper.make_node("Mul", [normalised, gain], [scaled])
         return [normalise, multiply, helper.make_node("Add", [scaled, offset], [target])]
 
-    def evaluate(self, frame: Frame) -> dict[str, Array]:
-        """The model's outputs. What follows from constants and shapes alone is a constant from then on."""
+    def fold_constants(self, frame: Frame) -> None:
+        """What follows from constants and shapes alone is a constant from then on."""
         derived: set[str] = set()
         for node in self.nodes:
             are_known = (not name or name in derived or name in self.constants for name in node.input)
             if node.op_type in ("Shape", "Size") or all(are_known):
                 derived.update(filter(None, node.output))
-        names = list(dict.fromkeys([*self.outputs, *sorted(derived)]))
-        values = dict(zip(names, Operation(self, self.nodes, names).results(frame), strict=True))
-        self.constants |= {name: values[name] for name in derived}
-        return values
+        if names := sorted(derived):
+            self.constants |= zip(names, Operation(self, self.nodes, names).results(frame), strict=True)
 
     def nodes_between(self, sources: Collection[str], target: str) -> list[onnx.NodeProto] | None:
         """In their order. None if the target depends on more than the sources."""
@@ -73,6 +71,12 @@ class Graph:
                 positions.add(position)
                 waiting += self.nodes[position].input
         return [self.nodes[position] for position in sorted(positions)]
+
+    def up_to(self, targets: Sequence[str]) -> "Operation":
+        """The model itself, from its inputs to these tensors."""
+        inputs = [tensor.name for tensor in self.inputs]
+        needed = {id(node) for target in targets for node in self.nodes_between(inputs, target) or ()}
+        return Operation(self, [node for node in self.nodes if id(node) in needed], targets)
 
     def rank(self, name: str) -> int:
         dims = self.tensors[name].dims if name in self.tensors else None

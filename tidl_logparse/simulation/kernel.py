@@ -6,7 +6,7 @@ Tensors are held as float32 arrays of whole steps, less the zero point, so that 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from math import ceil, floor, log2, prod
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -20,6 +20,13 @@ from tidl_logparse.simulation.steps import Kind, Step
 Range = tuple[float, float]
 
 
+class Computation(Protocol):
+    @property
+    def scale(self) -> float: ...
+
+    def __call__(self, step: Step, inputs: Sequence[Array]) -> Array: ...
+
+
 @dataclass(frozen=True)
 class Kernel:
     """The output is `floor(operation(gains × (inputs + shifts)) × gain + offset)`, saturated."""
@@ -29,7 +36,7 @@ class Kernel:
     input_gains: Sequence[float] = ()
     input_shifts: Sequence[float] = ()
     parameters: Mapping[str, Array] = field(default_factory=dict)
-    gain: float = 1
+    gain: float | Array = 1
     offset: float = 0.5
 
     @property
@@ -48,8 +55,8 @@ class Kernel:
         if self.format is None:
             return values
         values = values.astype(np.float32, copy=not step.operation.nodes)
-        if self.gain != 1:
-            values *= np.float32(self.gain)
+        if np.any(self.gain != 1):
+            values *= np.asarray(self.gain, np.float32)
         return values
 
     def __call__(self, step: Step, inputs: Sequence[Array]) -> Array:
@@ -115,7 +122,9 @@ def in_float(site: Site, output: NumberFormat) -> Kernel:
 
 
 def rescaled(site: Site, output: NumberFormat) -> Kernel:
-    return Kernel(output, gain=output.scale / site.inputs[0].scale if site.inputs else output.scale)
+    """A Resize that interpolates truncates its result."""
+    gain = output.scale / site.inputs[0].scale if site.inputs else output.scale
+    return Kernel(output, gain=gain, offset=1e-3 if site.step.interpolates else 0.5)
 
 
 def single(number: float) -> float:

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from tidl_logparse.simulation.graph import Array, Frame
-from tidl_logparse.simulation.quantiser import Kernels
+from tidl_logparse.simulation.kernel import Computation
 from tidl_logparse.simulation.steps import Kind, Step
 
 _Result = TypeVar("_Result")
@@ -16,9 +16,9 @@ _MOST_THREADS = 4
 """Each holds the live tensors of one frame."""
 
 
-def tensors(kernels: Kernels, frame: Frame, known: Mapping[Step, Array] | None = None) -> Iterator[tuple[Step, Array]]:
-    """Each step's output in turn, kept only until its last reader has run. `known` gives earlier steps' outputs."""
-    values = dict(known or {})
+def tensors(kernels: Mapping[Step, Computation], frame: Frame) -> Iterator[tuple[Step, Array]]:
+    """Each step's output in turn, kept only until its last reader has run."""
+    values: dict[Step, Array] = {}
     last_readers = {source: step for step in kernels for source in step.inputs.values()}
     for step, kernel in kernels.items():
         if step.kind is Kind.FLOAT and not step.inputs and step.tensor in frame:
@@ -31,7 +31,7 @@ def tensors(kernels: Kernels, frame: Frame, known: Mapping[Step, Array] | None =
                 values.pop(source, None)
 
 
-def real_results(kernels: Kernels, results: Collection[Step], frame: Frame) -> list[Array]:
+def real_results(kernels: Mapping[Step, Computation], results: Collection[Step], frame: Frame) -> list[Array]:
     found = {step: values for step, values in tensors(kernels, frame) if step in results}
     return [found[step] / np.float32(kernels[step].scale) for step in results]
 

@@ -70,6 +70,10 @@ class Recipe:
     def is_asymmetric(self) -> bool:
         return self.style == ASYMMETRIC_STYLE
 
+    @property
+    def widths(self) -> tuple[int, str, str]:
+        return self.bits, self.outputs, self.weights
+
     def changed(self, options: Mapping[str, object]) -> "Recipe":
         """Raises ValueError for an option or a value that is not simulated."""
         lists = {common_name(name): value for name, value in options.items() if common_name(name) in _LISTS}
@@ -130,7 +134,10 @@ class Recipe:
         level = f"accuracy_level {self.accuracy_level}"
         if self.accuracy_level == CUSTOM_LEVEL:
             level = f"calibrationOption {self.calibrate}"
-        return listed([f"{self.bits} bits", styles[self.style], level, counted(self.iterations, "iteration")])
+        parts = [f"{self.bits} bits", styles[self.style], level]
+        if self.iterations > 1:
+            parts.append(counted(self.iterations, "iteration"))
+        return listed(parts)
 
 
 def as_the_runtime_keeps(calibrate: int) -> int:

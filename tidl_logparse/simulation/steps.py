@@ -12,7 +12,7 @@ from tidl_logparse.network.layer import Layer
 from tidl_logparse.network.network import Network, spellings
 from tidl_logparse.precision.widening import Rules
 from tidl_logparse.simulation.folding import MOVERS, UNBOUNDED, Linear, fold_activation, fold_batch_norm, fold_linear
-from tidl_logparse.simulation.graph import LAYER_NORM_PARTS, Graph, Operation
+from tidl_logparse.simulation.graph import LAYER_NORM_PARTS, Graph, Operation, attribute
 
 _DISCRETE = {"ArgMax", "ArgMin", "NonMaxSuppression", "NonZero", "TopK"}
 _ONLY_CARRY = (types.CONSTANT, types.DATA_CONVERT, "TIDL_ReshapeLayer", "TIDL_TransposeLayer")
@@ -70,6 +70,11 @@ class Step:
         return ((self.layer and self.layer.activation) or "").removeprefix("TIDL_")
 
     @property
+    def interpolates(self) -> bool:
+        resizes = (node for node in self.operation.nodes if node.op_type in ("Resize", "Upsample"))
+        return any(attribute(node, "mode", b"nearest") != b"nearest" for node in resizes)
+
+    @property
     def work(self) -> list[NodeProto]:
         return [node for node in self.operation.nodes if node.op_type not in MOVERS]
 
@@ -85,7 +90,7 @@ def cut(network: Network, graph: Graph) -> tuple[list[Step], list[Step]]:
             else:
                 cutter.add(layer)
     ends = heads or [cutter.on_the_arm(name) for name in graph.outputs]
-    results = _continuous(cutter.steps, ends)
+    results = list({step.tensor: step for step in _continuous(cutter.steps, ends) if step.inputs}.values())
     needed = set(results)
     for step in reversed(cutter.steps):
         if step in needed:
@@ -162,9 +167,10 @@ class _Cutter:
         if layer.is_output:
             self.on_arm[tensor] = self._new(Kind.FLOAT, tensor, nodes, sources)
             return
-        step = self.by_layer[layer] = self._of_layer(layer, tensor, nodes, sources)
-        has_skipped_work = any(other.type not in _ONLY_CARRY for other in skipped)
-        step.layer, step.is_approximate = layer, step.kind is Kind.OTHER or has_skipped_work
+        # TIDL often gives a tensor's name to a Reshape or a DataConvert behind the layer that computes it.
+        worker, *others = [part for part in (layer, *skipped) if part.type not in _ONLY_CARRY] or [layer]
+        step = self.by_layer[layer] = self._of_layer(worker, tensor, nodes, sources)
+        step.layer, step.is_approximate = worker, step.kind is Kind.OTHER or bool(others)
 
     def _of_layer(self, layer: Layer, tensor: str, nodes: list[NodeProto], sources: dict[str, Step]) -> Step:
         if layer.is_input and layer.bits in (8, 16):

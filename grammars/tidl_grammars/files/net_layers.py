@@ -52,6 +52,8 @@ class NetLayer:
     groups: int | None = None
     fan_in: int | None = None
     """The input channels of a convolution, or the input size of an inner product."""
+    weight_scale: float | None = None
+    """Of a convolution. An asymmetric one holds the scale that it would have had in the default style."""
     pooling: str | None = None
     is_sum: bool | None = None
     step: int | None = None
@@ -113,6 +115,8 @@ def _layer(record: bytes, position: int, layout: Layout, types: list[str], activ
         layer.fan_in, _, layer.groups, width, height, across, down, *_ = figures = words(layout.convolution, 9)
         sound(min(figures) >= 1 and layer.fan_in % layer.groups == 0, "a wrong kernel or wrong groups")
         layer.kernel, layer.stride = (height, width), (down, across)
+        if kind == "Convolution":
+            layer.weight_scale = short_float(*struct.unpack_from("<f", record, layout.weight_scale))
     elif kind == "Pooling":
         pooling, width, height, across, down = words(4, 5)
         layer.pooling, layer.kernel, layer.stride = _POOLINGS.get(pooling), (height, width), (down, across)

@@ -31,6 +31,10 @@ class Layout(NamedTuple):
     """Where the placement lies in each layer's flow block, if the plan has such blocks."""
     has_buffer_list: bool = False
 
+    @property
+    def weight_scale(self) -> int:
+        return self.convolution + (44 if self.zero_point is None else 60)
+
 
 class Release(NamedTuple):
     name: str

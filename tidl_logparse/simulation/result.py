@@ -1,0 +1,137 @@
+"""One simulated build: its outputs against float, the error of each tensor, and the causes."""
+
+from collections.abc import Mapping
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from tidl_logparse.findings.quantisation import drowned_input
+from tidl_logparse.network.layer import Layer
+from tidl_logparse.precision import culprits
+from tidl_logparse.precision.culprits import Culprit
+from tidl_logparse.precision.tensor_errors import (
+    NotComparableError,
+    TensorError,
+    Values,
+    error_table,
+    layers_in,
+    noise_ratio,
+    sqnr_db,
+)
+from tidl_logparse.simulation import trust
+from tidl_logparse.simulation.bench import Bench
+from tidl_logparse.simulation.blame import Error, Fault, blame, probe_count
+from tidl_logparse.simulation.passes import tensors
+from tidl_logparse.simulation.quantiser import Statistics
+from tidl_logparse.simulation.steps import Kind, Step
+from tidl_logparse.tables.frames import make_frame, rows_of
+from tidl_logparse.tables.schema import Column, Row
+from tidl_logparse.wording import decibels
+
+OUTPUTS = (
+    Column("name", "text", "the output; or the tensor that a detection head, an ArgMax or a TopK is computed from"),
+    Column("sqnr_db", "number", "signal to quantisation noise, over all frames"),
+    Column("agreement", "number", "the share of places at which the largest channel is that of float, from 0 to 1"),
+)
+
+
+class Simulation:
+    """Made by `simulate`. `errors` and `culprits` take further passes, so they are made on first use."""
+
+    def __init__(self, bench: Bench, options: Mapping[str, object] | None) -> None:
+        self._bench = bench
+        self.is_as_built = options is None
+        self.recipe = bench.recipe.changed(options or {})
+        self.frame_count = len(bench.frames)
+        trust.refuse_another_model(bench)
+        self.notes = list(trust.notes(bench, calibrates_anew=not self.is_as_built))
+        self.reproduced_scales = trust.reproduced_scales(bench)
+        self.approximate = [step.tensor for step in bench.steps if step.is_approximate]
+        self._compiled = bench.as_built if self.is_as_built else bench.compile(self.recipe)
+        bench.progress("running the frames")
+        self._score = bench.score(self._compiled.kernels, bench.frames)
+        self.sqnr_db = self._score.sqnr_db
+
+    def with_options(self, options: Mapping[str, object] | None) -> "Simulation":
+        """Another compile of the same model. This is quicker than `simulate`, since the float results are at hand."""
+        return Simulation(self._bench, options)
+
+    @cached_property
+    def outputs(self) -> pd.DataFrame:
+        signal, noise, agreement = (figures.mean(axis=0) for figures in self._score)
+        rows = [
+            {"name": step.tensor, "sqnr_db": sqnr_db(signal[column], noise[column]), "agreement": agreement[column]}
+            for column, step in enumerate(self._bench.results)
+        ]
+        return make_frame(OUTPUTS, rows)
+
+    @cached_property
+    def errors(self) -> pd.DataFrame:
+        bench, kernels = self._bench, self._compiled.kernels
+        sums = {
+            step: TensorError(step.layer, kernel.format)
+            for step, kernel in kernels.items()
+            if step.layer and step.layer.computes
+        }
+        for number, frame in enumerate(bench.frames, 1):
+            bench.progress(f"comparing the tensors of frame {number} of {self.frame_count}")
+            for (step, exact), (_, fixed) in zip(tensors(bench.exact, frame), tensors(kernels, frame), strict=True):
+                if step in sums:
+                    sums[step].add(Values(exact), Values(fixed, kernels[step].scale))
+        rows: dict[Layer, Row] = {}
+        for error in sums.values():
+            try:
+                rows[error.layer] = error.row()
+            except NotComparableError as problem:
+                rows[error.layer] = {"problem": str(problem)}
+        unseen = {"problem": "the model has no such tensor, or no output depends on it"}
+        rows = {layer: rows.get(layer, dict(unseen)) for layer in bench.run.network.layers if layer.computes}
+        return error_table(rows, self.recipe.bits, lambda layer: "problem" in rows[layer])
+
+    @cached_property
+    def culprits(self) -> pd.DataFrame:
+        network = self._bench.run.network
+        flaws = trust.calibration_flaws(self._bench) if self.is_as_built else {}
+        if flaws:
+            # Every range of the build is wrong then, so no single layer is to blame.
+            noise = noise_ratio(self.sqnr_db)
+            found = [Culprit(layer, "calibration", flaw, noise / len(flaws)) for layer, flaw in flaws.items()]
+            return culprits.table(found, is_at_the_outputs=False)
+        if self.sqnr_db >= culprits.SOUND_DB:
+            return culprits.table([])
+        rows = dict(zip(layers_in(self.errors, network), rows_of(self.errors), strict=True))
+        found = []
+        for (step, fault), noise in self._noises().items():
+            layer = (step.readers[0] if step.kind is Kind.CONSTANT else step).layer
+            if layer and rows.get(layer, {}).get("sqnr_db") is not None:
+                found.append(_in_words(layer, step, fault, noise, rows[layer]))
+        return culprits.table(found, is_at_the_outputs=True)
+
+    def _noises(self) -> dict[Error, float]:
+        """On the frames with the most noise, since clipping is rare and large. Corrected biases would hide causes."""
+        bench, (quantiser, statistics, kernels) = self._bench, self._compiled
+        worst = np.argsort(-self._score.noise.sum(axis=1), kind="stable")[: probe_count(bench)]
+        formats = {step: kernel.format for step, kernel in kernels.items() if kernel.format}
+        uncorrected = quantiser.kernels(Statistics(statistics.ranges), formats)
+        return blame(bench, uncorrected, [bench.frames[number] for number in worst], list(Fault), culprits.LEAST_SHARE)
+
+    def __repr__(self) -> str:
+        return f"<Simulation {self._bench.run.network.name}: {self.recipe}: SQNR {decibels(self.sqnr_db)}>"
+
+
+def _in_words(layer: Layer, step: Step, fault: Fault, noise: float, errors: Row) -> Culprit:
+    if step.kind is Kind.CONSTANT:
+        return Culprit(layer, "weights", "its constant input is rounded too coarsely", noise)
+    if fault is Fault.CLIPPING:
+        return culprits.clipping(layer, noise, errors["saturated_share"])
+    if fault is Fault.ROUNDING:
+        return culprits.rounding(layer, noise, errors)
+    if step.linear:
+        reason = "its weights and its bias are rounded too coarsely"
+        if (spread := step.linear.row_tops.max() / (np.median(step.linear.row_tops) or np.inf)) >= culprits.WIDE:
+            reason += f"; one channel's weights are {spread:.0f}× as large as the median channel's"
+        return Culprit(layer, "weights", reason, noise)
+    if drowned := drowned_input(layer):
+        return culprits.drowning(layer, noise, *drowned)
+    return Culprit(layer, "rounding", "the multipliers that rescale its inputs are too coarse", noise)

@@ -1,0 +1,103 @@
+"""Holds the rules, the model and the frames against what the build's files say."""
+
+from collections.abc import Iterator, Sequence
+from math import isclose
+
+from tidl_logparse.errors import CannotAnswerError
+from tidl_logparse.findings.quantisation import flaw_in_range, input_ranges
+from tidl_logparse.network.layer import Layer
+from tidl_logparse.simulation import symmetric
+from tidl_logparse.simulation.bench import Bench
+from tidl_logparse.simulation.graph import Frame
+from tidl_logparse.simulation.kernel import Range
+from tidl_logparse.simulation.recipe import Calibrate
+from tidl_logparse.wording import listed, span
+
+_SAME_SCALE = 0.02
+"""Bias calibration moves a scale a little, and is never replayed to the last bit."""
+_LEAST_OF_ITS_MODEL = 0.5
+_SOUND_SHARE, _LEAST_SHARE = 0.9, 0.5
+_LEAST_COVERED, _MOST_WIDER = 0.6, 4
+CHECKED_RELEASE = (11, 2)
+
+
+def refuse_another_model(bench: Bench) -> None:
+    """A convolution's weight scale in net.bin follows from its largest weight, and so identifies the training."""
+    if bench.recipe.bits == 32:
+        return
+    quantiser, statistics, kernels = bench.uncorrected
+    fits = []
+    for step in bench.steps:
+        if step.linear and step.layer and (built := step.layer.weight_scale) and built != 1:
+            scales = symmetric.weight_scales(quantiser.site(step, statistics, kernels))
+            fits.append(any(isclose(scale, built, rel_tol=_SAME_SCALE) for scale in scales))
+    if sum(fits) < _LEAST_OF_ITS_MODEL * len(fits):
+        raise CannotAnswerError(
+            f"{bench.graph.source} is not the model of this build. It has the same layers, but its weights fit only "
+            f"{sum(fits)} of the {len(fits)} weight scales in net.bin. Give the file that was compiled."
+        )
+
+
+def reproduced_scales(bench: Bench) -> tuple[int, int]:
+    """For how many layers, of how many, the rules choose the build's scale, from its range and its inputs' scales."""
+    if bench.recipe.bits == 32:
+        return 0, 0
+    quantiser, statistics, kernels = bench.uncorrected
+    fits = []
+    for step, kernel in kernels.items():
+        if step.layer and step.layer.computes and kernel.format and not step.is_approximate:
+            chosen = quantiser.choose_format(quantiser.site(step, statistics, kernels), statistics)
+            fits.append(isclose(chosen.scale, kernel.scale, rel_tol=_SAME_SCALE))
+    return sum(fits), len(fits)
+
+
+def calibration_flaws(bench: Bench) -> dict[Layer, str]:
+    """By the layer that holds an input's calibrated range: why that range does not suit the frames."""
+    flaws = {}
+    for layer, calibrated in input_ranges(bench.run.network).items():
+        name = layer.producers[0].name or ""
+        if name in bench.frames[0]:
+            seen = _range(bench.frames, name)
+            flaw = None if _suits(calibrated, seen) else f"but the frames hold {span(*seen)}"
+        else:
+            flaw = flaw_in_range(*calibrated)
+        if flaw:
+            flaws[layer] = f"the input {name} was calibrated to {span(*calibrated)}, {flaw}"
+    return flaws
+
+
+def calibration_suits_the_frames(bench: Bench) -> bool:
+    return all(_suits(_range(bench.calibration, name), _range(bench.frames, name)) for name in bench.frames[0])
+
+
+def _range(frames: Sequence[Frame], name: str) -> Range:
+    return min(float(frame[name].min()) for frame in frames), max(float(frame[name].max()) for frame in frames)
+
+
+def _suits(calibrated: Range, seen: Range) -> bool:
+    width = seen[1] - seen[0]
+    covered = min(calibrated[1], seen[1]) - max(calibrated[0], seen[0])
+    return covered >= _LEAST_COVERED * width and calibrated[1] - calibrated[0] <= _MOST_WIDER * width
+
+
+def notes(bench: Bench, *, calibrates_anew: bool) -> Iterator[str]:
+    """How far to trust the figures. Raises ValueError where a new compile's figures would be a guess."""
+    reproduced, count = reproduced_scales(bench)
+    scales = f"TIDL's rules, as simulated, reproduce {reproduced} of the {count} scales in net.bin."
+    if not count:
+        yield "A float build has no scales, so neither the rules nor the model's weights could be checked against it."
+    elif reproduced >= _SOUND_SHARE * count:
+        yield scales
+    elif not calibrates_anew:
+        yield f"{scales} The build's own scales are used, but the figures can be off by several dB."
+    elif reproduced >= _LEAST_SHARE * count:
+        yield f"{scales} The figures can be off by several dB, so trust only large differences."
+    else:
+        raise CannotAnswerError(f"{scales} That is too few to foretell another compile with this release.")
+    if (network := bench.run.network).release_number != CHECKED_RELEASE:
+        yield f"The arithmetic was checked against release 11.2, and this build is of {network.release or 'another'}."
+    if approximate := [network.label(step.layer) for step in bench.steps if step.layer and step.is_approximate]:
+        yield f"These layers are computed in float and only rounded to their scale: {listed(approximate, 20)}."
+    if not bench.has_calibration and (calibrates_anew or bench.recipe.calibrate & Calibrate.BIASES):
+        served = len(bench.calibration_frames(bench.recipe))
+        yield f"No calibration frames were given, so {served} of the frames served. The compile's own are better."

@@ -1,0 +1,96 @@
+"""The pages of `precision` on what fixed point did, from traces or from a simulation."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from tidl_logparse import wording
+from tidl_logparse.precision.culprits import SOUND_DB, of_traces
+from tidl_logparse.precision.tensor_errors import ERRORS, layers_in
+from tidl_logparse.run import Run
+from tidl_logparse.tables.frames import rows_of
+from tidl_logparse.views.page import Block, Grid, Line, Page, page
+from tidl_logparse.views.verdict import run_name
+from tidl_logparse.wording import counted, decibels, listed
+
+if TYPE_CHECKING:
+    from tidl_logparse.simulation.result import Simulation
+
+_FIGURES = ("sqnr_db", "sqnr_lost_db", "rounding_sqnr_db", "cosine", "saturated_share")
+_KEY = "In dB: the tensor's SQNR, what the layer loses against its input, and the SQNR that rounding alone allows."
+
+
+def measured_error(run: Run, errors: pd.DataFrame) -> Page:
+    network = run.network
+    rows = dict(zip(layers_in(errors, network), rows_of(errors), strict=True))
+    measured = {layer: row for layer, row in rows.items() if row["sqnr_db"] is not None}
+    outputs = [
+        (layer.name or "", f"SQNR {decibels(row['sqnr_db'])}")
+        for layer, row in measured.items()
+        if any(reader.is_output for reader in layer.readers)
+    ]
+    problems = defaultdict(list)
+    for layer, row in rows.items():
+        if row["problem"]:
+            problems[row["problem"]].append(network.label(layer))
+    culprits = of_traces(network, errors)
+    return page(
+        Line(f"{run_name(run)}: {len(measured):,} of {counted(len(rows), 'tensor')} compared with float"),
+        ("Outputs", [Grid("nr", outputs)]),
+        ("Why", _causes(run, culprits, "the noise that the layers add to their own tensors")),
+        ("Tensors", _tensors(run, errors, culprits)),
+        ("Skipped", [Line(f"{why}: layer {listed(numbers)}", "warning", 260) for why, numbers in problems.items()]),
+    )
+
+
+def simulated(run: Run, result: Simulation, built: Simulation | None = None) -> Page:
+    """`built` is for comparison, if `result` is of other options."""
+    what = "as built" if result.is_as_built else "compiled anew"
+    headline = f"{run_name(run)}, {what}: SQNR {decibels(result.sqnr_db)}"
+    if built:
+        headline += f" (as built: {decibels(built.sqnr_db)})"
+    outputs = [
+        (row["name"], decibels(row["sqnr_db"]), "" if row["agreement"] is None else wording.share(row["agreement"]))
+        for row in rows_of(result.outputs)
+    ]
+    return page(
+        Line(f"{headline}, simulated on {counted(result.frame_count, 'frame')}"),
+        ("Options", [Line(str(result.recipe))]),
+        ("Outputs", [Grid("nrr", outputs, ("name", "SQNR", "largest channel as in float"))]),
+        ("Why", _causes(run, result.culprits, "the noise at the outputs")),
+        ("Tensors", _tensors(run, result.errors, result.culprits)),
+        ("Trust", [Line(note, "quiet") for note in result.notes]),
+    )
+
+
+def _causes(run: Run, culprits: pd.DataFrame, of_what: str) -> Iterator[Block]:
+    if culprits.empty:
+        yield Line(f"No layer stands out: the outputs keep {SOUND_DB} dB, or the noise is spread over many layers.")
+        return
+    rows = [
+        (run.network.label(layer), layer.name or "", wording.share(row["noise_share"]), row["reason"])
+        for layer, row in zip(layers_in(culprits, run.network), rows_of(culprits), strict=True)
+    ]
+    if (culprits["cause"] == "calibration").all():
+        cure = "Calibrate with frames that are preprocessed exactly as at inference. No other option cures this."
+        yield from (Line(wording.sentence(reason), "warning") for *_, reason in rows)
+        yield Line(cure)
+        return
+    yield Grid("rnrw", rows, ("layer", "name", "share", "cause"))
+    yield Line(f"The share is of {of_what}.", "quiet")
+
+
+def _tensors(run: Run, errors: pd.DataFrame, culprits: pd.DataFrame) -> Iterator[Block]:
+    network = run.network
+    figures = dict(zip(layers_in(errors, network), rows_of(errors), strict=True))
+    rows = [
+        (network.label(layer), layer.name or "", *(ERRORS[name].text(figures[layer][name]) for name in _FIGURES))
+        for layer in dict.fromkeys(layers_in(culprits, network))
+    ]
+    if rows:
+        yield Grid("rn" + "r" * len(_FIGURES), rows, ("layer", "name", *(ERRORS[name].heading for name in _FIGURES)))
+        yield Line(_KEY, "quiet")
