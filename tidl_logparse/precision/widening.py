@@ -23,6 +23,8 @@ FIRST_WITH_BARRIERS = (11, 2)
 
 _RIGID_ACTIVATIONS = frozenset({"sigmoid", "tanh", "hardsigmoid", "elu", "leakyrelu", "prelu", "silu", "logit"})
 _IGNORED_BY_BARRIERS = frozenset({types.CONSTANT, "TIDL_GridSampleLayer", "TIDL_ScatterElementsLayer"})
+_WIDENED_WITH_THE_INPUT = frozenset({types.ELTWISE, types.POOLING})
+"""From 16 bits to 8, an Add truncates, and a local average has no kernel."""
 _FLOAT_IN_ANY_BUILD = frozenset({types.DATA, types.DATA_CONVERT, types.DETECTION_OUTPUT, types.OUTPUT_REFORMAT})
 
 
@@ -140,10 +142,11 @@ class Rules:
         """Without barriers, the result is the lists' closure."""
         inputs, readers = _links(self._inputs, barriers) if barriers else self._plain
         weighted = list(weights)
-        waiting: list[_Node] = [*outputs, *(own for own in weighted if not is_flexible(own) or own.is_global_pooling)]
-        waiting += (node for own in weighted if own.is_global_pooling for node in inputs[own])
+        rigid = (layer for layer in weighted if not is_flexible(layer) or layer.is_global_pooling)
+        waiting: list[_Node] = [*outputs, *rigid]
+        waiting += (node for layer in weighted if layer.is_global_pooling for node in inputs[layer])
         # A rigid layer that is named widens its inputs, even if its own output stays float.
-        waiting += [node for own in waiting if _is_rigid(own) for node in inputs[own]]
+        waiting += [node for named in waiting if _is_rigid(named) for node in inputs[named]]
         wide: set[_Node] = set()
         reading: set[Layer] = set()
         while waiting:
@@ -154,7 +157,9 @@ class Rules:
             for reader in readers[node]:
                 if isinstance(reader, Layer) and reader not in reading:
                     reading.add(reader)
-                    waiting += [*inputs[reader], *[reader] * (not is_flexible(reader) or reader.is_global_pooling)]
+                    waiting += inputs[reader]
+                    if not is_flexible(reader) or reader.is_global_pooling:
+                        waiting.append(reader)
         layers = frozenset(node for node in wide if isinstance(node, Layer))
         kept = tuple(barrier for barrier in barriers if (barrier in wide) != (barrier.producer in wide))
         return Plan(layers, layers | reading | set(weighted), frozenset(reading), kept)
@@ -163,7 +168,7 @@ class Rules:
         """The closure, with each Add whose inputs it widens, and with both tensors of each table activation."""
         plan = self.spread(outputs, weights)
         while True:
-            more = {layer for layer in plan.reading if layer.type == types.ELTWISE or may_be_a_table(layer)}
+            more = {layer for layer in plan.reading if layer.type in _WIDENED_WITH_THE_INPUT or may_be_a_table(layer)}
             more |= {producer for layer in plan.outputs if may_be_a_table(layer) for producer in self._inputs[layer]}
             if not (more := set(filter(self.can_widen, more - plan.outputs))):
                 return plan
@@ -193,7 +198,7 @@ def _links(layer_inputs: dict[Layer, list[Layer]], barriers: Sequence[Barrier]) 
     links = _Links({layer: [*producers] for layer, producers in layer_inputs.items()}, defaultdict(list))
     for barrier in barriers:
         links.inputs[barrier.reader] = [
-            barrier if own is barrier.producer else own for own in links.inputs[barrier.reader]
+            barrier if node is barrier.producer else node for node in links.inputs[barrier.reader]
         ]
         links.inputs[barrier] = [barrier.producer]
     for node, sources in links.inputs.items():

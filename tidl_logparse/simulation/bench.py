@@ -15,7 +15,7 @@ from tidl_logparse.run import Run
 from tidl_logparse.simulation.calibration import Pass, Progress, calibrate, float_pass
 from tidl_logparse.simulation.frames import Frames, read_frames
 from tidl_logparse.simulation.graph import Array, Frame, Graph
-from tidl_logparse.simulation.kernel import Computation, exact_kernel
+from tidl_logparse.simulation.kernel import Computation, exact_kernel, float_kernel
 from tidl_logparse.simulation.passes import for_each, real_results
 from tidl_logparse.simulation.quantiser import Kernels, Quantiser, Statistics
 from tidl_logparse.simulation.recipe import Calibrate, Recipe, as_built
@@ -112,7 +112,7 @@ class Bench:
     def float_pass(self, recipe: Recipe) -> Pass:
         frames = self.calibration_frames(recipe)
         if len(frames) not in self._float_passes:
-            self._float_passes[len(frames)] = float_pass(self.exact, frames)
+            self._float_passes[len(frames)] = float_pass({step: float_kernel(step) for step in self.steps}, frames)
         return self._float_passes[len(frames)]
 
     def compile(self, recipe: Recipe) -> Compiled:

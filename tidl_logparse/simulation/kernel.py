@@ -9,11 +9,13 @@ from math import ceil, floor, log2, prod
 from typing import Any, Protocol
 
 import numpy as np
+from onnx import NodeProto
 
 from tidl_logparse.knowledge.layer_types import INNER_PRODUCT
+from tidl_logparse.network.layer import Layer
 from tidl_logparse.precision.number_format import NumberFormat
 from tidl_logparse.simulation.folding import UNBOUNDED, Linear
-from tidl_logparse.simulation.graph import Array
+from tidl_logparse.simulation.graph import Array, attribute
 from tidl_logparse.simulation.recipe import Recipe
 from tidl_logparse.simulation.steps import Kind, Step
 
@@ -52,9 +54,8 @@ class Kernel:
             if gain != 1:
                 feeds[name] = feeds[name] * np.float32(gain)
         values = step.operation({**feeds, **self.parameters})
-        if self.format is None:
-            return values
-        values = values.astype(np.float32, copy=not step.operation.nodes)
+        if self.format:
+            values = values.astype(np.float32, copy=not step.operation.nodes)
         if np.any(self.gain != 1):
             values *= np.asarray(self.gain, np.float32)
         return values
@@ -70,6 +71,30 @@ class Kernel:
 
 def exact_kernel(step: Step) -> Kernel:
     return Kernel(parameters=step.linear.inputs(step.linear.weights, step.linear.bias) if step.linear else {})
+
+
+def float_kernel(step: Step) -> Kernel:
+    """As TIDL computes the step in its float pass."""
+    if step.kind is not Kind.AVERAGE or not step.layer or step.layer.is_global_pooling:
+        return exact_kernel(step)
+    in_tidl, in_model = window_sizes(step.work[0], step.layer)
+    return Kernel(gain=in_model / in_tidl)
+
+
+def window_sizes(node: NodeProto, layer: Layer) -> tuple[Array, Array]:
+    """What each sum of an average is divided by, in TIDL and in the model. TIDL counts only the leading padding."""
+    in_tidl, in_model = [], []
+    pads = attribute(node, "pads", [])
+    pads = pads if len(pads) == 4 else [0] * 4
+    for axis, (kernel, stride) in enumerate(zip(layer.kernel, layer.stride, strict=True)):
+        size, count = (shape[axis - 2] or 1 for shape in (layer.in_shape, layer.out_shape))
+        starts = np.arange(count) * stride - pads[axis]
+        in_tidl.append(np.minimum(starts + kernel, size) - starts)
+        if attribute(node, "count_include_pad"):
+            in_model.append(np.minimum(starts + kernel, size + pads[axis + 2]) - starts)
+        else:
+            in_model.append(in_tidl[-1] + np.minimum(starts, 0))
+    return np.outer(*in_tidl), np.outer(*in_model)
 
 
 @dataclass(frozen=True)

@@ -8,14 +8,12 @@ from math import floor, inf, isfinite, log2
 from typing import NamedTuple
 
 import numpy as np
-from onnx import NodeProto
 
 from tidl_logparse.knowledge.layer_types import INNER_PRODUCT, SOFTMAX
 from tidl_logparse.knowledge.option_names import POWER_OF_TWO_STYLE
-from tidl_logparse.network.layer import Layer
 from tidl_logparse.precision.number_format import NumberFormat
 from tidl_logparse.simulation.folding import UNBOUNDED
-from tidl_logparse.simulation.graph import Array, attribute
+from tidl_logparse.simulation.graph import Array
 from tidl_logparse.simulation.kernel import (
     Kernel,
     Site,
@@ -26,6 +24,7 @@ from tidl_logparse.simulation.kernel import (
     power_below,
     rescaled,
     single,
+    window_sizes,
 )
 from tidl_logparse.simulation.recipe import Calibrate
 from tidl_logparse.simulation.steps import Kind
@@ -175,24 +174,8 @@ def _average(site: Site, output: NumberFormat) -> Kernel:
     if layer.is_global_pooling:
         count = (layer.in_shape.elements or 1) / (layer.out_shape.elements or 1)
         return Kernel(output, gain=byte_multiplier(ratio / count) * count)
-    (in_tidl, in_model), unit = _window_sizes(site.step.work[0], layer), _average_unit(site)
+    (in_tidl, in_model), unit = window_sizes(site.step.work[0], layer), _average_unit(site)
     return Kernel(output, gain=ratio * (unit // in_tidl) * in_model / unit, offset=_rounding(site))
-
-
-def _window_sizes(node: NodeProto, layer: Layer) -> tuple[Array, Array]:
-    """What each sum is divided by, in TIDL and in the model. TIDL counts only the padding at the top and the left."""
-    in_tidl, in_model = [], []
-    pads = attribute(node, "pads", [])
-    pads = pads if len(pads) == 4 else [0] * 4
-    for axis, (kernel, stride) in enumerate(zip(layer.kernel, layer.stride, strict=True)):
-        size, count = (shape[axis - 2] or 1 for shape in (layer.in_shape, layer.out_shape))
-        starts = np.arange(count) * stride - pads[axis]
-        in_tidl.append(np.minimum(starts + kernel, size) - starts)
-        if attribute(node, "count_include_pad"):
-            in_model.append(np.minimum(starts + kernel, size + pads[axis + 2]) - starts)
-        else:
-            in_model.append(in_tidl[-1] + np.minimum(starts, 0))
-    return np.outer(*in_tidl), np.outer(*in_model)
 
 
 def _converting_scale(site: Site) -> float:
