@@ -26,8 +26,16 @@ def _run(tools, program, argument, folder, log):
         )
 
 
-def compile_model(tools, model, calibration, folder, config=""):
-    """`config` holds further lines of the import config."""
+def parse_config(text):
+    return dict(line.split(" = ", 1) for line in text.splitlines())
+
+
+def read_config(build):
+    return {key: value.strip('"') for key, value in parse_config((build / "import.txt").read_text()).items()}
+
+
+def compile_model(tools, model, calibration, folder, config):
+    """`config` holds further settings of the import config."""
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir(parents=True)
     calibration.tofile(folder / "calib_raw_data.bin")
@@ -44,8 +52,7 @@ def compile_model(tools, model, calibration, folder, config=""):
         "graphVizTool": f"{tools_from_here}/tidl_graphVisualiser.out",
         "perfSimConfig": f"{tools_from_here}/device_config.cfg",
     }  # fmt: skip
-    settings |= dict(line.split(" = ", 1) for line in config.splitlines())
-    (folder / "import.txt").write_text(_config(settings))
+    (folder / "import.txt").write_text(_config(settings | config))
     _run(tools, IMPORTER, "import.txt", folder, "import.log")
     return folder
 
