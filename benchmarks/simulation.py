@@ -110,8 +110,8 @@ def tensors(networks, _tools, _work):
             calibration = network.frames("calib.bin")[: int(real_tidl.read_config(build)["numFrames"])]
             errors = tl.simulate(network.read(build), frame, calibration).errors
             simulated = errors.dropna(subset="sqnr_db").set_index("name")["sqnr_db"]
-            real = {row["name"]: float(row["sqnr_db"]) for row in labels(truth)}
-            misses += [abs(db - real[name]) for name, db in simulated.items() if np.isfinite(real.get(name, np.inf))]
+            real = {row["name"]: float(row["sqnr_db"]) for row in labels(truth) if row["sqnr_db"][0].isdigit()}
+            misses += [abs(db - real[name]) for name, db in simulated.items() if name in real]
         if misses:
             measuring.report(f"{network.name}: median error of {len(misses)} tensors, dB", np.median(misses), most=0.2)
 

@@ -158,8 +158,8 @@ class Network:
 
     @property
     def can_be_asymmetric(self) -> bool:
-        """Whether its SoC and its release are known to have that style. TDA4VM's matrix unit lacks it."""
-        has_it = bool(self.target.socs) and all(soc.device_id != 0 for soc in self.target.socs)
+        """Whether its release has that style, and its SoC may have. Only TDA4VM's matrix unit lacks it."""
+        has_it = all(soc.device_id != 0 for soc in self.target.socs)
         return self.is_asymmetric or (has_it and (self.release_number or ()) >= (9, 1))
 
     def computing_bits(self, layer: Layer) -> int | None:

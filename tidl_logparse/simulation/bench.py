@@ -56,8 +56,8 @@ class Bench:
         self.graph = Graph(run)
         self.recipe = as_built(run)
         network = run.network
-        if not (network.is_whole and all(layer.name for layer in network.layers if layer.computes)):
-            raise CannotAnswerError("A simulation needs the layers' names. Add layer_info.txt, which lies in tempDir.")
+        if not network.is_whole:
+            raise CannotAnswerError("A simulation needs all layers of the build. Add the whole artifacts folder.")
         self.frames = read_frames(frames, self.graph.inputs)
         self.has_calibration = calibration is not None
         self.calibration = self.frames[SEEN]
@@ -128,15 +128,15 @@ class Bench:
                 f"{self.run.files.name} is a float build. Set the option tensor_bits=8 to see what 8 bits would give."
             )
         if self.recipe.calibrate & Calibrate.BIASES:
-            return self.with_own_scales(self.recipe)
+            return self.with_built_scales(self.recipe)
         return self.uncorrected
 
     @cached_property
     def uncorrected(self) -> Compiled:
         """As built, but with the model's own biases."""
-        return self.with_own_scales(replace(self.recipe, iterations=0, frames=1))
+        return self.with_built_scales(replace(self.recipe, iterations=0, frames=1))
 
-    def with_own_scales(self, replayed: Recipe) -> Compiled:
+    def with_built_scales(self, replayed: Recipe) -> Compiled:
         quantiser = Quantiser(self.run.network, self.steps, replayed, self.plan(self.recipe))
         statistics = calibrate(quantiser, self.float_pass(replayed), self.calibration_frames(replayed), self.progress)
         layers = {step: step.layer for step in self.steps if step.layer}

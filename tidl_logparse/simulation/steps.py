@@ -13,6 +13,7 @@ from tidl_logparse.network.network import Network, spellings
 from tidl_logparse.precision.widening import Rules
 from tidl_logparse.simulation.folding import MOVERS, UNBOUNDED, Linear, fold_activation, fold_batch_norm, fold_linear
 from tidl_logparse.simulation.graph import LAYER_NORM_PARTS, Graph, Operation, attribute
+from tidl_logparse.simulation.matching import tensor_of
 
 _DISCRETE = {"ArgMax", "ArgMin", "NonMaxSuppression", "NonZero", "TopK"}
 _ONLY_CARRY = (types.CONSTANT, types.DATA_CONVERT, "TIDL_ReshapeLayer", "TIDL_TransposeLayer")
@@ -154,7 +155,7 @@ class _Cutter:
 
     def add(self, layer: Layer) -> None:
         sources, skipped = self.sources_of(layer)
-        tensor = self.tensors.get(layer.name or "")
+        tensor = self.tensors.get(layer.name) if layer.name else tensor_of(layer, sources, self.graph)
         if layer.is_input:
             source = self.on_the_arm(tensor or layer.name or "")
             tensor, sources = source.tensor, {source.tensor: source}

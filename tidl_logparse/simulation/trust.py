@@ -96,6 +96,8 @@ def notes(bench: Bench, *, calibrates_anew: bool) -> Iterator[str]:
         raise CannotAnswerError(f"{scales} That is too few to foretell another compile with this release.")
     if (network := bench.run.network).release_number != CHECKED_RELEASE:
         yield f"The arithmetic was checked against release 11.2, and this build is of {network.release or 'another'}."
+    if not all(step.layer.name for step in bench.steps if step.layer):
+        yield "Some layers were found in the model by their shapes. For their names and for lists, add layer_info.txt."
     if approximate := [network.label(step.layer) for step in bench.steps if step.layer and step.is_approximate]:
         yield f"These layers are computed in float and only rounded to their scale: {listed(approximate, 20)}."
     if not bench.has_calibration and (calibrates_anew or bench.recipe.calibrate & Calibrate.BIASES):

@@ -72,7 +72,8 @@ def _tried(suggestion: Suggestion) -> Iterator[Block]:
     shown = tried[(tried["mac_share"] == 0) | tried.index.isin(worth_choosing(tried).index)]
     rows = [
         (
-            row["options"] + (f", {counted(row['wide_tensors'], 'name')}" if row["wide_tensors"] else ""),
+            row["options"].removeprefix("8 bits, ")
+            + (f", {counted(row['wide_tensors'], 'name')}" if row["wide_tensors"] else ""),
             wording.share(row["mac_share"]) if row["mac_share"] else "",
             f"{row['search_sqnr_db']:.1f}",
             f"{row['check_sqnr_db']:.1f}",
@@ -94,8 +95,8 @@ def _untried(run: Run, suggestion: Suggestion) -> Iterator[Block]:
     yield Line("With the ONNX model and --frames, other options are tried too, which often gain more.")
     if run.network.can_be_asymmetric and not run.network.is_asymmetric:
         yield Line(
-            "This SoC also has asymmetric quantisation (quantization_scale_type 4). It gained 13 dB on MobileNetV2, "
-            "and lost 3 dB on ResNet-18, so compile both and compare."
+            "Each SoC but TDA4VM also has asymmetric quantisation (quantization_scale_type 4). That style gained 13 dB "
+            "on MobileNetV2, and lost 3 dB on ResNet-18, so compile both and compare."
         )
 
 
