@@ -12,9 +12,11 @@ import onnxruntime
 from tidl_logparse.precision.tensor_errors import sqnr_db
 
 IMPORTER, RUNNER = "tidl_model_import.out", "PC_dsp_test_dl_algo.out"
+FAILURES = (subprocess.CalledProcessError, FileNotFoundError)
+"""The runner can end well without writing its outputs."""
 
 
-def _config(settings):
+def _as_text(settings):
     return "".join(f"{key} = {value}\n" for key, value in settings.items())
 
 
@@ -52,7 +54,7 @@ def compile_model(tools, model, calibration, folder, config):
         "graphVizTool": f"{tools_from_here}/tidl_graphVisualiser.out",
         "perfSimConfig": f"{tools_from_here}/device_config.cfg",
     }  # fmt: skip
-    (folder / "import.txt").write_text(_config(settings | config))
+    (folder / "import.txt").write_text(_as_text(settings | config))
     _run(tools, IMPORTER, "import.txt", folder, "import.log")
     return folder
 
@@ -64,7 +66,7 @@ def infer(tools, folder, frames):
         "inFileFormat": 1, "numFrames": len(frames), "netBinFile": "./tidl_net.bin", "ioConfigFile": "./tidl_io_1.bin",
         "inData": "./frames_float.bin", "outData": "./outputs_float.bin", "flowCtrl": 33, "debugTraceLevel": 1,
     }  # fmt: skip
-    (folder / ".infer.txt").write_text(_config(settings))
+    (folder / ".infer.txt").write_text(_as_text(settings))
     _run(tools, RUNNER, "s:.infer.txt", folder, ".infer.log")
     names = dict.fromkeys(re.findall(r"Ouput : dataId=\d+, name=([^,]+),", (folder / ".infer.log").read_text()))
     return list(names), np.fromfile(folder / "outputs_float.bin", np.float32).reshape(len(frames), -1)

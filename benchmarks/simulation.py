@@ -1,7 +1,6 @@
 """Holds the simulation against the real TIDL: its figures, its speed and its memory."""
 
 import random
-import subprocess
 
 import numpy as np
 
@@ -93,7 +92,7 @@ def new(networks, tools, work):
             try:
                 network.compile(tools, build, _random_config(chance, default_run.network, number))
                 real_db = real_tidl.measured_sqnr_db(tools, build, network.model, network.frames())
-            except subprocess.CalledProcessError:
+            except real_tidl.FAILURES:
                 real_db = 0
             tally.add(network, build, default_run, real_db)
     tally.report()

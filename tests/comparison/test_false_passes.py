@@ -27,9 +27,10 @@ def failures(cli):
 
     def run(*arguments):
         result = cli("check", *arguments, "--json")
-        failed = {
-            gate["metric"]: gate["message"] for gate in json.loads(result.out)["gates"] if gate["status"] == "failed"
-        }
+        failed = {}
+        for gate in json.loads(result.out)["gates"]:
+            if gate["status"] == "failed":
+                failed[gate["metric"]] = failed.get(gate["metric"], "") + gate["message"]
         assert result.code == bool(failed)
         return failed
 

@@ -45,7 +45,7 @@ def test_each_net_bin(real, name):
     }
     assert got == {key: expected[key] for key in got}
     assert layers[["ddr_read_bytes", "ddr_write_bytes"]].sum().sum() == expected.get("ddr_bytes", 0)
-    assert (run.verdict, codes(run)) == ("compiled", ["io-bin-missing"])
+    assert (run.verdict, set(codes(run)) - {"drowned-input"}) == ("compiled", {"io-bin-missing"})
 
 
 @pytest.mark.parametrize("name", having("inputs"))

@@ -28,6 +28,9 @@ def test_every_sqnr(real, truth):
         sqnr_db = got.get(int(row["fixed_data_id"]), pd.NA)
         if row["sqnr_db"].startswith("not comparable"):
             assert sqnr_db is pd.NA, row
+        elif row["name"].endswith("/f1/Add_output_0") and name == "TRUTH-asym.tsv":
+            # TIDL clips these on purpose, before a GELU.
+            assert sqnr_db > float(row["sqnr_db"]) - 0.05
         else:
             assert sqnr_db is not pd.NA and sqnr_db == pytest.approx(float(row["sqnr_db"]), abs=0.05), row
     assert got.count() <= len(rows)

@@ -100,7 +100,7 @@ def test_a_table_of_one_output_row_has_no_peak():
 
 
 def test_measured_cycles_are_the_median_over_inferences():
-    board = "".join(cycle_table({1: cycles, 2: 50}) for cycles in (9000, 100, 120))
+    board = "".join(cycle_table({1: cycles, 2: 50}) for cycles in (400, 100, 120))
     run = read_text(board, clock_mhz=500)
     assert list(run.layers["device_cycles"]) == [120, 50]
     assert (run.overview.device_cycles, run.overview.device_time_us) == (170, 0.34)

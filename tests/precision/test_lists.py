@@ -134,12 +134,19 @@ def test_the_searchs_files_give_reasons_and_a_ranking(tmp_path, cli):
     assert (list(ranking["name"]), set(ranking["evidence"])) == (["mixed", "stem"], {"impact factors"})
 
 
+def test_an_average_pooling_keeps_one_width(tmp_path, cli):
+    folder = write_artifacts(tmp_path, branching())
+    facts = json.loads(cli("precision", folder, "--try", "average", "--json").out)
+    assert facts["safe_list"] == "mixed, average,"
+    assert "input and output differ in width" in cli("precision", folder, "--try", "average", columns=200).out
+
+
 def test_risk_signs_give_text_to_paste_within_the_budget(tmp_path):
     run = tl.read(write_artifacts(tmp_path, with_wide_ranges(6)))
     suggestion = tl.suggest(run, budget=1)
     assert set(suggestion.ranking["evidence"]) == {"risk signs"}
-    assert suggestion.python_options == "'advanced_options:output_feature_16bit_names_list': 'mixed,',"
-    assert suggestion.import_config == 'outputFeature16bitNamesList = "mixed,"'
+    assert suggestion.python_options == "'advanced_options:output_feature_16bit_names_list': 'mixed, average,',"
+    assert suggestion.import_config == 'outputFeature16bitNamesList = "mixed, average,"'
     tight = tl.suggest(run, budget=0.01)
     assert (tight.outputs, list(tight.ranking["obstacle"])) == ((), ["over the budget of MACs"])
 

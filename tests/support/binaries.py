@@ -9,7 +9,7 @@ FIRST_RECORD, RECORD = 176, 1824
 
 _TYPES = {"Data": 0, "Convolution": 1, "Pooling": 2, "EltWise": 5, "InnerProduct": 6, "BatchNorm": 8, "Deconv2D": 11,
           "Concat": 12, "Resize": 21, "DataConvert": 29, "Reshape": 38, "ConstData": 39, "Transpose": 41}  # fmt: skip
-_ACTIVATIONS = {"NoAct": 0, "RelU": 1, "Sigmoid": 5, "GELU": 9}
+_ACTIVATIONS = {"NoAct": 0, "RelU": 1, "Clip": 4, "Sigmoid": 5, "GELU": 9}
 
 
 def _put(data, offset, form, *values):

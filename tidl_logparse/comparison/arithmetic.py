@@ -1,15 +1,26 @@
-"""Whether a build computes in float or in fixed point, as far as its files tell."""
+"""Whether a build computes in float or in fixed point, and with which steps and ranges, as far as its files tell."""
 
 from collections.abc import Iterable, Iterator
 from enum import Enum
+from typing import NamedTuple
 
 from tidl_grammars.console.banners import CALIBRATION_MARKS, Mark
+from tidl_logparse.findings.quantisation import input_ranges
 from tidl_logparse.findings.verdict import Verdict
 from tidl_logparse.knowledge.element_types import bits_of
 from tidl_logparse.knowledge.layer_types import DATA_CONVERT
 from tidl_logparse.network.endpoints import Endpoint
 from tidl_logparse.network.network import Network
 from tidl_logparse.run import Run
+
+_MOST_DRIFT = 0.25
+"""Of an end of an input's range, as a share of the range. Other frames of the same kind move it less."""
+
+
+class MovedRange(NamedTuple):
+    name: str
+    before: tuple[float, float]
+    after: tuple[float, float]
 
 
 class Arithmetic(str, Enum):
@@ -63,3 +74,13 @@ def quantised_ends(network: Network, endpoints: Iterable[Endpoint]) -> Iterator[
             outer, inner = (before, convert) if end.direction == "input" else (convert, before)
             if outer.name == end.name and inner.scale and inner.bits in (8, 16):
                 yield end._replace(element_type=inner.element_type, scale=inner.scale)
+
+
+def moved_input_ranges(a: Network, b: Network) -> Iterator[MovedRange]:
+    """A sign that the calibration frames were preprocessed in another way."""
+    earlier = {layer.producers[0].name: span for layer, span in input_ranges(a).items()}
+    for layer, after in input_ranges(b).items():
+        if (name := layer.producers[0].name) and (before := earlier.get(name)):
+            width = max(high - low for low, high in (before, after))
+            if any(abs(old - new) > _MOST_DRIFT * width for old, new in zip(before, after, strict=True)):
+                yield MovedRange(name, before, after)

@@ -8,7 +8,13 @@ from dataclasses import dataclass, field
 import pandas as pd
 
 from tidl_logparse import wording
-from tidl_logparse.comparison.arithmetic import Arithmetic, arithmetic_of, quantised_ends
+from tidl_logparse.comparison.arithmetic import (
+    Arithmetic,
+    MovedRange,
+    arithmetic_of,
+    moved_input_ranges,
+    quantised_ends,
+)
 from tidl_logparse.comparison.pairing import pair_layers
 from tidl_logparse.comparison.side_by_side import Layout, differ, pair_rows
 from tidl_logparse.errors import CannotAnswerError
@@ -82,6 +88,7 @@ class Diff:
     arithmetic: tuple[Arithmetic, Arithmetic] = (Arithmetic.UNKNOWN, Arithmetic.UNKNOWN)
     steps: tuple[Endpoint, ...] = ()
     """If only one side is fixed point, the inputs and outputs of that side."""
+    moved_ranges: tuple[MovedRange, ...] = ()
 
     @property
     def lacks_widths(self) -> bool:
@@ -95,6 +102,7 @@ class Diff:
         tables = (self.layers, self.io_tensors, self.memrecs, self.buffer_segments)
         return (
             self.arithmetic[0].differs_from(self.arithmetic[1])
+            or bool(self.moved_ranges)
             or any((table["status"] != "same").any() for table in tables)
             or bool((self.options["status"] == "changed").any())
             or any(differ(a, b) for a, b in self.totals[["value_a", "value_b"]].dropna().itertuples(index=False))
@@ -276,6 +284,7 @@ def _compare(a: _Side, b: _Side) -> Diff:
         not_compared=tuple(name for name in tables if any(has[name]) != all(has[name])),
         arithmetic=(a.arithmetic, b.arithmetic),
         steps=fixed_sides[0].steps if len(fixed_sides) == 1 else (),
+        moved_ranges=tuple(moved_input_ranges(a.network, b.network)),
     )
 
 

@@ -72,13 +72,13 @@ def drowned_inputs(run: Run) -> Iterator[Finding]:
 
 
 def overshoot(layer: Layer) -> float | None:
-    """Where a Clip really clips, if that is well above its bound. Only the saturation of its type does the clipping."""
+    """Where a Clip really clips, if that is twice its bound. Only the saturation of its type does the clipping."""
     if layer.activation not in ("TIDL_Clip", "TIDL_RelU6") or not (layer.scale and layer.range_max and layer.bits):
         return None
     if layer.range_min or layer.type == CONSTANT or not (layer.element_type or "").startswith("uint"):
         return None
     limit = (2**layer.bits - 1 - (layer.zero_point or 0)) / layer.scale
-    return limit if limit > 1.5 * layer.range_max > 0 else None
+    return limit if 1.5 < limit / layer.range_max < 2.5 else None
 
 
 def clips_that_do_not_clip(run: Run) -> Iterator[Finding]:

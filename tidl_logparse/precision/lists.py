@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 
-from tidl_logparse.knowledge.layer_types import CONSTANT, CONVERTED_SUFFIX, ELTWISE
+from tidl_logparse.knowledge.layer_types import CONSTANT, CONVERTED_SUFFIX, ELTWISE, POOLING
 from tidl_logparse.knowledge.option_names import OUTPUT_LIST, WEIGHT_LIST
 from tidl_logparse.network.layer import Layer
 from tidl_logparse.network.network import Network
@@ -47,7 +47,7 @@ def followers_by_reason(network: Network, followers: Collection[str], outputs: C
     for layer in members(network, plan):
         if layer in plan.reading and layer.type == ELTWISE:
             reason = "An EltWise would truncate its 16-bit inputs"
-        elif layer in plan.reading and (may_be_a_table(layer) or layer.is_global_pooling or not is_flexible(layer)):
+        elif layer in plan.reading and (may_be_a_table(layer) or layer.type == POOLING or not is_flexible(layer)):
             reason = "The output must be as wide as the 16-bit input"
         else:
             reason = "The next layer needs all its inputs in 16 bits"

@@ -185,8 +185,8 @@ def _candidates(
 def unsafe(rules: Rules, plan: Plan, *, is_asymmetric: bool) -> str | None:
     """A follower that no list can name is left to TIDL's own spreading, which may fall short or end in a barrier."""
     network = rules.network
-    if failing_layers(network, plan, is_asymmetric=is_asymmetric):
-        return "it widens a HardSigmoid, which fails in an asymmetric build"
+    for _, what in failing_layers(network, plan, is_asymmetric=is_asymmetric):
+        return f"TIDL fails on {what}"
     if not any(lists.flaw_in_name(network, layer) for layer in lists.members(network, plan)):
         return None
     has_barriers = (network.release_number or FIRST_WITH_BARRIERS) >= FIRST_WITH_BARRIERS

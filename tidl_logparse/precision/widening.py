@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -85,10 +85,17 @@ def may_be_a_table(layer: Layer) -> bool:
     return layer.is_table_activation or (layer.type == types.BATCH_NORM and not layer.is_described)
 
 
-def failing_layers(network: Network, plan: Plan, *, is_asymmetric: bool) -> list[Layer]:
-    """An asymmetric HardSigmoid in 16 bits has an unsigned output, for which TIDL has no kernel on the PC."""
-    widened = (layer for layer in network.layers if layer in plan.outputs)
-    return [layer for layer in widened if is_asymmetric and layer.activation == "TIDL_HardSigmoid"]
+def failing_layers(network: Network, plan: Plan, *, is_asymmetric: bool) -> Iterator[tuple[Layer, str]]:
+    """TIDL has no kernel on the PC for these. Each comes with what it is, in words."""
+    for layer in network.layers:
+        if is_asymmetric and layer.activation == "TIDL_HardSigmoid" and layer in plan.outputs:
+            yield layer, "an asymmetric HardSigmoid in 16 bits"
+        elif _is_local_pooling(layer) and is_flexible(layer) and (layer in plan.outputs) != (layer in plan.reading):
+            yield layer, "an average pooling whose input and output differ in width"
+
+
+def _is_local_pooling(layer: Layer) -> bool:
+    return layer.type == types.POOLING and not layer.is_global_pooling
 
 
 class Rules:
@@ -165,11 +172,12 @@ class Rules:
         return Plan(layers, layers | reading | set(weighted), frozenset(reading), kept)
 
     def safe(self, outputs: Iterable[Layer], weights: Sequence[Layer] = ()) -> Plan:
-        """The closure, with each Add whose inputs it widens, and with both tensors of each table activation."""
+        """The closure, with each Add whose inputs it widens, and both tensors of each table activation and pooling."""
         plan = self.spread(outputs, weights)
         while True:
             more = {layer for layer in plan.reading if layer.type in _WIDENED_WITH_THE_INPUT or may_be_a_table(layer)}
-            more |= {producer for layer in plan.outputs if may_be_a_table(layer) for producer in self._inputs[layer]}
+            of_one_width = (layer for layer in plan.outputs if may_be_a_table(layer) or _is_local_pooling(layer))
+            more |= {producer for layer in of_one_width for producer in self._inputs[layer]}
             if not (more := set(filter(self.can_widen, more - plan.outputs))):
                 return plan
             plan |= self.spread(more)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tidl_logparse.errors import CannotAnswerError
+from tidl_logparse.precision.lists import as_typed, safe_names
 from tidl_logparse.precision.number_format import format_of
 from tidl_logparse.precision.tensor_errors import sqnr_db
 from tidl_logparse.precision.widening import Plan, Rules, failing_layers
@@ -26,6 +27,7 @@ SEEN, UNSEEN = slice(0, None, 2), slice(1, None, 2)
 _USUAL_FRAMES = 20
 """The runtime's default for calibration_frames."""
 _MOST_KEPT_BYTES = 128 << 20
+_HAS_A_BARRIER = "has a barrier, which gains nothing, can ruin the output, and is not simulated."
 
 
 class Compiled(NamedTuple):
@@ -58,6 +60,8 @@ class Bench:
         network = run.network
         if not network.is_whole:
             raise CannotAnswerError("A simulation needs all layers of the build. Add the whole artifacts folder.")
+        if any(layer.is_barrier for layer in network.layers):
+            raise CannotAnswerError(f"This build {_HAS_A_BARRIER} `precision` without --frames prints the safe list.")
         self.frames = read_frames(frames, self.graph.inputs)
         self.has_calibration = calibration is not None
         self.calibration = self.frames[SEEN]
@@ -94,16 +98,19 @@ class Bench:
             )
         else:
             plan = self.rules.apply(recipe.outputs, recipe.weights)
+        if plan.barriers:
+            rules = self.rules
+            safe = safe_names(network, rules.safe(rules.find(recipe.outputs), rules.find(recipe.weights)))
+            raise CannotAnswerError(f"With this list the build {_HAS_A_BARRIER} The safe list is {as_typed(safe)!r}.")
         if split := plan.split_activations:
             raise CannotAnswerError(
                 f"The activation {split[0].name} has an input and an output of different widths, for which TIDL's "
                 "result is garbage. Name both of its tensors in the output list, or neither."
             )
-        widened = Plan(frozenset(network.layers)) if recipe.bits == 16 else plan
-        if failing := failing_layers(network, widened, is_asymmetric=recipe.is_asymmetric):
-            raise CannotAnswerError(
-                f"TIDL's calibration fails on {failing[0].name}, an asymmetric HardSigmoid in 16 bits."
-            )
+        every = frozenset(network.layers)
+        widened = Plan(every, every, every) if recipe.bits == 16 else plan
+        for layer, what in failing_layers(network, widened, is_asymmetric=recipe.is_asymmetric):
+            raise CannotAnswerError(f"TIDL's calibration fails on {layer.name}, {what}.")
         return plan
 
     def quantiser(self, recipe: Recipe) -> Quantiser:

@@ -64,6 +64,9 @@ class Kernel:
         values = self.unrounded(step, inputs)
         if self.format is None:
             return values if step.bounds == UNBOUNDED else np.clip(values, *step.bounds)
+        if step.kind is Kind.CONVERT:
+            # Frames made from pixels often lie exactly between two steps.
+            values = away(values)
         values += np.float32(self.offset)
         np.floor(values, out=values)
         return np.clip(values, *self.format.limits, out=values)

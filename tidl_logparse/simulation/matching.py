@@ -1,12 +1,13 @@
 """Finds the tensor of a layer without a name, as in an artifacts folder that lacks layer_info.txt."""
 
 from collections.abc import Collection
+from math import prod
 
 from onnx import NodeProto
 
 from tidl_logparse.errors import CannotAnswerError
 from tidl_logparse.knowledge import layer_types as types
-from tidl_logparse.network.layer import Layer, shape_of
+from tidl_logparse.network.layer import Layer
 from tidl_logparse.simulation.graph import Graph, attribute
 
 _FIRST_OPERATORS = {
@@ -45,8 +46,7 @@ def tensor_of(layer: Layer, sources: Collection[str], graph: Graph) -> str | Non
 
 def _fits(node: NodeProto, layer: Layer, sources: Collection[str], graph: Graph) -> bool:
     described = graph.tensors.get(node.output[0])
-    shape = shape_of(tuple(size or 1 for size in described.dims)) if described and described.dims else None
-    if shape is None or shape.elements != layer.out_shape.elements:
+    if not (described and described.dims) or prod(size or 1 for size in described.dims) != layer.out_shape.elements:
         return False
     if layer.type == types.CONVOLUTION and tuple(attribute(node, "kernel_shape", layer.kernel)) != layer.kernel:
         return False

@@ -81,7 +81,7 @@ def _notes(diff: Diff, row: Row) -> list[str]:
 
 
 def _what_matters(diff: Diff) -> str:
-    """A failure; else what fixed point did; else the time, or why there is none; else the largest change."""
+    """A failure; else what fixed point did, or an input's range; else the time; else the largest change."""
     has_new_verdict = len(set(diff.verdicts)) > 1 and Verdict.UNKNOWN not in diff.verdicts
     arithmetic = _arithmetic(diff)
     # A float build runs on a PC only, so its other verdict is no news.
@@ -89,7 +89,12 @@ def _what_matters(diff: Diff) -> str:
         return f"the verdict changed from {diff.verdicts[0]} to {diff.verdicts[1]}"
     if arithmetic and diff.arithmetic[0].is_fixed != diff.arithmetic[1].is_fixed:
         return arithmetic
-    parts = [part for part in (arithmetic, _leading_total(diff)) if part] or [_lesser_news(diff)]
+    parts = [
+        f"the calibrated range of the input {name} went from [{wording.span(*before)}] to [{wording.span(*after)}]"
+        for name, before, after in diff.moved_ranges
+    ]
+    parts += filter(None, (arithmetic, _leading_total(diff)))
+    parts = parts or [_lesser_news(diff)]
     for row in rows_of(diff.totals):
         if row["metric"] == "est_time_us" and None in (row["value_a"], row["value_b"]):
             parts.append(f"there is no time to compare: {listed(_notes(diff, row))}")

@@ -135,15 +135,13 @@ def what_if(run: Run, names: Names, weights: Names, cost: Cost) -> Page:
     notes = []
     if guessed := listed(network.label(layer) for layer in layers if is_guessed(layer)):
         notes.append(f"An estimate: no file gives the kind of pooling or activation of layer {guessed}.")
-    for layer in failing_layers(network, plan, is_asymmetric=network.is_asymmetric):
-        notes.append(
-            f"The HardSigmoid {layer.name} makes the calibration fail in 16 bits, since the build is asymmetric."
-        )
+    failing = list(failing_layers(network, plan, is_asymmetric=network.is_asymmetric))
+    notes += (f"TIDL's calibration fails on {layer.name}, {what}." for layer, what in failing)
     if not plan.barriers and rules.apply(names, weights, barriers=True).barriers:
         notes.append(
             "Release 11.2 would put in barriers, which widen less and can ruin the output. This release may too."
         )
-    is_unsafe = plan.split_activations or rules.apply(names, weights, barriers=True).barriers
+    is_unsafe = failing or plan.split_activations or rules.apply(names, weights, barriers=True).barriers
     safe = rules.safe(rules.find(names), rules.find(weights))
     return page(
         Line(f"{run_name(run)}: in an 8-bit build, this list widens {counted(len(plan.outputs), 'output')}"),

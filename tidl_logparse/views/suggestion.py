@@ -15,7 +15,7 @@ from tidl_logparse.views.precision import cost_blocks
 from tidl_logparse.views.verdict import run_name
 from tidl_logparse.wording import counted, decibels, listed
 
-_MOST_CHOSEN, _MOST_LEFT_OUT = 6, 4
+_MOST_CHOSEN, _MOST_LEFT_OUT, _MOST_PLAIN = 6, 4, 3
 _EVIDENCE = {
     TRACES: "Layers are ranked by the noise that each adds, as measured in the traces.",
     SEARCH: "Layers are ranked by the impact factors of TIDL's automatic search.",
@@ -69,7 +69,8 @@ def _outcome(suggestion: Suggestion) -> str:
 def _tried(suggestion: Suggestion) -> Iterator[Block]:
     tried = suggestion.tried
     assert tried is not None
-    shown = tried[(tried["mac_share"] == 0) | tried.index.isin(worth_choosing(tried).index)]
+    best_plain = tried.query("mac_share == 0 and role != 'as built'").nlargest(_MOST_PLAIN, "search_sqnr_db")
+    shown = tried.loc[best_plain.index.union(worth_choosing(tried).index)]
     rows = [
         (
             row["options"].removeprefix("8 bits, ")

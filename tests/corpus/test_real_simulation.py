@@ -1,0 +1,36 @@
+"""What the files of the real TIDL's builds prove, and what the simulation makes of another release."""
+
+import numpy as np
+import pytest
+
+import tidl_logparse as tl
+from tests.support.reading import codes
+
+SHOWN_BY_THE_RANGE = ("dark", "black", "zeros")
+
+
+def test_only_a_wrong_calibration_gets_its_finding(corpus, whole_builds):
+    for build in (*corpus.glob("fixed-point/resnet18/8bit*"), *corpus.glob("tidl-runs/*/8bit"), *whole_builds):
+        assert ("calibration-input" in codes(tl.read(build))) == build.name.endswith(SHOWN_BY_THE_RANGE), build
+
+
+def test_diff_leads_with_a_changed_input_range(corpus, cli):
+    first, *_ = cli("diff", "8bit", "8bit-0to255", folder=corpus / "fixed-point/resnet18", columns=200).out.split("\n")
+    assert "0 to 254" in first
+
+
+def test_a_build_of_tis_own_tools(corpus):
+    run = tl.read(corpus / "alike-with-onnx", corpus / "binaries/alike-with-onnx")
+    result = tl.simulate(run, np.random.default_rng(0).random((1, 3, 192, 256), np.float32))
+    assert result.reproduced_scales == (24, 26)
+    assert "release 11.2" in " ".join(result.notes)
+
+
+def test_a_list_that_splits_a_table_activation_is_a_finding(corpus):
+    assert "split-gelu" in codes(tl.read(corpus / "fixed-point/mobilenetv3s/8bit+traces"))
+
+
+def test_a_list_that_gets_a_barrier_is_refused_with_its_safe_form(corpus):
+    run = tl.read(corpus / "tidl-runs/unet/8bit", corpus / "tidl-runs/unet/model.onnx")
+    with pytest.raises(ValueError, match=r"barrier.*'e1, e1b, pool1,"):
+        tl.simulate(run, np.ones((1, 3, 32, 32), np.float32), options={"outputFeature16bitNamesList": "e1, pool1,"})

@@ -1,0 +1,55 @@
+"""Each kind of layer, against what the real TIDL gave for a tiny network around it."""
+
+import json
+import tarfile
+from functools import cache
+
+import numpy as np
+import onnxruntime
+import pytest
+
+import tidl_logparse as tl
+from tests.support.onnx_models import tiny_networks
+from tests.support.recorded import ARCHIVE, CONFIGS
+from tidl_logparse.precision.tensor_errors import sqnr_db
+from tidl_logparse.simulation.passes import real_results
+
+UNSET = {"numParamBits": 8, "quantizationStyle": 2, "biasCalibrationIterations": 1}
+TIDL_FAILS = {("hard-sigmoid", "asymmetric-mixed")}
+CASES = [(name, build) for name in tiny_networks() for build in CONFIGS if (name, build) not in TIDL_FAILS]
+
+
+@pytest.fixture(scope="session")
+def builds(tmp_path_factory):
+    root = tmp_path_factory.mktemp("tiny")
+    with tarfile.open(ARCHIVE) as archive:
+        for member in filter(tarfile.TarInfo.isfile, archive):
+            (root / member.name).parent.mkdir(parents=True, exist_ok=True)
+            (root / member.name).write_bytes(archive.extractfile(member).read())
+    return root
+
+
+@cache
+def as_built(root, name, build):
+    run = tl.read(root / name / build, root / name / "model.onnx")
+    return tl.simulate(run, root / "frames.npy", root / "calibration.npy")
+
+
+def ratio_db(wanted, got):
+    return sqnr_db(np.square(wanted, dtype=float).sum(), np.square(wanted - got, dtype=float).sum())
+
+
+@pytest.mark.parametrize(("name", "build"), CASES)
+def test_as_built_and_compiled_anew(builds, name, build):
+    real = np.load(builds / name / build / "outputs.npy")
+    model = onnxruntime.InferenceSession(builds / name / "model.onnx")
+    exact = np.array([model.run(None, {"image": frame[None]})[0].ravel() for frame in np.load(builds / "frames.npy")])
+    real_db = ratio_db(exact, real)
+    result = as_built(builds, name, build)
+    options = UNSET | json.loads((builds / name / build / "options.json").read_text())
+    anew = as_built(builds, name, "8bit").with_options(options)
+    bench, kernels = result._bench, result._compiled.kernels
+    values = np.array([real_results(kernels, bench.results, frame)[0].ravel() for frame in bench.frames])
+    print(
+        f"@ {name} {build} real {real_db:.1f} {result.sqnr_db - real_db:.2f} {anew.sqnr_db - real_db:.2f} nearer {ratio_db(real, values) - real_db:.1f} {result.reproduced_scales} {result.approximate}"
+    )

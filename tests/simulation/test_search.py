@@ -1,0 +1,67 @@
+"""`suggest` with frames."""
+
+import json
+
+import numpy as np
+import pytest
+
+import tidl_logparse as tl
+from tests.support.recorded import SAMPLE
+
+FRAMES, CALIBRATION = (np.load(SAMPLE / f"{name}.npy") for name in ("frames", "calibration"))
+
+
+def search(soc=None, frames=FRAMES, **how):
+    return tl.suggest(tl.read(SAMPLE, soc=soc), frames=frames, calibration=CALIBRATION, **how)
+
+
+@pytest.fixture(scope="module")
+def found():
+    return search()
+
+
+def test_lists_beat_the_best_plain_option_within_the_budget(found):
+    best_plain_db = found.tried.query("mac_share == 0")["sqnr_db"].max()
+    assert found.sqnr_db > best_plain_db + 5
+    assert 0 < found.cost.mac_share <= 0.25
+    assert "expand" in (*found.outputs, *found.weights)
+
+
+def test_both_texts_to_paste_give_the_predicted_figure(found):
+    importer = dict(line.replace('"', "").split(" = ") for line in found.import_config.splitlines())
+    del importer["numFeatureBits"]
+    for options in (found.options, importer):
+        assert tl.simulate(SAMPLE, FRAMES, CALIBRATION, options).sqnr_db == found.sqnr_db
+
+
+def test_the_asymmetric_style_is_not_tried_on_a_soc_that_lacks_it(found):
+    assert found.tried["options"].str.contains("asymmetric").any()
+    assert not search("TDA4VM", budget=0).tried["options"].str.contains("asymmetric").any()
+
+
+def test_a_calibration_that_does_not_fit_the_frames_is_cured_first():
+    assert search(frames=(FRAMES + 2.1) * 54, budget=0).notes[0].startswith("First cure the calibration")
+
+
+def test_advice_must_also_win_on_the_frames_that_the_search_did_not_use(monkeypatch):
+    monkeypatch.setattr("tidl_logparse.simulation.search._Trial.check_db", 0)
+    kept = search(budget=0)
+    assert (kept.options, "keep the build" in kept.notes[0]) == ({}, True)
+
+
+def test_a_network_that_stays_poor_is_told_what_would_help(monkeypatch):
+    monkeypatch.setattr("tidl_logparse.simulation.search.USABLE_DB", 50)
+    notes = " ".join(search(budget=0).notes)
+    assert ("With 100.0 % of the MACs in 16 bits" in notes, "QAT" in notes) == (True, True)
+
+
+def test_one_frame_is_too_few():
+    with pytest.raises(ValueError, match="at least 2 frames"):
+        search(frames=FRAMES[:1])
+
+
+def test_the_command_lists_and_draws_the_trials(cli, tmp_path):
+    given = ("classifier", "--frames", "classifier/frames.npy", "--suggest", "--budget", "0")
+    facts = json.loads(cli("precision", *given, "--json", "--plot", tmp_path / "tried.svg").out)["suggestion"]
+    assert [row["role"] for row in facts["tried"]].count("suggested") == 1
+    assert (tmp_path / "tried.svg").stat().st_size
