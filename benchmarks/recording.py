@@ -4,7 +4,6 @@ import json
 import lzma
 import shutil
 import sys
-import tarfile
 import tempfile
 from pathlib import Path
 
@@ -55,8 +54,7 @@ def _record_tiny_networks(tools, work):
             np.save(target / "outputs.npy", outputs)
             (target / "options.json").write_text(json.dumps({key: str(it).strip('"') for key, it in config.items()}))
             _keep(folder, target)
-    with tarfile.open(ARCHIVE, "w:xz") as archive:
-        archive.add(kept, ".", filter=lambda member: member.replace(mtime=0, uid=0, gid=0, uname="", gname=""))
+    shutil.move(shutil.make_archive(work / "tiny", "xztar", kept), ARCHIVE)
 
 
 def _record_the_sample(tools, work):

@@ -104,3 +104,20 @@ def test_the_model(machine, tmp_path, batch, opset, ir_version, failed):
     (tmp_path / "a.onnx").write_bytes(model.SerializeToString())
     assert machine(tmp_path / "a.onnx") == (len(failed), failed)
     assert machine(tmp_path / "a.onnx", status="warning")[1] == ["Q/DQ nodes"]
+
+
+@pytest.mark.parametrize(
+    ("config", "right", "wrong"),
+    [
+        ("MSMCSIZE_KB = 1024\nDEVICE_NAME = 4", "am62a", "am67a"),
+        ("MSMCSIZE_KB = 968\nDEVICE_NAME = 4", "am62a", "tda4ven"),
+        ("MSMCSIZE_KB = 2944\nDEVICE_NAME = 1", "am69a", "am68a"),
+        ("MSMCSIZE_KB = 3072\nDEVICE_NAME = 1", "tda4vpe", "am68a"),
+        ("MSMCSIZE_KB = 24576\nDEVICE_NAME = 4\nMATPANELSIZE = 128", "tda54", "am67a"),
+    ],
+)
+def test_socs_of_one_device_id_are_told_apart(machine, monkeypatch, tmp_path, config, right, wrong):
+    (tmp_path / TOOLS / "device_config.cfg").write_text(config)
+    for name, result in ((right, (0, [])), (wrong, (1, ["SOC"]))):
+        monkeypatch.setenv("SOC", name)
+        assert machine() == result

@@ -144,10 +144,16 @@ def _loader_path(tools: Path) -> Check:
 def _soc(tools: Path) -> Check:
     """The tools decide the SoC, not the variable, and the board never checks."""
     config = dict(
-        re.findall(r"(?m)^\s*(DEVICE_NAME|MSMCSIZE_KB)\s*=\s*([0-9]{1,9})", _text(tools / "device_config.cfg"))
+        re.findall(
+            r"(?m)^\s*(DEVICE_NAME|MSMCSIZE_KB|MATPANELSIZE)\s*=\s*([0-9]{1,9})", _text(tools / "device_config.cfg")
+        )
     )
-    fitting = socs.by_device(int(config["DEVICE_NAME"])) if "DEVICE_NAME" in config else []
-    fitting = [soc for soc in fitting if str(soc.on_chip_kb) == config.get("MSMCSIZE_KB")] or fitting
+    device, on_chip_kb, width = (config.get(name) for name in ("DEVICE_NAME", "MSMCSIZE_KB", "MATPANELSIZE"))
+    fitting = socs.by_device(int(device), matrix_width=int(width or 0)) if device else []
+    if fitting and on_chip_kb:
+        # The budget of MSMC has moved a little between releases.
+        nearest_kb = min((soc.on_chip_kb for soc in fitting), key=lambda usual: abs(usual - int(on_chip_kb)))
+        fitting = [soc for soc in fitting if soc.on_chip_kb == nearest_kb]
     built_for = " or ".join(soc.names[0] for soc in fitting) or "an SoC that it does not name"
     name = os.environ.get("SOC", "")
     message = f"SOC is {name or 'not set'}, and device_config.cfg is for {built_for}"

@@ -1,40 +1,20 @@
 """Removes what terminals, CI systems, boards and forums add to a log. Line numbers stay."""
 
 import re
+from itertools import islice
 
 _COLOUR = re.compile(r"\x1b\[[0-9;?]{0,40}[A-Za-z]")
 
-_FIRST_LINES = 1 << 16
-_CLOCK = r"\d\d:\d\d:\d\d(?:[.,]\d+)?"
-_STAMP = rf"(?:\d{{4}}[-/]\d\d[-/]\d\d[T ]|[A-Z][a-z][a-z] [ \d]?\d )?{_CLOCK}(?:Z|[+-]\d\d:?\d\d)?"
-_LEVEL = "(?:DEBUG|INFO|WARNING|ERROR|CRITICAL)"
-_LOGGER = r"[a-z_][\w.]{0,80}"
-_AFTER_A_STAMP = (
-    r"\d\d[OE]\+?",  # GitLab's stream
-    r"[\w.-]{1,80} [\w./@()-]{1,80}\[\d+\]:",  # journalctl's host and program
-    rf"- [\w.]{{1,80}} - {_LEVEL} -",  # Python's logging, in its usual formats
-    rf"- {_LEVEL} -(?: {_LOGGER} -)?",
-    rf"(?:{_LOGGER} +)?(?:\[{_LEVEL}\]|DEBUG|INFO)(?= |\n)(?: +{_LOGGER}:(?= |\n))?",
-    rf"\| {_LEVEL} +\|(?: [\w.:<>]{{1,200}} -)?",
-)
-_PREFIXES = (
-    r"[^\t\n]{1,200}\t[^\t\n]{1,200}\t\ufeff?(?=\d{4}-)",  # the job and the step, from `gh run view --log`
-    rf"\[{_STAMP}\]:?",
-    rf"{_STAMP}(?: (?:{'|'.join(_AFTER_A_STAMP)})|:)?",
-    rf"(?:DEBUG|INFO):[A-Za-z_][\w.]{{0,80}}:|{_LEVEL}:{_LOGGER}:|\[(?:DEBUG|INFO)\]",  # logging without a time
-    r"(?:[A-Za-z][\w.-]{0,80}[-_]\d+|[a-z][\w.-]{0,80} ) +\|(?= |\n)",  # docker compose, also with a container_name
-    r"#\d+ \d+\.\d+",  # BuildKit
-    r"(?:[^\r\n|]{0,120}[:|] )? {0,2}\d+%\|[^\r\n\[]{0,200}\[[\d:]+<[^\]\r\n]{0,200}\] *\r?",  # a tqdm bar
+_CORE = r"\[C7x_(\d) *\]"
+_OF_TIS_PROGRAMS = (
     r"\[?(?:C[67]x|M[CP]U\d)_\d *\]",  # a board's core
     r"\d+\.\d+ ?s:",  # a board's or OpenVX's running clock
-    r">(?= |\n|>)",  # a quoted reply
+    r"(?:[^\r\n|]{0,120}[:|] )? {0,2}\d+%\|[^\r\n\[]{0,200}\[[\d:]+<[^\]\r\n]{0,200}\] *\r?",  # edgeai-benchmark's bar
 )
-PREFIX = rf"(?:{'|'.join(_PREFIXES)})"
-# Anchoring on \n is six times as fast as (?m)^.
-_PREFIXED_LINE = re.compile(rf"([\n\r]) *{PREFIX}(?: *{PREFIX}){{0,8}} ?")
-# A bar after a time is a separator only if every line has it, since a table's rows begin with a bar too.
-_STAMP_AND_BAR = re.compile(rf"(\n *{_STAMP})(?<!Z) \|(?! {_LEVEL} )")
-_STAMP_WITHOUT_BAR = re.compile(rf"\n *{_STAMP} +[^|\s]")
+TIS_PREFIX = rf"(?:{'|'.join(_OF_TIS_PROGRAMS)})"
+"""These stand before only some of the lines, so they cannot be learnt from the log."""
+_LINES_LOOKED_AT = 1000
+_NEARLY_ALL = 0.9
 
 
 def plain_lines(text: str) -> str:
@@ -47,24 +27,56 @@ def plain_lines(text: str) -> str:
 def without_colours(text: str) -> str:
     if "\x1b" in text:
         text = _COLOUR.sub("", text)
-    if "\t" in text:
-        # Only its tabs show where the prefix of `gh` ends.
-        text = without_prefixes(text).replace("\t", " ")
-    return text
+    return _replaced(text, "\t", " ")
 
 
-def without_prefixes(text: str) -> str:
-    text = "\n" + text
-    if _STAMP_AND_BAR.search(text, 0, _FIRST_LINES) and not _STAMP_WITHOUT_BAR.search(text, 0, _FIRST_LINES):
-        text = _STAMP_AND_BAR.sub(r"\1", text)
-    text = _PREFIXED_LINE.sub(r"\1", text)
-    return text[1:]
+def without_tis_prefixes(text: str) -> str:
+    return without(rf"{TIS_PREFIX}(?: *{TIS_PREFIX}){{0,8}}", text)
 
 
-def begins_many_lines(start: str, text: str) -> bool:
-    """Whether three lines in a row begin like this, whatever their numbers are."""
-    alike = re.sub(r"(?:\\ )+", " +", re.sub(r"[0-9]+", "[0-9]+", re.escape(start)))
-    return bool(re.search(rf"(?m)^ *{alike}.*(?:\s{{1,200}}{alike}.*){{2}}", text))
+def without(prefix: str, text: str) -> str:
+    """`prefix` is a pattern. Anchoring on a line end is six times as fast as (?m)^."""
+    return re.sub(rf"([\n\r])[ \ufeff]*{prefix} ?", r"\1", "\n" + text)[1:]
+
+
+def pattern_of_prefix(start: str, text: str) -> str | None:
+    """A pattern for `start`, if that begins three lines in a row. Buffering glues text to single lines only.
+
+    Its numbers may vary. Its words may vary too, such as a level or a month, if nearly every line has that form.
+    """
+    parts = re.findall(r"[^\W_]+|[^\s\ufeff]", start)
+    with_any_number = _pattern(parts, are_words_fixed=True)
+    with_any_word = _pattern(parts, are_words_fixed=False)
+    lines = [line[0] for line in islice(re.finditer(r"\S.*", text), _LINES_LOOKED_AT)]
+    has_a_form = not all(part.isalpha() for part in parts)
+    if has_a_form and sum(bool(re.match(with_any_word, line)) for line in lines) >= max(_NEARLY_ALL * len(lines), 3):
+        return with_any_word
+    three_lines = rf"(?m)^ *{with_any_number}.*(?:\s{{1,200}}{with_any_number}.*){{2}}"
+    return with_any_number if re.search(three_lines, text) else None
+
+
+def _pattern(parts: list[str], *, are_words_fixed: bool) -> str:
+    def of_part(part: str) -> str:
+        if not part.isalnum():
+            return re.escape(part)
+        is_fixed = are_words_fixed and part.isalpha()
+        word = part if is_fixed else r"\d+" if are_words_fixed and part.isdigit() else r"[^\W_]+"
+        return rf"{word}(?![^\W_])"
+
+    return r"[ \ufeff]*".join(map(of_part, parts))
+
+
+def by_core(text: str) -> dict[int, str]:
+    """If several cores print, the text of each, with the other lines left blank. The first also has the Arm's lines."""
+    cores = sorted(set(map(int, re.findall(_CORE, text)))) if "[C7x_2" in text else []
+    if len(cores) < 2:
+        return {}
+    lines = text.split("\n")
+    owners = [int(found[1]) if (found := re.search(_CORE, line)) else cores[0] for line in lines]
+    return {
+        core: "\n".join(line if owner == core else "" for line, owner in zip(lines, owners, strict=True))
+        for core in cores
+    }
 
 
 def _replaced(text: str, old: str, new: str) -> str:

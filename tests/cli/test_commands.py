@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 import shlex
 import shutil
 import subprocess
@@ -69,7 +70,9 @@ def test_summary_starts_with_the_verdict_and_fits_a_screen(cli):
 
 @pytest.mark.parametrize("command", [command.callback.__name__ for command in app.registered_commands])
 def test_help_has_an_example(cli, command):
-    assert f"Example: tidl-logparse {command}" in cli(command, "--help").out
+    shown = cli(command, "--help", columns=120).out
+    assert f"Example: tidl-logparse {command}" in " ".join(shown.split())
+    assert not re.search(r"<\w+[>\[]|None", shown)
 
 
 def test_shows_help_lists_the_tables(cli):

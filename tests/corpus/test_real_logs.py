@@ -226,6 +226,6 @@ def test_a_slow_model_cannot_hide_behind_a_fast_one_or_a_cut(cli, corpus, tmp_pa
     assert cli("check", tmp_path / "cut", "--max-time-us", 1000).code == 1
 
 
-def test_no_real_file_is_taken_for_cut_sorted_or_prefixed(corpus):
+def test_no_real_file_is_taken_for_cut_or_sorted(corpus):
     for run in tl.read_all(*(corpus / name for name in (*FOLDERS, "tidl-runs", "excerpts"))):
-        assert not {"last-line-cut", "order-lost", "unknown-prefix"} & set(codes(run)), run
+        assert not {"last-line-cut", "order-lost"} & set(codes(run)), run

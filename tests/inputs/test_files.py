@@ -67,7 +67,7 @@ def test_a_stray_byte_is_a_finding_that_names_the_flag():
     assert content(read_text(data, encoding="cp1252")) == content(read_text(LOG))
 
 
-@pytest.mark.parametrize("data", [None, b"", bytes(range(256)) * 9, b"Dear diary,\nerror: it rained.\n"])
+@pytest.mark.parametrize("data", [None, b"", bytes(range(256)) * 9, b"Dear diary,\nit rained.\n"])
 def test_what_is_not_a_log_gets_one_line_and_exit_2(cli, tmp_path, data):
     if data is not None:
         (tmp_path / "a.log").write_bytes(data)

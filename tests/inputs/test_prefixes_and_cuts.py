@@ -1,7 +1,9 @@
 """No input is misread in silence."""
 
+import json
 import re
 from functools import cache
+from itertools import cycle
 
 import pytest
 from hypothesis import given, settings
@@ -35,6 +37,16 @@ PREFIXES = {
     "tqdm without a second return": "\r {n}%|██  | {n}/99 [00:01<00:09,  4.07it/s]",
     "a board": "[C7x_1 ]     {n}.123456 s: ",
     "a reply": "> ",
+    "a level": "INFO: ",
+    "a level and a dash": "INFO - ",
+    "journalctl, monotonic": "[{n:5}.123456] evm app[{n}]: ",
+    "kubectl": "<pod/tidl at {n}> ",
+    "a line number": "{n:6}\t",
+    "a rank": "(worker pid={n}) ",
+    "a commit": "ab{n:x}9f| ",
+    "a word": "stdout ",
+    "a table's cell": "|| job #{n} || ",
+    "not Latin": "ログ{n}» ",
 }
 OPTIONS = "tidl_tools_path = /opt/tools\ntidl_tensor_bits = 8\nadd_data_convert_ops = 3\ndebug_level = 1\n"
 REJECTED = "| Node | Node Name | Reason |\n| Erf | e | Not supported as an individual operator |\n"
@@ -59,16 +71,30 @@ def test_each_prefix_before_each_sample_log_gives_the_clean_tables(prefix, first
         assert content(read_text(prefixed(text, PREFIXES[prefix], first))) == clean(name), name
 
 
-@pytest.mark.parametrize("name", LOGS)
-def test_an_unknown_prefix_is_quoted(name):
-    findings = read_text(prefixed(LOGS[name], "<pod/tidl at {n}> ")).findings.set_index("code")
-    assert re.search(r"'<pod/tidl at \d+>'", findings["message"]["unknown-prefix"])
+def test_a_prefix_whose_words_change_from_line_to_line():
+    levels = cycle(("INFO main", "DEBUG child", "WARNING main"))
+    text = "".join(
+        f"[{level}] {line}" for level, line in zip(levels, LOGS["import.log"].splitlines(True), strict=False)
+    )
+    assert content(read_text(text)) == clean("import.log")
+
+
+def test_a_notebook_gives_what_its_cells_printed():
+    half = len(LOGS["import.log"]) // 2
+    streams = [
+        {"output_type": "stream", "text": part} for part in (LOGS["import.log"][:half], [LOGS["import.log"][half:]])
+    ]
+    cells = [{"cell_type": "markdown", "source": "Segmentation fault"}, {"cell_type": "code", "outputs": streams}]
+    assert content(read_text(json.dumps({"cells": cells}))) == clean("import.log")
+    cells[1]["outputs"] = [{"output_type": "error", "ename": "KeyError", "evalue": "'x'", "traceback": []}]
+    assert read_text(json.dumps({"cells": cells})).overview.first_error == "KeyError: 'x'"
+    with pytest.raises(tl.ReadError, match="notebook"):
+        read_text(json.dumps({"cells": cells})[:-9])
 
 
 def test_a_line_glued_to_another_is_no_prefix():
-    assert "unknown-prefix" not in codes(
-        read_text(runtime_log(5).replace("\n==================== [Opt", "\nnote==== [Opt"))
-    )
+    glued = runtime_log(5).replace("\n==================== [Opt", "\nnote==== [Opt") + "note: Segmentation fault\n"
+    assert "note: Segmentation fault" in list(read_text(glued).findings["message"])
 
 
 def unsupported(cut, whole):

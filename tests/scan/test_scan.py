@@ -94,6 +94,25 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_result(tmp_path, monkeypa
 
 
 @pytest.mark.parametrize(
+    ("workers", "stop", "words"),
+    [(0, None, "no worker"), (1, lambda cluster: cluster.scale(0), "no worker"), (1, LocalCluster.close, "went away")],
+)
+def test_a_cluster_that_cannot_work_is_given_up(tmp_path, monkeypatch, workers, stop, words):
+    monkeypatch.setattr(batches, "_LOGS_PER_BATCH", 1)
+    monkeypatch.setattr(execution, "PATIENCE_SECONDS", 1)
+    monkeypatch.setattr(execution, "_CONNECT_SECONDS", 2)
+    (logs := tmp_path / "logs").mkdir()
+    for at in range(20):
+        (logs / f"{at}.log").write_text(runtime_log(at + 1))
+    execution.scan([logs], tmp_path / "out", "utf-8", 1, None, lambda _: None)
+    earlier = tables(tmp_path / "out")
+    options = {"threads_per_worker": 1, "host": "127.0.0.1", "scheduler_port": 0, "dashboard_address": None}
+    with LocalCluster(n_workers=workers, **options) as cluster, pytest.raises(ValueError, match=words):
+        execution.scan([logs], tmp_path / "out", "utf-8", 1, cluster.scheduler_address, lambda _: stop(cluster))
+    assert tables(tmp_path / "out") == earlier
+
+
+@pytest.mark.parametrize(
     ("arguments", "words"), [(["--encoding", "uft-8"], "not a text encoding"), ([], "empty.log: the file is empty")]
 )
 def test_a_scan_that_reads_nothing_leaves_the_earlier_dataset(cli, zoo, tmp_path, arguments, words):

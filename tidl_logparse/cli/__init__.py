@@ -7,20 +7,14 @@ import io
 import sys
 from collections.abc import Callable
 from importlib import metadata
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperArgument, TyperCommand, TyperGroup
 
 from tidl_logparse.cli import check, compare, pictures, precision, scan, show, status
 from tidl_logparse.cli.terminal import note
 from tidl_logparse.errors import CannotAnswerError, ReadError
-
-app = typer.Typer(
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["-h", "--help"]},
-)
 
 _COMMANDS: dict[str, list[tuple[Callable[..., None], str]]] = {
     "Did it compile, and will it run?": [
@@ -31,7 +25,7 @@ _COMMANDS: dict[str, list[tuple[Callable[..., None], str]]] = {
     ],
     "Why is it slow, or inaccurate?": [
         (status.advise, "advise artifacts/ --target-ms 33"),
-        (precision.precision, "precision artifacts/ --suggest --time-budget 10%"),
+        (precision.precision, "precision artifacts/ model.onnx --frames frames.npy --suggest"),
     ],
     "What changed between runs?": [
         (compare.diff, "diff run_a.log run_b.log"),
@@ -44,11 +38,49 @@ _COMMANDS: dict[str, list[tuple[Callable[..., None], str]]] = {
         (pictures.report, "report run.log artifacts/ -o report.html"),
     ],
 }
-for question, commands in _COMMANDS.items():
+
+
+class _ByQuestion(TyperGroup):
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        for question, commands in _COMMANDS.items():
+            formatter.write(f"\n{question}\n")
+            with formatter.indentation():
+                formatter.write_dl([(work.__name__, (work.__doc__ or "").split("\n")[0]) for work, _ in commands])
+
+
+class _WithoutTypes(TyperCommand):
+    """Newer releases of typer print each argument's Python type."""
+
+    def collect_usage_pieces(self, ctx: Any) -> list[str]:
+        return [
+            "[OPTIONS]",
+            *(str(argument.metavar) for argument in self.params if isinstance(argument, TyperArgument)),
+        ]
+
+    def format_options(self, ctx: Any, formatter: Any) -> None:
+        for parameter in self.params:
+            if isinstance(parameter, TyperArgument):
+                formatter.write_paragraph()
+                with formatter.indentation():
+                    formatter.write_dl([(parameter.metavar, parameter.help)])
+        options = (parameter for parameter in self.get_params(ctx) if not isinstance(parameter, TyperArgument))
+        with formatter.section("Options"):
+            formatter.write_dl([option.get_help_record(ctx) for option in options])
+
+
+app = typer.Typer(
+    cls=_ByQuestion,
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
+)
+for commands in _COMMANDS.values():
     for command, example in commands:
         needs_arguments = command is not status.doctor
         epilog = f"Example: tidl-logparse {example}"
-        app.command(epilog=epilog, no_args_is_help=needs_arguments, rich_help_panel=question)(command)
+        app.command(cls=_WithoutTypes, epilog=epilog, no_args_is_help=needs_arguments)(command)
 
 
 def _print_version(wanted: bool) -> None:

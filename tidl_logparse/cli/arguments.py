@@ -14,11 +14,10 @@ from tidl_logparse.errors import CannotAnswerError, ReadError
 if TYPE_CHECKING:
     from tidl_logparse.run import Run
 
-_READING = "Reading"
-
 Paths = Annotated[
     list[Path],
     Argument(
+        metavar="PATH...",
         help="The files of one run: logs, an artifacts folder, an archive or the model. Give - for standard input.",
         show_default=False,
         readable=False,
@@ -38,18 +37,16 @@ TableFile = Annotated[
 UpstreamOf = Annotated[list[str] | None, Option(metavar="NAME", help="Only this layer and those that it depends on.")]
 DownstreamOf = Annotated[list[str] | None, Option(metavar="NAME", help="Only this layer and those that depend on it.")]
 Baseline = Annotated[Path | None, Option(metavar="RUN", help="A second run to compare with.", readable=False)]
-Encoding = Annotated[str, Option(metavar="NAME", help="The encoding of the text files.", rich_help_panel=_READING)]
+Encoding = Annotated[str, Option(metavar="NAME", help="The encoding of the text files.")]
 Bits = Annotated[
     int | None,
-    Option(metavar="8|16|32", help="Assume this width for tensors of unknown type.", rich_help_panel=_READING),
+    Option(metavar="8|16|32", help="Assume this width for tensors of unknown type."),
 ]
 ClockMhz = Annotated[
     float | None,
-    Option(metavar="MHZ", help="The board's clock, if it is not the SoC's usual one.", rich_help_panel=_READING),
+    Option(metavar="MHZ", help="The board's clock, if it is not the SoC's usual one."),
 ]
-Soc = Annotated[
-    str | None, Option(metavar="NAME", help="The SoC, such as AM62A, if no file names it.", rich_help_panel=_READING)
-]
+Soc = Annotated[str | None, Option(metavar="NAME", help="The SoC, such as AM62A, if no file names it.")]
 Traces = Annotated[
     tuple[Path, Path] | None,
     Option(metavar="FLOAT_DIR FIXED_DIR", help="The trace dumps of a float and of a fixed-point inference."),

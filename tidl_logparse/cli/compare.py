@@ -31,8 +31,8 @@ _DIFF_TABLES = ("totals", "layers", "io_tensors", "memrecs", "buffer_segments", 
 
 
 def diff(
-    a: Annotated[Path, Argument(help="A log, a folder or an archive.", readable=False)],
-    b: Annotated[Path | None, Argument(help="The run to compare it with.", readable=False)] = None,
+    a: Annotated[Path, Argument(metavar="A", help="A log, a folder or an archive.", readable=False)],
+    b: Annotated[Path | None, Argument(metavar="[B]", help="The run to compare it with.", readable=False)] = None,
     top: Annotated[int, Option(min=0, metavar="N", help="Changed rows to list per table.")] = 8,
     exit_code: Annotated[bool, Option("--exit-code", help="Exit with 1 if anything differs, as git does.")] = False,
     as_json: AsJson = False,
@@ -59,7 +59,9 @@ def diff(
 
 
 def compare(
-    paths: Annotated[list[Path], Argument(help="Logs, folders or archives.", show_default=False, readable=False)],
+    paths: Annotated[
+        list[Path], Argument(metavar="PATH...", help="Logs, folders or archives.", show_default=False, readable=False)
+    ],
     query: Query = None,
     sort: Sort = None,
     top: Top = None,

@@ -9,7 +9,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from tidl_logparse.cli.arguments import AsJson, Encoding
-from tidl_logparse.cli.terminal import print_json, print_page
+from tidl_logparse.cli.terminal import note, print_json, print_page
 from tidl_logparse.errors import ReadError, import_extra
 from tidl_logparse.views.page import Grid, Line, page
 from tidl_logparse.wording import counted
@@ -18,7 +18,9 @@ _COMMONEST = 8
 
 
 def scan(
-    roots: Annotated[list[Path], Argument(help="Folders, archives or logs.", show_default=False, readable=False)],
+    roots: Annotated[
+        list[Path], Argument(metavar="PATH...", help="Folders, archives or logs.", show_default=False, readable=False)
+    ],
     output: Annotated[
         Path, Option("--output", "-o", metavar="DIR", help="The dataset; an earlier scan there is replaced.")
     ],
@@ -49,6 +51,8 @@ def scan(
         total = None if progress.disable else sum(1 for _ in batches.named_runs(roots, encoding))
         task = progress.add_task("runs", total=total)
         processes = jobs or os.cpu_count() or 1
+        if scheduler:
+            note(f"Waiting up to {execution.PATIENCE_SECONDS} s for the scheduler at {scheduler} to have a worker.")
         tally = execution.scan(
             roots,
             output,

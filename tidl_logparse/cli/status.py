@@ -83,7 +83,9 @@ def advise(
 
 
 def doctor(
-    model: Annotated[Path | None, Argument(help="An .onnx or .tflite model to check too.", readable=False)] = None,
+    model: Annotated[
+        Path | None, Argument(metavar="[MODEL]", help="An .onnx or .tflite model to check too.", readable=False)
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Check this machine, and a model, before a compile. Exit with 1 if the compile would fail."""

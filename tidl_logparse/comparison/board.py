@@ -30,6 +30,8 @@ def missing_binaries(run: Run) -> list[Finding]:
 
 def check_sdk(run: Run, sdk: str, soc_name: str | None) -> tuple[bool, str]:
     firmware = _firmware(sdk)
+    if firmware.name == releases.UNSETTLED_SDK:
+        return False, f"We do not know yet which stamp SDK {firmware.name} takes, so try the build on a board."
     whose = f"SDK {firmware.sdk}" if firmware.sdk else f"TIDL firmware {firmware.name}"
     fitting = [socs.named_by_user(soc_name)] if soc_name else run.network.target.socs
     core_counts = {soc.built_for_cores for soc in fitting} or CORE_COUNTS

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 CHECKS: tuple[Callable[["Run"], Iterable[Finding]], ...] = (
     course.where_the_log_stops,
+    structure.mostly_on_the_arm,
     structure.nodes_on_the_arm,
     messages.in_the_compile,
     course.what_was_built,

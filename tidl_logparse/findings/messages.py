@@ -77,6 +77,8 @@ def _to_findings(messages: Iterable[KnownMessage], *, finished: bool, failed: bo
             entry = shown.entry
             text = entry.record.text
             kind = _decoded(_for_its_phase(shown), text)
+            if kind.code == "python-exception" and entry.record.raised:
+                kind = kind.adding(f"The traceback's last line gives the cause: {_tidy(text)}")
             findings.append(Finding(kind, severity, _tidy(text), entry.source, entry.line, len(group)))
     return findings
 
@@ -114,6 +116,7 @@ def in_order_of_blame(findings: Iterable[Finding]) -> list[Finding]:
         return (
             _SEVERITIES.index(finding.severity),
             not decides(finding),
+            kind.code != "mostly-on-arm",
             kind.code == "light-calibration",
             kind.symptom,
             is_suspect and kind.generic,
@@ -129,6 +132,8 @@ def in_order_of_blame(findings: Iterable[Finding]) -> list[Finding]:
     def folded(symptom: Finding) -> Finding:
         """Its own advice is for when no cause is known, and would now mislead."""
         kind = replace(symptom.kind, fix=f"Correct the first cause, {cause.kind.code}.")
+        if cause.kind.outside_tidl:
+            kind = replace(kind, cause="This message follows from the first cause.")
         return replace(symptom, kind=kind, symptom_of=cause.kind.code)
 
     return [cause, *(folded(finding) if finding.kind.symptom else finding for finding in rest)]

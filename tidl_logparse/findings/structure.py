@@ -4,13 +4,15 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from tidl_logparse.knowledge.catalogue import Finding
+from tidl_logparse.network.arm_share import share_of_macs_on_the_arm
 from tidl_logparse.network.nodes import by_recipe
-from tidl_logparse.wording import counted, listed
+from tidl_logparse.wording import counted, listed, share
 
 if TYPE_CHECKING:
     from tidl_logparse.run import Run
 
 _MOST_SUBGRAPHS_ADVISED = 4
+_MOST_MACS_ON_THE_ARM = 0.5
 _UNCONNECTED = (
     ("Nothing reads the input at", ["input"]),
     ("Nothing reads the result of", ["intermediate", "constant"]),
@@ -43,6 +45,20 @@ def nodes_on_the_arm(run: "Run") -> Iterator[Finding]:
     for (kind, reason), group in groups.items():
         if kind.effect == "arm":
             yield Finding.of(kind.code, f"On the Arm: {texts[kind, reason]}", group[0].place, len(group))
+
+
+def mostly_on_the_arm(run: "Run") -> Iterator[Finding]:
+    """By the MACs where the model gives them, since a detector's tail has many nodes and little work."""
+    on_tidl, on_arm = run.partition.counts(run.files, run.log)
+    if not (on_tidl and on_arm):
+        return
+    nodes = f"{on_arm:,} of {counted(on_arm + on_tidl, 'node')}"
+    model = run.files.model
+    if model and (macs := share_of_macs_on_the_arm(model.record, run.partition.nodes)) is not None:
+        if macs > _MOST_MACS_ON_THE_ARM:
+            yield Finding.of("mostly-on-arm", f"The Arm runs {nodes}, with {share(macs)} of the model's MACs")
+    elif on_arm > on_tidl:
+        yield Finding.of("mostly-on-arm", f"The Arm runs {nodes} ({share(on_arm / (on_arm + on_tidl))})")
 
 
 def many_subgraphs(run: "Run") -> Iterator[Finding]:

@@ -108,6 +108,9 @@ def cycle_tables(run: "Run") -> Iterator[Finding]:
         elif table.layer_sum and (printed := table.layer_sum.record.cycles) != table.summed:
             message = f"The layers add up to {table.summed:,} cycles, but the total says {printed:,}"
             yield Finding.of("total-mismatch", message, table.layer_sum)
+    if unread := measurements.unread:
+        message = "Cannot read this cycle table: its header is missing, or no row fits the header"
+        yield Finding.of("unreadable-row", message, unread[0], len(unread))
     if blank := measurements.blank_tables:
         message = "The cycle tables hold only zeros, as on a PC: no time was measured"
         yield Finding.of("cycles-all-zero", message, blank[0].header, len(blank))

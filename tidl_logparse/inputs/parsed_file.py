@@ -8,8 +8,9 @@ from enum import Enum
 from functools import cache
 
 from tidl_grammars.cleaning import plain_lines
-from tidl_grammars.console import UnknownPrefix, log_parser, parse_log
+from tidl_grammars.console import Core, log_parser, parse_log
 from tidl_grammars.console.banners import Banner, Mark, ModelCheck
+from tidl_grammars.console.cycles import CycleSum
 from tidl_grammars.console.layer_table import LayerCount, LayerRows, MacTotal
 from tidl_grammars.console.messages import Message
 from tidl_grammars.console.offload import Offload
@@ -23,6 +24,7 @@ from tidl_grammars.files.format import BinaryFormat, DamagedFileError, Format
 from tidl_grammars.records import Entry, Option, Unreadable, place, select
 from tidl_logparse.errors import ReadError
 from tidl_logparse.inputs.file import LFS_POINTER, File
+from tidl_logparse.inputs.notebook import outputs_of_notebook
 from tidl_logparse.knowledge import catalogue
 from tidl_logparse.knowledge.catalogue import Finding
 
@@ -31,6 +33,7 @@ LAYER_TABLE_RECORDS = (LayerCount, LayerRows, MacTotal)
 
 _BINARY_HEAD_BYTES = 12
 _LOG_NAME = re.compile(r"(?i)(^[^.]+|\.(log(\.\d+)?|txt|out|err)|perf\.csv)$")
+_NOTEBOOK = re.compile(r'\s*\{\s*"(?:cells|nbformat|metadata)"')
 _CONTROL = re.compile(r"[\x00-\x06\x0e-\x1a]")
 
 
@@ -79,15 +82,16 @@ def parse_file(
 ) -> ParsedFile:
     """Parse a file, or its first `most` bytes.
 
-    `as_log` allows the console grammars. With `any_error`, an error of any program makes the text a log.
+    `as_log` allows the console grammars. With `any_error`, an error of any program, or TIDL's name, makes a log.
     """
     if b"\0" in file.read(_BINARY_HEAD_BYTES) and (binary := _parse_binary(file)):
         return binary
     text = file.text(encoding, most)
     _refuse_non_text(file, text[:SIGNATURE_CHARACTERS])
-    undecodable = tuple(_undecodable(file, text))
+    if _NOTEBOOK.match(text):
+        text = outputs_of_notebook(file.source, text)
+    findings = list(_undecodable(file, text))
     parsed = _parse_text(file, plain_lines(text), as_log=as_log, any_error=any_error)
-    findings = [*undecodable, *(_unknown_prefix(entry) for entry in select(parsed.entries[-1:], UnknownPrefix))]
     if most is None and _stops_inside_a_value(parsed, text := parsed.text or plain_lines(text)):
         parsed, finding = _without_a_cut_number(parsed, text)
         findings.append(finding)
@@ -103,7 +107,7 @@ def _parse_text(file: File, text: str, *, as_log: bool, any_error: bool) -> Pars
         return ParsedFile(file, kind, entries, log)
     if file_format := _format_of(start, distinctive=False):
         return ParsedFile(file, file_format, _entries(file, file_format, text))
-    if any_error and any(_is_an_error(entry.record) for entry in select(entries, Message)):
+    if any_error and ("TIDL" in text or any(_is_an_error(entry.record) for entry in select(entries, Message))):
         return ParsedFile(file, LogKind.MESSAGES, entries, log)
     raise UnrecognisedError(f"{file.source}: not a TIDL log or artifact: no line of it is recognised")
 
@@ -111,12 +115,6 @@ def _parse_text(file: File, text: str, *, as_log: bool, any_error: bool) -> Pars
 def _is_an_error(message: Message) -> bool:
     kind = catalogue.classify(message.text)
     return message.raised or (kind is not None and kind.severity == "error")
-
-
-def _unknown_prefix(entry: Entry[UnknownPrefix]) -> Finding:
-    return Finding.of(
-        "unknown-prefix", f"The lines begin with a prefix that we do not know: '{entry.record.text}'", entry
-    )
 
 
 def _stops_inside_a_value(parsed: ParsedFile, text: str) -> bool:
@@ -203,12 +201,12 @@ def _is_from_tidl(record: object) -> bool:
     if isinstance(record, Message):
         kind = catalogue.classify(record.text)
         return "TIDL" in record.text or bool(kind and not kind.generic)
-    # A config file can begin like the option dump, and any file can name a folder.
-    return marks_a_compile(record) or not isinstance(record, (Progress, SocFolder, Unreadable, Option))
+    # A config file can begin like the option dump, any file can name a folder, and a spreadsheet keeps the sum's line.
+    return marks_a_compile(record) or not isinstance(record, (Progress, SocFolder, Unreadable, Option, CycleSum))
 
 
 def _kind_of_log(entries: list[Entry[object]]) -> LogKind | None:
-    records = [entry.record for entry in entries]
+    records = [entry.record for entry in entries if type(entry.record) is not Core]
     if not any(map(_is_from_tidl, records)):
         return None
     if any(isinstance(record, LAYER_TABLE_RECORDS) for record in records) and all(

@@ -32,6 +32,7 @@ class Kind:
     when_finished: Severity | None = None
     symptom: bool = False
     generic: bool = False
+    outside_tidl: bool = False
     by_phase: bool = False
     requires: str | None = None
     operators: tuple[str, ...] = ()

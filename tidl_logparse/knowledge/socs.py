@@ -21,7 +21,7 @@ class Soc(NamedTuple):
     matrix_width: int
     """In 8 bits. A core does the square of this many MACs per cycle."""
     on_chip_kb: int
-    """TIDL's usual budget of MSMC."""
+    """TIDL's budget of MSMC in the newest tools. Older tools leave up to 128 KB of it unused."""
     ddr_mts: int
     board_clock_mhz: int = FULL_CLOCK_MHZ
 
@@ -30,9 +30,9 @@ class Soc(NamedTuple):
 SOCS = (
     Soc(("TDA4VM", "J721E", "AM68PA"),                        0, 1, 1, 64,  7968,  4266),
     Soc(("AM68A", "J721S2", "TDA4AL", "TDA4VL", "TDA4VE"),    1, 1, 1, 64,  3872,  4266),
-    Soc(("AM69A", "J784S4", "TDA4VH", "TDA4AH"),              1, 4, 4, 64,  2944,  4266),
-    Soc(("J742S2", "TDA4VP", "TDA4AP", "TDA4VPE", "TDA4APE"), 1, 4, 2, 64,  2944,  4266),
-    Soc(("AM62A", "AM62AX"),                                  4, 1, 1, 32,  968,   3200, board_clock_mhz=850),
+    Soc(("AM69A", "J784S4", "TDA4VH", "TDA4AH"),              1, 4, 4, 64,  3072,  4266),
+    Soc(("J742S2", "TDA4VP", "TDA4AP", "TDA4VPE", "TDA4APE"), 1, 4, 2, 64,  3072,  4266),
+    Soc(("AM62A", "AM62AX"),                                  4, 1, 1, 32,  1024,  3200, board_clock_mhz=850),
     Soc(("AM67A", "J722S", "TDA4AEN", "TDA4VEN"),             4, 2, 2, 32,  2048,  3200),
     Soc(("TDA54",),                                           4, 4, 4, 128, 24576, 8533, board_clock_mhz=1500),
 )

@@ -9,6 +9,7 @@ from tidl_grammars.console.banners import CALIBRATION_MARKS, Banner, Mark, Model
 from tidl_grammars.console.layer_table import LayerCount
 from tidl_grammars.console.messages import Message
 from tidl_grammars.console.offload import Offload
+from tidl_grammars.console.setup import SocFolder
 from tidl_grammars.records import Entry, Option, R
 from tidl_logparse.inputs.parsed_file import marks_a_compile
 from tidl_logparse.knowledge import catalogue
@@ -65,7 +66,7 @@ class CompileLog:
         raised = (entry.record.text for entry in self.all(Message) if entry.record.raised)
         if any("TIDLExecutionProvider" in text for text in raised):
             return True
-        return any(not isinstance(entry.record, Message) for entry in self.entries)
+        return any(not isinstance(entry.record, (Message, SocFolder)) for entry in self.entries)
 
     @property
     def offload(self) -> Entry[Offload] | None:

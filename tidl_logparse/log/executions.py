@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from tidl_grammars.console import Core
 from tidl_grammars.console.io_tensors import IoTensor
 from tidl_grammars.console.layer_trace import TensorTrace, TensorTraces
 from tidl_grammars.console.memrecs import MemoryTotal, MemrecRows
@@ -22,6 +23,7 @@ _PRINTED_BY_A_RUN = {IoTensor, MemrecRows, TensorTraces}
 @dataclass(eq=False)
 class Execution:
     start: Entry[object]
+    core: int | None = None
     io_tensors: list[Entry[IoTensor]] = field(default_factory=list)
     allocation: Allocation = field(default_factory=Allocation)
     traces: dict[int, TensorTrace] = field(default_factory=dict)
@@ -61,11 +63,15 @@ class Execution:
 
 def find_executions(entries: Iterable[Entry[Any]]) -> list[Execution]:
     executions: list[Execution] = []
+    cores: dict[str, int] = {}
     for entry in entries:
         if (kind := type(entry.record)) in _PRINTED_BY_A_RUN:
-            if not (executions and executions[-1].start.source == entry.source and executions[-1].take(entry)):
-                executions.append(Execution(entry))
+            last, core = executions[-1] if executions else None, cores.get(entry.source)
+            if not (last and (last.start.source, last.core) == (entry.source, core) and last.take(entry)):
+                executions.append(Execution(entry, core))
                 executions[-1].take(entry)
+        elif kind is Core:
+            cores[entry.source] = entry.record.number
         elif kind is MemoryTotal and executions:
             executions[-1].allocation.add_total(entry)
     return executions

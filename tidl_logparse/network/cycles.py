@@ -11,7 +11,7 @@ from typing import Any
 
 from tidl_grammars.console.cycles import CycleHeader, CycleRow, CycleRows, CycleSum, NetworkCycles
 from tidl_grammars.files import board_perf
-from tidl_grammars.records import Entry
+from tidl_grammars.records import Entry, select
 from tidl_logparse.inputs.run_files import RunFiles
 from tidl_logparse.knowledge.layer_types import TRUE_MACS
 from tidl_logparse.log import Log
@@ -56,7 +56,14 @@ class CycleTable:
     @cached_property
     def counts_traffic(self) -> bool:
         """Below debug_level 2, and on a PC, the columns of DDR traffic hold only zeros."""
-        return any(any(self.header.record.ddr_bytes(row)) for _, row in self.rows)
+        return any(row.ddr_read_bytes or row.ddr_write_bytes for _, row in self.rows)
+
+    def add(self, entry: Entry[CycleRows]) -> None:
+        for offset, cells in entry.record.rows:
+            if row := self.header.record.row(cells):
+                self.rows.append((entry.line + offset, row))
+            else:
+                self.broken_lines.append(entry.line + offset)
 
     def layer_number(self, row: CycleRow) -> int:
         return self.numbers.get(row.position, row.position)
@@ -68,6 +75,8 @@ class Measurements:
     blank_tables: list[CycleTable] = field(default_factory=list)
     """Those with only zeros, as a PC prints them."""
     total_cycles: float | None = None
+    unread: list[Entry[Any]] = field(default_factory=list)
+    """The header or the sum of each table that gave no row."""
 
     @cached_property
     def layer_cycles(self) -> dict[tuple[int | None, int], float]:
@@ -82,10 +91,14 @@ class Measurements:
 def measure(files: RunFiles, log: Log, subgraphs: list[Subgraph], count: int | None, target: Target) -> Measurements:
     """`count` is the number of subgraphs, where it is known."""
     entries = [*log.compile.entries, *log.inference.entries, *files.entries(board_perf.FORMAT)]
-    printed = [table for table in _assemble(entries) if table.rows]
+    printed = _assemble(entries)
     tables = [table for table in printed if table.summed]
+    read_sums = {id(table.layer_sum) for table in printed}
+    unread: list[Entry[Any]] = [table.header for table in printed if not table.rows]
+    unread += (entry for entry in select(entries, CycleSum) if id(entry) not in read_sums)
     _place(tables, subgraphs, count, target)
-    return Measurements(tables, [table for table in printed if not table.summed], _total(tables, subgraphs, count))
+    blank = [table for table in printed if table.rows and not table.summed]
+    return Measurements(tables, blank, _total(tables, subgraphs, count), unread)
 
 
 def subgraphs_without_a_network(tables: list[CycleTable]) -> list[Subgraph]:
@@ -116,16 +129,11 @@ def _assemble(entries: Iterable[Entry[Any]]) -> list[CycleTable]:
         elif isinstance(record, CycleHeader):
             tables.append(CycleTable(entry, network_cycles))
             network_cycles = None
-        elif isinstance(record, (CycleRows, CycleSum)) and tables and tables[-1].layer_sum is None:
-            table = tables[-1]
+        elif tables and tables[-1].layer_sum is None and tables[-1].header.source == entry.source:
             if isinstance(record, CycleSum):
-                table.layer_sum = entry
-                continue
-            for row in record.rows:
-                if len(row.cells) == len(table.header.record.names):
-                    table.rows.append((entry.line + row.offset, row))
-                else:
-                    table.broken_lines.append(entry.line + row.offset)
+                tables[-1].layer_sum = entry
+            elif isinstance(record, CycleRows):
+                tables[-1].add(entry)
     return tables
 
 

@@ -3,12 +3,13 @@
 from collections import defaultdict
 from dataclasses import dataclass
 
-from tidl_grammars.files.partition import SubgraphField
+from tidl_grammars.console.offload import Offload
+from tidl_grammars.files.partition import NodeCount, SubgraphField
 from tidl_logparse.inputs.run_files import RunFiles
 from tidl_logparse.inputs.source_model import Model, ModelNode
 from tidl_logparse.knowledge.element_types import count_elements
 from tidl_logparse.log import Log
-from tidl_logparse.network.network import Network, spellings
+from tidl_logparse.network.network import Network, spellings, total
 from tidl_logparse.network.nodes import Node, find_layers, runtime_nodes
 from tidl_logparse.wording import listed
 
@@ -33,6 +34,23 @@ class Partition:
     def with_offload(self) -> list[Node]:
         """The model's nodes, unless they could not be joined to the runtime's."""
         return self.nodes if any(node.offloaded is False for node in self.nodes) else self.runtime_nodes
+
+    def counts(self, files: RunFiles, log: Log) -> tuple[int | None, int | None]:
+        """The nodes on TIDL, and those on the Arm."""
+        logged = log.offload
+        offloaded, on_arm = (logged.offloaded, logged.on_arm) if logged else (None, None)
+        if on_arm is None and offloaded is not None:
+            totals = (total((entry.record.offloaded, entry.record.on_arm)) for entry in log.printed(Offload))
+            on_arm = next((max(nodes - offloaded, 0) for nodes in totals if nodes is not None), None)
+        listed = [node.offloaded for node in self.runtime_nodes if node.offloaded is not None]
+        if any(listed):
+            joined = [node.offloaded for node in self.nodes if node.offloaded is not None and node.in_model]
+            offloaded = sum(listed)
+            if sum(joined) == offloaded:
+                on_arm = joined.count(False)
+            elif files.all(NodeCount):
+                on_arm = listed.count(False)
+        return offloaded, on_arm
 
 
 def find_partition(files: RunFiles, log: Log, network: Network) -> Partition:

@@ -6,9 +6,18 @@ import signal
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import BrokenExecutor, Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor
+from concurrent.futures import (
+    BrokenExecutor,
+    CancelledError,
+    Executor,
+    Future,
+    ProcessPoolExecutor,
+    ThreadPoolExecutor,
+    wait,
+)
 from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
 from tidl_logparse.errors import CannotAnswerError, ReadError, import_extra
 from tidl_logparse.scan.batches import Tally, batches, named_runs, read_batch
@@ -18,6 +27,14 @@ from tidl_logparse.wording import listed
 _BATCHES_PER_WORKER = 3
 """In flight at once: enough to keep it busy, and few enough to keep memory flat."""
 _CONNECT_SECONDS = 10
+PATIENCE_SECONDS = 30
+"""How long a cluster may be without a worker."""
+
+
+class _Pool(NamedTuple):
+    executor: Executor
+    workers: int
+    wait_for_a_worker: Callable[[], object] = lambda: None
 
 
 def scan(
@@ -27,10 +44,12 @@ def scan(
     total = Tally()
     waiting: deque[Future[tuple[dict[str, bytes], Tally]]] = deque()
     pool = _cluster(scheduler) if scheduler else _local(jobs)
-    with pool as (executor, workers), writing(folder) as dataset:
+    with pool as (executor, workers, wait_for_a_worker), writing(folder) as dataset:
 
         def collect(leave: int) -> None:
             while len(waiting) > leave:
+                while not (waiting[0].done() or wait([waiting[0]], timeout=1).done):
+                    wait_for_a_worker()
                 parts, tally = waiting.popleft().result()
                 dataset.add(parts)
                 total.verdicts += tally.verdicts
@@ -62,10 +81,10 @@ def _start_worker() -> None:
 
 
 @contextmanager
-def _local(jobs: int) -> Iterator[tuple[Executor, int]]:
+def _local(jobs: int) -> Iterator[_Pool]:
     executor = ProcessPoolExecutor(jobs, initializer=_start_worker) if jobs > 1 else ThreadPoolExecutor(1)
     try:
-        yield executor, jobs
+        yield _Pool(executor, jobs)
     except BrokenExecutor as error:
         raise CannotAnswerError("A worker was killed, perhaps for lack of memory. Try fewer --jobs.") from error
     finally:
@@ -73,14 +92,34 @@ def _local(jobs: int) -> Iterator[tuple[Executor, int]]:
 
 
 @contextmanager
-def _cluster(address: str) -> Iterator[tuple[Executor, int]]:
+def _cluster(address: str) -> Iterator[_Pool]:
     distributed = import_extra("distributed", "dask")
     try:
         client = distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
         raise CannotAnswerError(f"No Dask scheduler answers at {address}: {error}") from error
+
+    def wait_for_a_worker() -> None:
+        if client.status != "running":
+            raise ConnectionError
+        client.wait_for_workers(1, timeout=PATIENCE_SECONDS)
+
+    unchanged = "An earlier dataset is left as it was."
     with client:
         try:
-            yield client.get_executor(pure=False), max(sum(client.nthreads().values()), 1)
+            wait_for_a_worker()
+            yield _Pool(client.get_executor(pure=False), max(sum(client.nthreads().values()), 1), wait_for_a_worker)
+        except (TimeoutError, distributed.TimeoutError) as error:
+            cure = f"Start one with `dask worker {address}`."
+            raise CannotAnswerError(
+                f"The scheduler had no worker for {PATIENCE_SECONDS} s. {cure} {unchanged}"
+            ) from error
+        except (
+            CancelledError,
+            ConnectionError,
+            distributed.comm.CommClosedError,
+            distributed.client.ClosedClientError,
+        ) as error:
+            raise CannotAnswerError(f"The scheduler at {address} went away. {unchanged}") from error
         except distributed.KilledWorker as error:
             raise CannotAnswerError("One batch of runs killed several workers, perhaps for lack of memory.") from error

@@ -61,7 +61,14 @@ def find_advice(run: Run) -> list[Advice]:
     candidates.sort(key=lambda advice: (-(advice.saving_us or 0), not advice.is_urgent, -(advice.time_us or 0)))
     # Nodes on the Arm have no time to compete with, and are never crowded out.
     kept = sorted(candidates, key=lambda advice: bool(advice.layers))[:MOST_ROWS]
-    return [advice for advice in candidates if advice in kept]
+    return [*_without_tidl(run), *(advice for advice in candidates if advice in kept)][:MOST_ROWS]
+
+
+def _without_tidl(run: Run) -> list[Advice]:
+    """If the Arm runs most of the model, no other advice matters as much."""
+    codes = ("mostly-on-arm", "nothing-offloaded")
+    found = (finding for finding in run.all_findings if finding.kind.effect == "arm_only" or finding.kind.code in codes)
+    return [Advice(first.kind.code, first.message, first.kind.cause, first.kind.fix) for first in found][:1]
 
 
 def _of_the_layers(run: Run, times: Times) -> Iterator[Advice]:

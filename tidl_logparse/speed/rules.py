@@ -178,8 +178,7 @@ def conversion_on_arm(run: Run, _: Times) -> Hit | None:
 
 def idle_cores(run: Run, _: Times) -> Hit | None:
     cores = min((soc.cores for soc in run.network.target.socs), default=1)
-    used = [run.settings.number(name) or 1 for name in ("num_cores", "numCores", "NUMCORES")]
-    if cores == 1 or max(*used, *(net.cores_used for net in run.network.net_bins)) > 1:
+    if cores == 1 or (run.network.target.cores_used or 1) > 1:
         return None
     return _hit((layer for layer in run.network.layers if layer.computes), cores=cores)
 

@@ -54,7 +54,9 @@ def passes(run: "Run") -> Iterator[Row]:
 
 def memrecs(run: "Run") -> Iterator[Row]:
     for execution in run.log.timeline.executions:
-        yield from execution.allocation.records(pass_id=execution.pass_id, pass_kind=execution.pass_kind)
+        yield from execution.allocation.records(
+            pass_id=execution.pass_id, pass_kind=execution.pass_kind, core=execution.core
+        )
 
 
 def buffer_segments(run: "Run") -> Iterator[Row]:
@@ -93,7 +95,7 @@ def cycles(run: "Run") -> Iterator[Row]:
         for line, row in table.rows:
             figures: Row = {"layer": table.layer_number(row), "device_cycles": row.cycles}
             if table.counts_traffic:
-                read, written = table.header.record.ddr_bytes(row)
+                read, written = row.ddr_read_bytes, row.ddr_write_bytes
                 figures |= {"device_ddr_read_bytes": read, "device_ddr_write_bytes": written}
             yield {**_fields(table, "subgraph", "inference"), **figures, "source": table.header.source, "line": line}
 

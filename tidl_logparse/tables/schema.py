@@ -186,6 +186,7 @@ MEMRECS = Table(
         SIZE,
         Column("exact", "boolean", "false if the size comes from rounded KB, and so may be 5 bytes off"),
         *PLACE,
+        Column("core", "integer", "the C7x core that printed the record, from 1, if the log has several"),
     ),
     ("pass_id", "pass_kind", "record", "role", "size_bytes", "attribute", "memory_space"),
 )

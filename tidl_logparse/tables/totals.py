@@ -1,12 +1,11 @@
 """Works out a run's overview."""
 
+from collections import defaultdict
 from pathlib import PurePosixPath
 from typing import TYPE_CHECKING
 
-from tidl_grammars.console.offload import Offload
 from tidl_grammars.console.segments import Segment
 from tidl_grammars.console.setup import NetFile
-from tidl_grammars.files.partition import NodeCount
 from tidl_logparse.findings.verdict import Verdict
 from tidl_logparse.knowledge.memory_roles import SEGMENT_ROLES
 from tidl_logparse.log.calibration import measure_calibration
@@ -34,6 +33,7 @@ def overview(run: "Run") -> Overview:
     if traffic is None:
         traffic = reported.get("perfsim_ddr_transfer_mb") or None
     findings = run.all_findings
+    offloaded_nodes, arm_nodes = run.partition.counts(run.files, run.log)
     return Overview(
         name=network.name,
         net_file=PurePosixPath(net_files[0]).name if net_files else None,
@@ -58,13 +58,14 @@ def overview(run: "Run") -> Overview:
         float_memory_bytes=_memory(run, "float"),
         fixed_memory_bytes=_memory(run, "fixed"),
         inference_memory_bytes=_memory(run, "inference"),
+        offloaded_nodes=offloaded_nodes,
+        arm_nodes=arm_nodes,
         accuracy_metric=metric,
         accuracy_percent=reported[metric] if metric else None,
         accuracy_is_float=any(finding.kind.code == "accuracy-without-tidl" for finding in findings) if metric else None,
         first_error=next((finding.message for finding in findings if finding.severity == "error"), None),
         doubted=", ".join(dict.fromkeys(name for finding in findings for name in finding.kind.doubts)) or None,
         **_verdict(run),
-        **_offload(run),
         **_net_bin(run),
     )
 
@@ -94,30 +95,16 @@ def _verdict(run: "Run") -> Row:
     }
 
 
-def _offload(run: "Run") -> Row:
-    """allowedNode.txt lists only what is offloaded, so the rest takes a total from elsewhere."""
-    logged = run.log.offload
-    offloaded, on_arm = (logged.offloaded, logged.on_arm) if logged else (None, None)
-    if on_arm is None and offloaded is not None:
-        totals = (total((entry.record.offloaded, entry.record.on_arm)) for entry in run.log.printed(Offload))
-        on_arm = next((max(nodes - offloaded, 0) for nodes in totals if nodes is not None), None)
-    listed = [node.offloaded for node in run.partition.runtime_nodes if node.offloaded is not None]
-    if any(listed):
-        joined = [node.offloaded for node in run.partition.nodes if node.offloaded is not None and node.in_model]
-        offloaded = sum(listed)
-        if sum(joined) == offloaded:
-            on_arm = joined.count(False)
-        elif run.files.all(NodeCount):
-            on_arm = listed.count(False)
-    return {"offloaded_nodes": offloaded, "arm_nodes": on_arm}
-
-
 def _memory(run: "Run", kind: PassKind) -> int | None:
     count = run.network.subgraph_count or 1
     last = list(run.last_executions(lambda execution: execution.allocation, [kind]).values())
     if kind == "inference":  # each subgraph asks in turn, and nothing names it
-        executions = run.log.timeline.executions
-        last = [execution for execution in executions if execution.pass_kind == kind and execution.allocation][-count:]
+        by_core = defaultdict(list)
+        for execution in run.log.timeline.executions:
+            if execution.pass_kind == kind and execution.allocation:
+                by_core[execution.core].append(execution)
+        last = [execution for executions in by_core.values() for execution in executions[-count:]]
+        count = max(count, len(last))
     allocations = (execution.allocation for execution in last if execution.allocation.complete)
     return total((sum(record["size_bytes"] for record in allocation.records()) for allocation in allocations), count)
 

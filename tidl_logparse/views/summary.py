@@ -145,9 +145,12 @@ def _memory(network: Network, overview: Overview) -> Iterator[Block]:
 def _release(run: Run) -> Iterator[Block]:
     for stamp in dict.fromkeys(net.stamp for net in run.network.net_bins):
         text = f"net.bin is of {releases.describe_stamp(stamp)}"
-        if release := releases.with_stamp(stamp):
+        release = releases.with_stamp(stamp)
+        if release and release.name != releases.UNSETTLED_SDK:
             text += f", which fits SDK {release.sdk}" if release.sdk else ", a patch that needs a firmware update"
         yield Line(text)
+        if release and release.is_known_from_source:
+            yield Line("We know this layout from TI's source only, and have seen no real file of it.", "quiet")
     if not run.network.net_bins:
         for size in dict.fromkeys(entry.record.size_bytes for entry in run.files.all(IoBin)):
             yield Line(f"io.bin has the size of {releases.describe_io_size(size)}")

@@ -17,7 +17,11 @@ _TONES: dict[Verdict, Tone] = {
     Verdict.UNKNOWN: "plain",
 }
 _SEVERITY_TONES: dict[str, Tone] = {"error": "error", "warning": "warning", "info": "quiet"}
-_DOUBTS = {"user": " (This rests on one user's report.)", "guess": " (This is a guess.)"}
+_DOUBTS = {
+    "user": " (This rests on one user's report.)",
+    "family": " (This is less sure, since we know only the family of this message.)",
+    "guess": " (This is a guess.)",
+}
 _MOST_IN_BRIEF = 4
 _MOST_EXPLAINED = 8
 _LONGEST_MESSAGE = 400

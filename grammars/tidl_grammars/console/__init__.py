@@ -2,11 +2,10 @@
 
 import re
 from dataclasses import dataclass
-from itertools import islice
 
 import pyparsing as pp
 
-from tidl_grammars.cleaning import PREFIX, begins_many_lines, without_colours, without_prefixes
+from tidl_grammars import cleaning
 from tidl_grammars.console import (
     banners,
     cycles,
@@ -22,29 +21,35 @@ from tidl_grammars.console import (
     setup,
 )
 from tidl_grammars.console.router import END_OF_LINE, Grammar, Router, Search
-from tidl_grammars.records import Entry, select
+from tidl_grammars.records import Entry
 
-_PREFIXED = object()
-_MOST_PREFIXES_TRIED = 5
+_MOST_PREFIXES_TRIED = 12
 
 
 @dataclass(frozen=True)
-class UnknownPrefix:
-    """Text before something that TIDL prints at the start of a line."""
+class Core:
+    """The records that follow are those of this C7x core."""
 
-    text: str
+    number: int
+
+
+@dataclass(frozen=True)
+class _Prefix:
+    text: str | None
+    """What stands before something that TIDL prints at the start of a line. None for a prefix of TI's programs."""
 
 
 _LINE_STARTS = re.compile(
-    r"={5,} (?:\[|Subgraph)|\d+\|TIDL_|Num of Layer Detected|Layer, *Layer Cycles|\| *Node *\| *Node Name"
-    r"|(?:tidl_tools_path|tidl_tensor_bits) += |MemRecNum +,"
+    rf"={{5,}} (?:\[|Subgraph)|\d+\|TIDL_|Num of Layer Detected|{cycles.HEADINGS}|\| *Node *\| *Node Name|MemRecNum +,"
+    r"|(?:tidl_tools_path|tidl_tensor_bits) += |\[TIDL Import\]|Traceback \(most recent|APP: Init|\[C7x_\d"
+    r"|(?:Preliminary|Final) number of subgraphs|\d+\.\d+ s: +VX_ZONE_"
 )
 
 
-def _before_a_line_start(found: pp.ParseResults) -> list[UnknownPrefix]:
+def _before_a_line_start(found: pp.ParseResults) -> list[_Prefix]:
     start = _LINE_STARTS.search(found[0], 0, 500)
     prefix = found[0][: start.start()].strip() if start else ""
-    return [UnknownPrefix(prefix)] if prefix else []
+    return [_Prefix(prefix)] if prefix else []
 
 
 BLOCKS = (
@@ -63,7 +68,7 @@ BLOCKS = (
     io_tensors.WHOLE_OUTPUT_LINE,
 )
 LINES = (
-    Grammar(f"^{PREFIX}", pp.Empty().set_parse_action(lambda: _PREFIXED)),
+    Grammar(f"^{cleaning.TIS_PREFIX}", pp.Empty().set_parse_action(lambda: _Prefix(None))),
     Grammar("", pp.Regex(".+").set_parse_action(_before_a_line_start), search=_LINE_STARTS.search),
     layer_table.COUNT,
     layer_table.TOTAL,
@@ -104,18 +109,35 @@ def log_parser(find_message: Search) -> Router:
 
 
 def parse_log(parser: Router, source: str, text: str) -> tuple[str, list[Entry[object]]]:
-    """The text without decoration, and its records. Most logs have no prefixes, so they are sought once one is met."""
-    text = without_colours(text)
-    entries = []
-    for entry in parser.parse(source, text):
-        if entry.record is _PREFIXED:
-            text = without_prefixes(text)
-            entries = [entry for entry in parser.parse(source, text) if entry.record is not _PREFIXED]
-            break
-        entries.append(entry)
-    # Buffering glues other text to the start of a line too, but never to many lines in a row.
-    suspects = select(entries, UnknownPrefix)
-    prefixed = (entry for entry in suspects[:_MOST_PREFIXES_TRIED] if begins_many_lines(entry.record.text, text))
-    if suspects:
-        entries = [entry for entry in entries if type(entry.record) is not UnknownPrefix]
-    return text, [*entries, *islice(prefixed, 1)]
+    """The text without decoration, and its records. The lines of several cores may alternate, so each is read alone."""
+    text = cleaning.without_colours(text)
+    if not (cores := cleaning.by_core(text)):
+        return _parse_behind_prefixes(parser, source, text)
+    entries: list[Entry[object]] = []
+    for number, lines in cores.items():
+        entries += [Entry(source, 1, Core(number)), *_parse_behind_prefixes(parser, source, lines)[1]]
+    return text, entries
+
+
+def _parse_behind_prefixes(parser: Router, source: str, text: str) -> tuple[str, list[Entry[object]]]:
+    """Most logs have no prefix. When one is met, it is removed from all lines, and the parsing starts again."""
+    tried: set[_Prefix] = set()
+    while True:
+        entries = []
+        for entry in parser.parse(source, text):
+            if type(prefix := entry.record) is not _Prefix:
+                entries.append(entry)
+            elif prefix not in tried and (prefix.text is None or len(tried) < _MOST_PREFIXES_TRIED):
+                tried.add(prefix)
+                if (shorter := _without(prefix, text)) is not None:
+                    text = shorter
+                    break
+        else:
+            return text, entries
+
+
+def _without(prefix: _Prefix, text: str) -> str | None:
+    if prefix.text is None:
+        return cleaning.without_tis_prefixes(text)
+    pattern = cleaning.pattern_of_prefix(prefix.text, text)
+    return None if pattern is None else cleaning.without(pattern, text)

@@ -6,17 +6,16 @@ Layer;Layer Cycles;kernelOnlyCycles
 
 from collections.abc import Iterator
 
-from tidl_grammars.console.cycles import DDR_COLUMNS, CycleHeader, CycleRow, CycleRows, layer_sum
+from tidl_grammars.console.cycles import USED_COLUMNS, CycleHeader, CycleRows, layer_sum
 from tidl_grammars.files.format import Format
 from tidl_grammars.files.sheet import Row, at_least_one, header_signature, read_sheet
 
-_SIGNATURE = header_signature("Layer", "Layer Cycles")
-_USED = ("layer", "layercycles", *DDR_COLUMNS)
+_SIGNATURE = header_signature("Layer", "Layer Cycles|LayerType")
 
 
 def _row(row: Row) -> CycleRows:
-    cells = tuple(0 if name in DDR_COLUMNS and name not in row.cells else row.whole(name) for name in _USED)
-    return CycleRows((CycleRow(0, cells[0], cells[1], cells),))
+    cells = tuple(0 if name.startswith("ddr") and name not in row.cells else row.whole(name) for name in USED_COLUMNS)
+    return CycleRows(((0, cells),))
 
 
 def _sum(line: str) -> object | None:
@@ -24,7 +23,7 @@ def _sum(line: str) -> object | None:
 
 
 def _parse(text: str) -> Iterator[object]:
-    yield CycleHeader(_USED)
+    yield CycleHeader(USED_COLUMNS)
     yield from at_least_one(read_sheet(text, _SIGNATURE, "cycle table row", _row, _sum))
 
 

@@ -96,7 +96,7 @@ def _read(data: Bytes, release: Release, layout: Layout) -> NetBin:
     if layout.header == "10.1":
         net.cores = 4 if data.word(108) else 2 if data.word(100) else 1
         table = 112 if net.cores == 4 else 104
-        ranges, cores_used, first = 72 + 4 * net.cores, 92 + 4 * net.cores, table + 72
+        ranges, cores_used, first = 72 + 4 * net.cores, 92 + 4 * net.cores, table + layout.records_after_table
     else:
         ranges, cores_used, table, first = _OLD_HEADERS[layout.header]
     net.has_ranges, net.has_plan = data.word(ranges) == 1, plan_offset != 0
@@ -123,7 +123,7 @@ def _sections(data: Bytes, layout: Layout, table: int, records_end: int, plan_of
         places = [(0, weights_offset), (weights_offset, end - weights_offset), (plan_offset, plan_size)]
         check(not plan_offset or data.size <= plan_offset + plan_size, "its length does not fit its plan")
     else:
-        entries = (data.unpack("2i", table + 16 * at + 8) for at in range(3 if layout.header == "8.6" else 4))
+        entries = (data.unpack("2I", table + 16 * at + 8) for at in range(3 if layout.header == "8.6" else 4))
         places = [(offset, size) for size, offset in entries]
         check(places[0] == (0, weights_offset), "its first section does not end with its layers")
         check(plan_offset in (0, places[_PLAN][0]), "its plan is not where its header says")

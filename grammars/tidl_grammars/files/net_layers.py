@@ -16,7 +16,8 @@ _TYPES = """
     ShuffleChannel Resize RoiPooling OdPostProcessing DepthToSpace Sigmoid Pad ColorConversion OdOutputReformat
     DataConvert Custom BatchReshape Reduce ScatterElements Squeeze Tanh HardSigmoid ELU Reshape ConstData
     Gather Transpose LayerNorm GridSample TopK DeformableConv Tile LogicalOp RMSNormalization LSTM
-    GRU RNN GatherND Cast GatherElements Shape Size Attention NonZero
+    GRU RNN GatherND Cast GatherElements Shape Size Attention NonZero GroupQueryAttention
+    MatMulNBits RotaryEmbedding Cache MemCopy
 """
 _ACTIVATIONS = """
     NoAct RelU PRelU RelU6 Clip Sigmoid Tanh HardSigmoid ELU GELU
@@ -25,7 +26,7 @@ _ACTIVATIONS = """
     Logit Reciprocal SiLU Swish SoftPlus SoftSign Ceil Celu Selu Round Sign
 """
 _POOLINGS = {0: "TIDL_MaxPooling", 1: "TIDL_AveragePooling"}
-_TYPES_BEFORE_11_2_12 = 46
+_TYPES_BEFORE_11_2_12, _TYPES_BEFORE_12 = 46, 59
 _MOST_INPUTS = 24
 _ELTWISE_SUM = 1
 
@@ -66,8 +67,8 @@ def read_layers(records: bytes, release: Release, layout: Layout) -> list[NetLay
     types, activations = _TYPES.split(), _ACTIVATIONS.split()
     if release.number >= (11, 2, 4):
         types[types.index("ArgMax")] = "ArgOp"
-    if release.number < (11, 2, 12):
-        del types[_TYPES_BEFORE_11_2_12:]
+    if release.number < (12,):
+        del types[_TYPES_BEFORE_11_2_12 if release.number < (11, 2, 12) else _TYPES_BEFORE_12 :]
     if release.number >= (11, 2, 16):
         activations.remove("Clip")
     starts = range(0, len(records), layout.record_size)

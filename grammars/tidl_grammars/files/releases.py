@@ -30,6 +30,8 @@ class Layout(NamedTuple):
     flow_space: int | None = None
     """Where the placement lies in each layer's flow block, if the plan has such blocks."""
     has_buffer_list: bool = False
+    records_after_table: int = 72
+    """From the start of the table of sections to the first record, from 10.1 on."""
 
     @property
     def weight_scale(self) -> int:
@@ -45,6 +47,11 @@ class Release(NamedTuple):
     """The first that passes the checks is used."""
     sdk: str | None = None
     """The SDK whose stock firmware takes this release. A patch release needs a firmware update."""
+
+    @property
+    def is_known_from_source(self) -> bool:
+        """Whether its layout rests on TI's source alone, since no real file of it was seen."""
+        return self.name in ("9.2", "11.2.12", "11.2.16", "12.0")
 
     @property
     def number(self) -> tuple[int, ...]:
@@ -66,6 +73,7 @@ _11_0 =    Layout("10.1", 1848, 1560, 1584, 1592, 4,  1696, 1732, 1788, 6, 1832,
 _11_2_4 =  Layout("10.1", 1848, 1560, 1588, 1596, 4,  1700, 1736, 1792, 6, 1832, 44, 48, 36, 792736, 12288, None, True)
 _11_2_12 = Layout("10.1", 1856, 1560, 1588, 1596, 4,  1700, 1736, 1792, 6, 1840, 44, 48, 32, None,   12288)
 _11_2_16 = Layout("10.1", 1944, 1552, 1592, 1600, 4,  1704, 1740, 1796, 6, 1840, 44, 48, 32, None,   12288)
+_12_0 =    _11_2_16._replace(times=813208, has_buffer_list=True, records_after_table=80)
 
 RELEASES = (
     Release("8.2",     0x20211201, 37248,  (_8_2,),  "8.2"),
@@ -81,8 +89,10 @@ RELEASES = (
     Release("11.2.4",  0x20251208, 378368, (_11_2_4,), "11.2"),
     Release("11.2.12", 0x20260423, 378368, (_11_2_12,)),
     Release("11.2.16", 0x20260619, 380928, (_11_2_16,)),
-    Release("12.0",    0x20260921, None,   (),       "12.0"),
+    Release("12.0",    0x20260921, 380928, (_12_0,)),
 )
+UNSETTLED_SDK = "12.0"
+"""TI's source for this SDK has two stamps, so which of them its firmware takes is not established."""
 # fmt: on
 CORE_COUNTS = (1, 2, 4)
 

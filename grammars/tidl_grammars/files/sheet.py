@@ -26,7 +26,7 @@ def cell_signature(name: str) -> str:
 
 def header_signature(first: str, second: str) -> str:
     """A pattern for a header with these two neighbouring cells; its group is the separator."""
-    return rf"{_first_letter(first)}(?<!\w.)(?i:{first[1:]} *{_SEPARATOR}{second})\b"
+    return rf"{_first_letter(first)}(?<!\w.)(?i:{first[1:]} *{_SEPARATOR}(?:{second}))\b"
 
 
 def _first_letter(name: str) -> str:
