@@ -146,3 +146,24 @@ def short_names(*paths: str) -> list[str]:
 
 def span(low: float, high: float) -> str:
     return f"{low:.3g} to {high:.3g}"
+
+
+def as_name(name: str) -> str:
+    """A name that is only a number would be taken for a layer's number."""
+    return f'"{name}"' if name.isdecimal() else name
+
+
+def shortened(name: str, most: int, neighbours: Iterable[str] = ()) -> str:
+    """The last part of a name that tells it from its neighbours. PyTorch ends nearly all names alike."""
+    if len(name) <= most:
+        return name
+    others = set(neighbours) - {name}
+
+    def part_before(end: int) -> str:
+        mark = "…" if end < len(name) else ""
+        room = most - len(mark)
+        return name[:end] + mark if end <= room else "…" + name[end - max(room - 1, 0) : end] + mark
+
+    last_end = len(name.removesuffix("_output_0"))
+    parts = map(part_before, range(last_end, min(most - 1, last_end) - 1, -1))
+    return min(parts, key=lambda part: sum(part.strip("…") in other for other in others))

@@ -2,6 +2,7 @@
 
 import shutil
 
+import networkx as nx
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
@@ -11,6 +12,7 @@ from tests.support.console import layer_table
 from tests.support.network import detector, residual_chain
 from tests.support.reading import read_text
 from tidl_logparse import wording
+from tidl_logparse.network.arm_links import arm_links
 from tidl_logparse.report.document import report_html
 
 HOSTILE = '</svg></script><img src=x onerror="document.title=1">&amp;\\N'[:50]
@@ -126,6 +128,85 @@ def test_a_bar_names_its_layer_and_selects_it(page):
         expect(page.locator("tr.selected")).to_have_id("layer-0-1")
 
 
+def place(locator):
+    return locator.evaluate("element => Math.round(element.getBoundingClientRect().top)")
+
+
+def test_from_the_advice_to_a_layer_and_back_to_the_filter(page):
+    page.fill("#filter", "no such layer")
+    link = page.locator("#advice .of-layers a").first
+    times = page.locator("#advice .of-layers tbody td:last-child").first.bounding_box()
+    assert times["x"] + times["width"] <= page.viewport_size["width"]
+    link.click()
+    expect(page.locator("tr.selected")).to_have_id(f"layer-0-{link.inner_text()}")
+    expect(page.locator("tr.selected")).to_be_in_viewport()
+    page.go_back()
+    expect(page.locator("#filter")).to_have_value("no such layer")
+    assert page.locator(ROWS).count() == page.locator("#detail").count() == 0
+
+
+@pytest.mark.skipif(not shutil.which("dot"), reason="Graphviz is not installed")
+def test_from_a_layer_to_its_place_in_the_graph(page):
+    page.locator(f"#layer-0-{len(NET.layers) - 2} a").click()
+    page.get_by_role("button", name="Show in the graph").click()
+    node = page.locator("#graph .selected")
+    expect(node).to_be_in_viewport()
+    width = node.bounding_box()["width"]
+    page.get_by_role("button", name="Zoom in").click()
+    assert node.bounding_box()["width"] > 1.3 * width
+    expect(node).to_be_in_viewport()
+
+
+def test_a_click_leaves_a_row_in_place_and_a_second_click_or_escape_closes_it(page):
+    first, second = (page.locator(f"#layer-0-{number} > td").nth(1) for number in (2, 3))
+    page.locator("#layer-0-2").evaluate("row => row.scrollIntoView({block: 'center'})")
+    before = place(first)
+    first.click()
+    assert (place(first), page.locator("#detail").count()) == (before, 1)
+    first.click()
+    assert (place(first), page.locator("#detail").count()) == (before, 0)
+    second.click()
+    page.keyboard.press("Escape")
+    assert page.locator("#detail, .selected").count() == 0
+
+
+def test_a_bars_whole_column_names_its_layer(page):
+    bar = page.locator("#plots [data-layer=layer-0-4] path").first
+    bar.evaluate("bar => bar.scrollIntoView({block: 'center', inline: 'center'})")
+    page.wait_for_timeout(100)
+    box = bar.bounding_box()
+    page.mouse.move(box["x"] + box["width"] / 2, box["y"] - 20)
+    expect(page.locator("#tip")).to_contain_text("Layer 4:")
+
+
+def test_shapes_sort_by_size_and_the_number_stays_in_view(page):
+    page.get_by_role("button", name="Output shape").press("Enter")
+    sizes = [NET.layers[int(number)].elements for number in column(page, "Layer")]
+    assert sizes == sorted(sizes, reverse=True)
+    page.evaluate("document.querySelector('.scroller').scrollLeft = 999")
+    assert page.locator(f"{ROWS} > td").first.bounding_box()["x"] >= 0
+
+
+def test_a_node_on_the_arm_joins_the_subgraphs_and_is_found(real, browser):
+    run = real("fcnn-3-subgraphs")
+    graph = run.network.graph.copy()
+    graph.add_edges_from(arm_links(run.network, run.partition.with_offload))
+    assert (len(graph) - len(run.network.layers), nx.is_weakly_connected(graph)) == (4, True)
+    page = browser.new_page()
+    page.set_content(report_html(run))
+    page.fill("#filter", "cnn.6/MaxPool")
+    assert "Arm" in column(page, "Layer")
+    page.close()
+
+
+def test_with_frames_the_page_has_the_accuracy(cli, tmp_path):
+    cli("report", "classifier", "--frames", "classifier/frames.npy", "-o", tmp_path / "a.html")
+    html = (tmp_path / "a.html").read_text(encoding="utf-8")
+    section = html.partition('id="accuracy"')[2].partition("</section>")[0]
+    assert ("SQNR 24." in section, "<svg" in section, 'href="#layer-0-4"' in section) == (True, True, True)
+    assert "`" not in html.partition("<main>")[2].partition("<script")[0]
+
+
 CONTRAST = """(element) => {
   const light = (colour) => colour.match(/\\d+/g).slice(0, 3).map((part) => ((part / 255 + 0.055) / 1.055) ** 2.4)
     .reduce((sum, part, at) => sum + part * [0.2126, 0.7152, 0.0722][at], 0.05);
@@ -166,6 +247,8 @@ def test_with_a_baseline_each_layer_has_before_after_and_change(page, pages):
         ["+24,576 MAC"],
     ]
     page.fill("#filter", "")
+    page.select_option("[name=change]", "changed")
+    assert "MACs" in column(page, "Change")[-1] or "shape" in column(page, "Change")[-1]
     page.select_option("[name=change]", "removed")
     assert [name[:9] for name in column(page, "Name")] == ["/context/"] * 6
     text = page.inner_text("main")

@@ -2,7 +2,7 @@
 
 import warnings
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option
 
@@ -24,8 +24,12 @@ from tidl_logparse.cli.arguments import (
     refuse_to_overwrite,
 )
 from tidl_logparse.cli.terminal import console, least_width, note, print_json, print_page
+from tidl_logparse.errors import CannotAnswerError
 from tidl_logparse.views.page import Grid, Line, Page, page
 from tidl_logparse.wording import counted
+
+if TYPE_CHECKING:
+    from tidl_logparse.run import Run
 
 _DIFF_TABLES = ("totals", "layers", "io_tensors", "memrecs", "buffer_segments", "options")
 
@@ -62,6 +66,9 @@ def compare(
     paths: Annotated[
         list[Path], Argument(metavar="PATH...", help="Logs, folders or archives.", show_default=False, readable=False)
     ],
+    fps: Annotated[
+        float | None, Option(metavar="RATE", help="Say whether the models fit on one board at this frame rate.")
+    ] = None,
     query: Query = None,
     sort: Sort = None,
     top: Top = None,
@@ -86,6 +93,11 @@ def compare(
         runs = read_all(*inputs(paths), encoding=encoding, bits=bits, clock_mhz=clock_mhz, soc=soc)
     for warning in left_out:
         note(str(warning.message))
+    if fps is not None:
+        if query or sort or columns or output or top is not None:
+            raise CannotAnswerError("--fps counts every run that is given, and takes no option that shapes the table.")
+        _share_a_board(runs, fps, as_json=as_json, as_markdown=as_markdown)
+        return
     frame = many.compare(runs)
     frame = selection.select(frame, query, selection.sort_order(frame, sort or ""), top, columns)
     if output:
@@ -103,6 +115,17 @@ def compare(
         pages = [runs_table(rows_of(frame), spare[:count]) for count in range(len(spare) + 1)]
         fitting = (candidate for candidate in pages if as_markdown or _fits(candidate))
         print_page(next(fitting, pages[-1]), as_markdown=as_markdown)
+
+
+def _share_a_board(runs: "list[Run]", fps: float, *, as_json: bool, as_markdown: bool) -> None:
+    from tidl_logparse.speed.sharing import share_a_board
+    from tidl_logparse.views.runs import one_board
+
+    sharing = share_a_board(runs, fps)
+    if as_json:
+        print_json(sharing._asdict() | {"fits": sharing.fits, "models": [model._asdict() for model in sharing.models]})
+    else:
+        print_page(one_board(sharing), as_markdown=as_markdown)
 
 
 def _fits(page: Page) -> bool:

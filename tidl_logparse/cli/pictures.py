@@ -121,6 +121,8 @@ def report(
     paths: Paths,
     output: Annotated[Path, Option("--output", "-o", metavar="FILE", help="The page.")] = Path("report.html"),
     baseline: Baseline = None,
+    frames: Frames = None,
+    calibration: Calibration = None,
     encoding: Encoding = "utf-8",
     bits: Bits = None,
     clock_mhz: ClockMhz = None,
@@ -131,13 +133,16 @@ def report(
 
     if output.suffix.lower() not in (".html", ".htm"):
         raise CannotAnswerError(f"{output}: a report is saved as .html.")
+    if calibration and not frames:
+        raise CannotAnswerError("--calibration needs --frames.")
     run = read_run(paths, encoding, bits, clock_mhz, soc)
     baseline_run = read_run([baseline], encoding, bits, clock_mhz, soc) if baseline else None
     refuse_to_overwrite(output, [*paths, baseline], run, baseline_run)
     # Only now, since importing matplotlib turns on a cache of pyparsing's that slows our grammars down.
     from tidl_logparse.report.document import report_html
 
-    html = report_html(run, baseline_run)
+    with progress() as show:
+        html = report_html(run, baseline_run, tl.simulate(run, frames, calibration, progress=show) if frames else None)
     with replacing(output) as draft:
         draft.write_text(html, encoding="utf-8")
     note(f"wrote {output}")

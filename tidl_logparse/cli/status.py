@@ -54,7 +54,7 @@ def diagnose(
 def advise(
     paths: Paths,
     target_ms: Annotated[
-        float | None, Option(metavar="MS", help="Say whether this time can be reached at all.")
+        float | None, Option(metavar="MS", help="Say whether this time can be reached, and by which steps.")
     ] = None,
     as_json: AsJson = False,
     encoding: Encoding = "utf-8",
@@ -75,7 +75,7 @@ def advise(
             {
                 "advice": rows_of(advice.advise(run)),
                 "time_basis": times.basis if times.us else None,
-                "target": reach._asdict() if reach else None,
+                "target": reach and reach._asdict() | {"plan": [step._asdict() for step in reach.plan]},
             }
         )
     else:

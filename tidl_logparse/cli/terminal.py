@@ -6,7 +6,7 @@ import math
 import os
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import TextIO
@@ -19,30 +19,31 @@ from rich.text import Text
 
 from tidl_logparse.errors import CannotAnswerError
 from tidl_logparse.views.page import Block, Grid, Line, Page, Tone, Verbatim, markdown
-from tidl_logparse.wording import printable
+from tidl_logparse.wording import printable, shortened
 
 _STYLES: dict[Tone, str] = {"plain": "", "good": "green", "warning": "yellow", "error": "red", "quiet": "dim"}
 _LABEL_CELLS = 11
 _PROGRESS_SECONDS = 10
 _GAP = 2
+_NEIGHBOURS = 10
 _LEAST_CELLS = 14
 """Of a name, or of text that wraps."""
 
 
 @dataclass(frozen=True)
 class _Name:
-    """A cell that loses its start where room is short, since names differ at their ends."""
+    """A cell that is cut where room is short."""
 
     text: str
+    neighbours: Sequence[str]
 
     def __rich_measure__(self, _console: Console, _options: ConsoleOptions) -> Measurement:
         return Measurement(1, cell_len(self.text))
 
     def __rich_console__(self, _console: Console, options: ConsoleOptions) -> Iterator[Text]:
-        text = self.text[-options.max_width - 1 :]
-        while cell_len(text) > options.max_width and len(text) > 1:
-            text = "…" + text[2:]
-        yield Text(text)
+        # Some letters take two cells.
+        texts = (shortened(self.text, most, self.neighbours) for most in range(options.max_width, 0, -1))
+        yield Text(next((text for text in texts if cell_len(text) <= options.max_width), "…"))
 
 
 def console() -> Console:
@@ -154,9 +155,11 @@ def _draw(out: Console, block: Block, width: int) -> list[Text]:
     table = Table(
         *columns, box=None, padding=(0, _GAP, 0, 0), pad_edge=False, show_header=bool(block.header), header_style="dim"
     )
-    for row in block.rows[: block.most]:
-        texts = zip(block.layout, map(printable, row), strict=True)
-        table.add_row(*(_Name(text) if kind == "n" else Text(text) for kind, text in texts))
+    rows = [list(map(printable, row)) for row in block.rows[: block.most]]
+    for number, row in enumerate(rows):
+        around = list(zip(*rows[max(number - _NEIGHBOURS, 0) : number + _NEIGHBOURS], strict=True))
+        cells = zip(block.layout, row, around, strict=True)
+        table.add_row(*(_Name(text, column) if kind == "n" else Text(text) for kind, text, column in cells))
     # A line that is too long is better than a number that is cut.
     lines = _render(out, table, max(width, least_width(block)))
     if hidden := len(block.rows) - table.row_count:

@@ -17,8 +17,9 @@ from matplotlib.transforms import ScaledTranslation
 
 from tidl_logparse.network.layer import Layer
 from tidl_logparse.network.network import Network
+from tidl_logparse.network.nodes import Node
 from tidl_logparse.run import as_run
-from tidl_logparse.wording import printable, short_names
+from tidl_logparse.wording import as_name, printable, short_names, shortened
 
 # A colour has one meaning in every plot. They are from Okabe and Ito's palette, for colour-blind readers.
 ORDINARY = "#0072B2"
@@ -60,16 +61,18 @@ def plain(text: str) -> str:
 
 
 def tail(name: str) -> str:
-    return name if len(name) <= _LONGEST_NAME else "…" + name[1 - _LONGEST_NAME :]
+    return shortened(name, _LONGEST_NAME)
 
 
 def layer_label(network: Network, layer: Layer) -> str:
     number = f"layer {network.label(layer)}"
-    return f"{tail(layer.name)} ({number})" if layer.name else number
+    return f"{tail(as_name(layer.name))} ({number})" if layer.name else number
 
 
-def anchor(layer: Layer, *, only_in_baseline: bool = False) -> str:
-    """The id of the layer's row in the report."""
+def anchor(layer: Layer | Node, *, only_in_baseline: bool = False) -> str:
+    """The id of the row in the report, of a layer or of a node on the Arm."""
+    if isinstance(layer, Node):
+        return f"layer-arm-{layer.node}"
     prefix = "layer-baseline" if only_in_baseline else "layer"
     return f"{prefix}-{layer.subgraph}-{layer.number}"
 

@@ -9,8 +9,10 @@ from matplotlib.colors import LinearSegmentedColormap, to_hex
 from tidl_logparse import wording
 from tidl_logparse.errors import CannotAnswerError
 from tidl_logparse.knowledge.layer_types import short_name
+from tidl_logparse.network.arm_links import arm_links, on_the_arm
 from tidl_logparse.network.layer import Layer
 from tidl_logparse.network.network import GET_LAYERS, Network
+from tidl_logparse.network.nodes import Node
 from tidl_logparse.network.timing import Basis
 from tidl_logparse.plot import _canvas as canvas
 from tidl_logparse.run import Run
@@ -60,20 +62,33 @@ def _dot_source(run: Run, layers: list[Layer]) -> Iterator[str]:
     title_lines = [canvas.network_names([network])[0], f"A darker layer has more {measure}."]
     if any(network.is_16_bit(layer) for layer in layers):
         title_lines.append("A thick pink border marks a 16-bit layer.")
+    nodes = run.partition.with_offload
+    is_whole = len(layers) == len(network.layers) and len(layers) + len(on_the_arm(nodes)) <= _MOST_LAYERS
+    links = arm_links(network, nodes) if is_whole else []
+    arm_nodes = on_the_arm(nodes) if links else []
+    if arm_nodes:
+        title_lines.append("A dashed orange box is a node on the Arm.")
     title = _label(*title_lines)
     # The limits on the search for a layout keep a long network from taking minutes.
     yield f"digraph network {{ graph [label={title} labelloc=t fontname=Helvetica ranksep=0.22 nslimit=8 mclimit=0.5]"
     yield "node [shape=box style=filled fontname=Helvetica fontsize=10 height=0.3]; edge [arrowsize=0.6 color=gray45]"
-    ids = {layer: node_id for node_id, layer in enumerate(layers)}
-    for layer, node_id in ids.items():
+    ids = {part: node_id for node_id, part in enumerate([*layers, *arm_nodes])}
+    yield from (f"{ids[node]} [{_arm_node(node)}]" for node in arm_nodes)
+    for node_id, layer in enumerate(layers):
         amount = show(work[layer]) if work[layer] else ""
         node = f"{node_id} [{_node(network, layer, work[layer] / most, amount)}]"
         frame = f'subgraph cluster_{layer.subgraph} {{ label="subgraph {layer.subgraph}"; color=gray45; {node} }}'
-        yield frame if len(network.subgraphs) > 1 else node
-    for source, reader in network.graph.edges:
+        yield frame if len(network.subgraphs) > 1 or arm_nodes else node
+    for source, reader in (*network.graph.edges, *links):
         if source in ids and reader in ids:
             yield f"{ids[source]} -> {ids[reader]}"
     yield "}"
+
+
+def _arm_node(node: Node) -> str:
+    label = _label(f"Arm: {node.op or f'node {node.node}'}", canvas.tail(wording.as_name(node.name or "")))
+    look = 'style="filled,dashed" fillcolor="#fde9c8" fontcolor="#010101" color="#b36b00" penwidth=2'
+    return f'label={label} {look} URL="#{canvas.anchor(node)}"'
 
 
 def _node(network: Network, layer: Layer, share: float, amount: str) -> str:
@@ -83,7 +98,8 @@ def _node(network: Network, layer: Layer, share: float, amount: str) -> str:
         shape_text = "" if layer.is_output else wording.dims(layer.out_shape.dims)
         what = f"{layer.role} {shape_text}"
     figures = wording.listed(filter(None, (layer.element_type, amount)))
-    label = _label(f"{network.label(layer)}: {canvas.tail(layer.name or short_name(layer.type or ''))}", what, figures)
+    name = canvas.tail(wording.as_name(layer.name or short_name(layer.type or "")))
+    label = _label(f"{network.label(layer)}: {name}", what, figures)
     # No shade is so dark that black text is hard to read.
     shade = f'fillcolor="{to_hex(_SHADES(0.72 * float(share)))}" fontcolor="#010101"'
     border = f'color="{canvas.SIXTEEN_BITS}" penwidth=3' if network.is_16_bit(layer) else "color=gray45"

@@ -4,6 +4,7 @@ import re
 from dataclasses import replace
 from functools import partial
 from importlib import metadata
+from typing import TYPE_CHECKING, NamedTuple
 
 from markupsafe import Markup
 
@@ -18,6 +19,7 @@ from tidl_logparse.report.templating import fill
 from tidl_logparse.run import Run
 from tidl_logparse.speed.advice import find_advice
 from tidl_logparse.tables.overview import RUNS
+from tidl_logparse.views.accuracy import simulated
 from tidl_logparse.views.advice import speed_advice
 from tidl_logparse.views.changes import changes
 from tidl_logparse.views.page import Page
@@ -25,8 +27,11 @@ from tidl_logparse.views.precision import asked_against_got
 from tidl_logparse.views.summary import summary
 from tidl_logparse.views.verdict import diagnosis, headline, run_name
 
+if TYPE_CHECKING:
+    from tidl_logparse.simulation.result import Simulation
+
 _PLOTS = (plot.time, plot.macs, plot.roofline, plot.memory, plot.placement, plot.precision, plot.memrecs)
-_MOST_LEGIBLE_LAYERS = 200
+_MOST_LEGIBLE_LAYERS = 1000
 _VERDICTS = {
     Verdict.PC_ONLY: "runs on a PC only",
     Verdict.ARM_ONLY: "runs on the Arm only",
@@ -39,7 +44,13 @@ _NOT_FOR_A_PAGE = re.compile(
 """Ids would repeat from one plot to the next. Text never matches, since its `<` is escaped."""
 
 
-def report_html(run: Run, baseline: Run | None = None) -> str:
+class _Plot(NamedTuple):
+    description: str
+    svg: Markup
+    has_columns: bool
+
+
+def report_html(run: Run, baseline: Run | None = None, simulation: "Simulation | None" = None) -> str:
     network = run.network
     plots, left_out = _plots(run, baseline)
     has_advice = run.verdict is not Verdict.FAILED and find_advice(run)
@@ -58,6 +69,8 @@ def report_html(run: Run, baseline: Run | None = None) -> str:
         changes=changes(difference) if difference else None,
         baseline_name=wording.short_names(network.name, baseline.network.name)[1] if baseline else None,
         precision=asked_against_got(run) if len(run.requests) else None,
+        accuracy=simulated(run, simulation) if simulation else None,
+        error_plot=_error_plot(run, simulation) if simulation else None,
         plots=plots,
         left_out=left_out,
         graph=_graph(run) if network.is_linked else None,
@@ -74,9 +87,13 @@ def _inline(svg: bytes) -> Markup:
     return Markup(_NOT_FOR_A_PAGE.sub("", svg.decode()))
 
 
-def _plots(run: Run, baseline: Run | None) -> tuple[list[tuple[str, Markup]], list[str]]:
+def _error_plot(run: Run, simulation: "Simulation") -> Markup:
+    return _inline(render(partial(plot.error, run, simulation.errors, culprits=simulation.culprits), "svg"))
+
+
+def _plots(run: Run, baseline: Run | None) -> tuple[list[_Plot], list[str]]:
     """Each plot that the run has the figures for, with the baseline if possible; and why the others are missing."""
-    plots: list[tuple[str, Markup]] = []
+    plots: list[_Plot] = []
     left_out: list[str] = []
     if not run.network.layers and run.memrecs.empty:
         return plots, left_out
@@ -90,7 +107,7 @@ def _plots(run: Run, baseline: Run | None) -> tuple[list[tuple[str, Markup]], li
                 reason = str(error).replace(*_names(tried or run), 1).replace(*_names(run), 1)
                 left_out.append(f"The {kind.__name__} plot {'has no baseline' if tried else 'is left out'}. {reason}")
                 continue
-            plots.append(((kind.__doc__ or "").partition("\n")[0], _inline(picture)))
+            plots.append(_Plot((kind.__doc__ or "").partition("\n")[0], _inline(picture), kind is not plot.roofline))
             break
     return plots, left_out
 

@@ -1,12 +1,15 @@
 """The report's table of layers, and all the figures that a selected layer shows."""
 
+from math import prod
 from typing import Any, NamedTuple
 
 from tidl_logparse import wording
 from tidl_logparse.comparison.diff import Diff
 from tidl_logparse.knowledge.layer_types import short_name
+from tidl_logparse.network.arm_links import arm_links, on_the_arm
 from tidl_logparse.network.layer import Layer
 from tidl_logparse.network.network import Network
+from tidl_logparse.plot._canvas import anchor
 from tidl_logparse.plot._layer_axis import Place, aligned, anchor_of
 from tidl_logparse.run import Run
 from tidl_logparse.tables.frames import rows_of
@@ -18,6 +21,12 @@ class Cell(NamedTuple):
     text: str
     value: float | None = None
     """To sort by, in a column of numbers."""
+
+
+class _Change(NamedTuple):
+    status: str = ""
+    words: str = ""
+    """What changed."""
 
 
 _SHAPES = [Column(f"{side}_dims", "integers", "", f"{side}put shape", wording.dims) for side in ("in", "out")]
@@ -36,21 +45,21 @@ def layer_table(run: Run, baseline_run: Run | None, difference: Diff | None) -> 
     network = run.network
     figures = _figures(run)
     baseline = None
-    statuses: dict[Place, str] = {(layer, None): "" for layer in network.layers}
+    changes: dict[Place, _Change] = {(layer, None): _Change() for layer in network.layers}
     if baseline_run and difference and baseline_run.network.layers:
         # A baseline that is the run itself has the same layers, and so the same figures.
         baseline = baseline_run.network
         figures |= _figures(baseline_run)
-        statuses = _statuses(difference, network, baseline)
-    places = list(statuses)
+        changes = _changes(difference, network, baseline)
+    places = list(changes)
     sides: list[_Sides] = [(figures.get(in_baseline), figures.get(in_run)) for in_run, in_baseline in places]
     anchors = {layer: anchor_of(place) for place in places for layer in place if layer}
     columns = {"Layer": [Cell(_label(network, place), index) for index, place in enumerate(places)]}
     if baseline:
-        columns["Change"] = [Cell(status) for status in statuses.values()]
+        columns["Change"] = [Cell(change.words or change.status) for change in changes.values()]
     for key in _IN_TABLE:
-        if any(row and row[key] is not None for both in sides for row in both):
-            columns |= _columns(key, sides, is_compared=bool(baseline))
+        columns |= _columns(key, sides, is_compared=bool(baseline))
+    columns = {title: cells for title, cells in columns.items() if any(cell.text for cell in cells)}
     rows: list[Row] = []
     details = {}
     for index, (in_run, in_baseline) in enumerate(places):
@@ -61,7 +70,7 @@ def layer_table(run: Run, baseline_run: Run | None, difference: Diff | None) -> 
             "type": short_name(layer.type) if layer.type else None,
             "width": f"{bits} bits" if bits else None,
             "space": layer.memory_space,
-            "change": statuses[in_run, in_baseline] or None,
+            "change": changes[in_run, in_baseline].status or None,
         }
         rows.append({"id": anchors[layer], "cells": [cells[index] for cells in columns.values()], "filters": filters})
         details[anchors[layer]] = {
@@ -69,12 +78,27 @@ def layer_table(run: Run, baseline_run: Run | None, difference: Diff | None) -> 
             "producers": [anchors[producer] for producer in layer.producers],
             "readers": [anchors[reader] for reader in layer.readers],
         }
+    _add_arm_nodes(run, list(columns), rows, details)
     return {
+        "links": {cell.text: anchor_of(place) for cell, place in zip(columns["Layer"], places, strict=True)},
         "titles": {title: any(cell.value is not None for cell in cells) for title, cells in columns.items()},
         "rows": rows,
         "choices": {key: sorted({row["filters"][key] for row in rows} - {None}) for key in rows[0]["filters"]},
         "details": {"titles": [field.title for field in _FIELDS.values()], "layers": details},
     }
+
+
+def _add_arm_nodes(run: Run, titles: list[str], rows: list[Row], details: dict[str, Any]) -> None:
+    nodes = run.partition.with_offload
+    for node in on_the_arm(nodes):
+        figures = {"layer_type": node.op or "", "name": wording.printable(node.name or f"node {node.node}")}
+        cells = {_FIELDS[key].title: Cell(text) for key, text in figures.items()} | {"Layer": Cell("Arm", len(rows))}
+        filters = dict.fromkeys(rows[0]["filters"]) | {"type": node.op}
+        rows.append({"id": anchor(node), "cells": [cells.get(title, Cell("")) for title in titles], "filters": filters})
+        details[anchor(node)] = {"figures": [[figures.get(key, "")] for key in _FIELDS], "producers": [], "readers": []}
+    for source, reader in arm_links(run.network, nodes):
+        details[anchor(source)]["readers"].append(anchor(reader))
+        details[anchor(reader)]["producers"].append(anchor(source))
 
 
 def _label(network: Network, place: Place) -> str:
@@ -91,16 +115,20 @@ def _figures(run: Run) -> dict[Layer | None, Row]:
     }
 
 
-def _statuses(difference: Diff, network: Network, baseline: Network) -> dict[Place, str]:
+def _changes(difference: Diff, network: Network, baseline: Network) -> dict[Place, _Change]:
     """In the order of the plots."""
     of_baseline, of_run = ({layer.key: layer for layer in side.layers} for side in (baseline, network))
-    statuses: dict[Place, str] = {}
-    for row in rows_of(difference.layers[["subgraph_a", "layer_a", "subgraph_b", "layer_b", "status"]]):
+    changes: dict[Place, _Change] = {}
+    for row in rows_of(
+        difference.layers[["subgraph_a", "layer_a", "subgraph_b", "layer_b", "status", "changed_columns"]]
+    ):
         in_run = of_run.get((row["subgraph_b"], row["layer_b"]))
         in_baseline = of_baseline.get((row["subgraph_a"], row["layer_a"]))
-        statuses[in_run, in_baseline] = row["status"]
-    partner = {in_run: in_baseline for in_run, in_baseline in statuses if in_run and in_baseline}
-    return {place: statuses[place] for place in aligned(network, baseline, partner)}
+        changed = row["changed_columns"] if row["status"] == "changed" else ()
+        words = dict.fromkeys(_FIELDS[key].words if key in _FIELDS else "shape" for key in changed)
+        changes[in_run, in_baseline] = _Change(row["status"], wording.listed(words))
+    partner = {in_run: in_baseline for in_run, in_baseline in changes if in_run and in_baseline}
+    return {place: changes[place] for place in aligned(network, baseline, partner)}
 
 
 def _change(key: str, sides: _Sides) -> float | None:
@@ -130,9 +158,11 @@ def _change_text(key: str, sides: _Sides) -> str:
 
 def _state_cell(key: str, sides: _Sides) -> Cell:
     before, after = _text(key, sides[0]), _text(key, sides[1])
-    if before and after and before != after and key != "name":
-        return Cell(f"{before} → {after}")
-    return Cell(after or before)
+    if key == "name":
+        return Cell(wording.as_name(after or before))
+    row = sides[1] or sides[0] or {}
+    size = prod(row[key]) if key == "out_dims" and row[key] else None
+    return Cell(f"{before} → {after}" if before and after and before != after else after or before, size)
 
 
 def _amount_cell(key: str, row: Row | None) -> Cell:

@@ -28,7 +28,7 @@ COLUMNS = (
     Column("fix", "text", "what to do"),
 )
 MOST_ROWS = 6
-_LEAST_SHARE = 0.02
+LEAST_SHARE = 0.05
 _COSTLY_FOR_CERTAIN = ("weights-in-ddr", "all-16-bit")
 """These are told even where no time is known."""
 
@@ -78,13 +78,14 @@ def _of_the_layers(run: Run, times: Times) -> Iterator[Advice]:
         # TI rounds each layer's time, so the layers can add up to more than the total.
         layers_us = min(sum(times.us.get(layer, 0) for layer in hit.layers), times.summed_us)
         time_us = round(layers_us, 1) if times.us and hit.layers else None
-        cost_us = time_us if hit.saving_us is None else hit.saving_us
-        matters = code in _COSTLY_FOR_CERTAIN if cost_us is None else cost_us >= _LEAST_SHARE * times.summed_us
+        saving_us = round(sum(hit.savings_us.values()), 1) or None
+        cost_us = saving_us or time_us
+        matters = code in _COSTLY_FOR_CERTAIN if cost_us is None else cost_us >= LEAST_SHARE * times.summed_us
         if matters or not hit.layers:
             words = {"layers": counted(len(hit.layers), "layer"), **hit.words}
             texts = read_toml("advice.toml")[code]
             title, cause, fix = (texts[key].format_map(words) for key in ("title", "cause", "fix"))
-            yield Advice(code, title, cause, fix, hit.layers, time_us, hit.saving_us and round(hit.saving_us, 1))
+            yield Advice(code, title, cause, fix, hit.layers, time_us, saving_us)
 
 
 def _on_the_arm(run: Run) -> Iterator[Advice]:

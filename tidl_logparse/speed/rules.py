@@ -1,16 +1,17 @@
 """The rules that find what makes a network slow. knowledge/advice.toml has the text of each."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from math import log2
 
 from tidl_logparse import wording
 from tidl_logparse.knowledge import layer_types as types
 from tidl_logparse.knowledge.option_names import OUTPUT_LIST
+from tidl_logparse.knowledge.socs import FULL_CLOCK_MHZ, SLOWDOWN_AT_16_BITS
 from tidl_logparse.network.layer import Layer
 from tidl_logparse.network.rough_time import DDR_BYTES_PER_TRANSFER, has_weights_in_ddr, rough_time_us
-from tidl_logparse.network.timing import Times
+from tidl_logparse.network.timing import Basis, Times
 from tidl_logparse.precision.costs import estimated_times, rough_times
 from tidl_logparse.run import Run
 
@@ -20,18 +21,18 @@ _LEAST_TINY_SHARE = 0.25
 _MOVERS = {
     **dict.fromkeys(("Transpose", "Reshape", "Flatten"), "move reshaping to the model's end"),
     **dict.fromkeys(("Slice", "Crop"), "let a convolution make each part, in place of cutting a tensor"),
-    "Concat": "add in place of concatenating",
     "Pad": "put padding into the convolution",
     "ShuffleChannel": "use ordinary convolutions, which need no shuffle",
 }
-"""The layers that only move data, each with its cure."""
+"""The layers that only move data, each with its cure. A Concat has none that would keep the model."""
 
 
 @dataclass(frozen=True)
 class Hit:
     layers: list[Layer]
     """Empty for a cost that lies outside the layers."""
-    saving_us: float | None = None
+    savings_us: Mapping[Layer, float] = field(default_factory=dict)
+    """What each layer could save at best, if that can be estimated."""
     words: Mapping[str, object] = field(default_factory=dict)
     """For the braces in the rule's text."""
 
@@ -41,7 +42,7 @@ Rule = Callable[[Run, Times], Hit | None]
 
 def _hit(layers: Iterable[Layer], **words: object) -> Hit | None:
     concerned = list(layers)
-    return Hit(concerned, None, words) if concerned else None
+    return Hit(concerned, {}, words) if concerned else None
 
 
 def _only_moves(layer: Layer) -> bool:
@@ -54,15 +55,44 @@ def weights_in_ddr(run: Run, times: Times) -> Hit | None:
     layers = [layer for layer in network.layers if has_weights_in_ddr(layer, soc, network.computing_bits(layer))]
     if not layers:
         return None
-    saving_us = 0.0
+    savings_us = {}
     for layer in layers:
         normal_us = rough_time_us(layer, network, network.computing_bits(layer), weights_on_chip=True)
-        if normal_us:
-            saving_us += max(times.us.get(layer, 0) - normal_us, 0)
+        if normal_us and times.us:
+            savings_us[layer] = max(times.us[layer] - normal_us * FULL_CLOCK_MHZ / times.clock_mhz, 0)
     room_kb = (network.target.on_chip_bytes or 0) // 1024 or (soc and soc.on_chip_kb)
     has_wide_weights = any(network.computing_bits(layer) == 16 for layer in layers)
     first = "Compile in 8 bits, which halves the weights. " if has_wide_weights else ""
-    return Hit(layers, saving_us or None, {"room": f"{room_kb:,} KB" if room_kb else "share", "first": first})
+    groups = (_pace(run, times, what, group) for what, group in by_stride(layers).items())
+    words = {"room": f"{room_kb:,} KB" if room_kb else "share", "first": first, "pace": "".join(groups)}
+    return Hit(layers, savings_us, words)
+
+
+def by_stride(layers: Sequence[Layer]) -> dict[str, list[Layer]]:
+    """By a few words. With their weights in DDR, strided layers are several times as slow as the others."""
+    strided = [layer for layer in layers if max(layer.stride, default=1) > 1]
+    others = [layer for layer in layers if layer not in strided]
+    kinds = {"strided layer": strided, "other layer" if strided else "layer": others}
+    return {wording.counted(len(group), kind): group for kind, group in kinds.items() if group}
+
+
+def _pace(run: Run, times: Times, what: str, layers: list[Layer]) -> str:
+    shares = [floor_us(run, layer, times.clock_mhz) / times.us[layer] for layer in layers if times.us.get(layer)]
+    if times.basis is Basis.ROUGH or not any(shares):
+        return ""
+    span = " to ".join(dict.fromkeys(f"{100 * share:.0f}" for share in (min(shares), max(shares))))
+    return (
+        f" For {what}, that is {wording.duration(sum(map(times.us.__getitem__, layers)))} at {span} % of the peak rate."
+    )
+
+
+def floor_us(run: Run, layer: Layer, clock_mhz: float, *, in_8_bits: bool = False) -> float:
+    """The time of a layer's true MACs at the peak rate; 0 where that is not known."""
+    target = run.network.target
+    if layer.type not in types.TRUE_MACS or not target.peak_macs_per_cycle:
+        return 0
+    slowdown = SLOWDOWN_AT_16_BITS if run.network.computing_bits(layer) == 16 and not in_8_bits else 1
+    return (layer.macs or 0) * slowdown / target.peak_macs_per_cycle / (target.cores_used or 1) / clock_mhz
 
 
 def all_16_bit(run: Run, times: Times) -> Hit | None:
@@ -71,9 +101,11 @@ def all_16_bit(run: Run, times: Times) -> Hit | None:
     layers = [layer for layer in run.network.layers if layer.computes]
     both = estimated_times(run) or rough_times(run)
     if not (both and times.us):
-        return Hit(layers, None, {"narrow": "a quarter of the time"})
-    narrow_us = sum(times.us[layer] * both.narrow[layer] / both.wide[layer] for layer in times.us if both.wide[layer])
-    return Hit(layers, times.summed_us - narrow_us, {"narrow": wording.duration(narrow_us)})
+        return Hit(layers, {}, {"narrow": "a quarter of the time"})
+    savings_us = {
+        layer: times.us[layer] * (1 - both.narrow[layer] / both.wide[layer]) for layer in layers if both.wide[layer]
+    }
+    return Hit(layers, savings_us, {"narrow": wording.duration(times.summed_us - sum(savings_us.values()))})
 
 
 def feature_maps_in_ddr(run: Run, times: Times) -> Hit | None:
@@ -90,20 +122,24 @@ def feature_maps_in_ddr(run: Run, times: Times) -> Hit | None:
     waiting = [layer for layer in network.layers if moved[layer] and layer.bound in (None, "transfer")]
     if not waiting:
         return None
-    saving_us = None
+    savings_us = {}
     if (soc := network.target.soc) and times.us:
         bytes_per_us = soc.ddr_mts * DDR_BYTES_PER_TRANSFER
-        saving_us = sum(_wait_us(layer, times.us[layer], moved[layer] / bytes_per_us) for layer in waiting)
+        savings_us = {layer: _wait_us(layer, times.us[layer], moved[layer] / bytes_per_us) for layer in waiting}
     # TIDL can work in stripes through a run of layers without a branch.
     has_a_run = any(
-        len(layer.readers) == 1 and layer.readers[0] in spilled and not any(map(_only_moves, (layer, *layer.readers)))
+        len(layer.readers) == 1 and layer.readers[0] in spilled and all(map(_can_be_tiled, (layer, *layer.readers)))
         for layer in spilled
     )
     is_excluded = options.is_on("high_resolution_optimization") or (
         options.text(OUTPUT_LIST).strip() and not network.is_16_bit_throughout
     )
     first = "Compile with 'advanced_options:high_resolution_optimization': 1, which works through them in stripes. "
-    return Hit(waiting, saving_us or None, {"first": first if has_a_run and not is_excluded else ""})
+    return Hit(waiting, savings_us, {"first": first if has_a_run and not is_excluded else ""})
+
+
+def _can_be_tiled(layer: Layer) -> bool:
+    return layer.type != types.CONCAT and not _only_moves(layer)
 
 
 def _wait_us(layer: Layer, time_us: float, transfer_us: float) -> float:
@@ -128,6 +164,9 @@ def depthwise(run: Run, _: Times) -> Hit | None:
 
 
 def many_tiny_layers(_: Run, times: Times) -> Hit | None:
+    """A convolution that takes far less than the usual set-up shows that this set-up does not hold here."""
+    if any(0 < time < _SET_UP_US * 0.75 for layer, time in times.us.items() if layer.type == types.CONVOLUTION):
+        return None
     tiny = {layer: time for layer, time in times.us.items() if layer.computes and 0 < time < 2 * _SET_UP_US}
     return _hit(tiny) if sum(tiny.values()) > _LEAST_TINY_SHARE * times.summed_us else None
 
@@ -160,7 +199,7 @@ def float_input(run: Run, times: Times) -> Hit | None:
     layers = [reader for layer in inputs if layer.element_type == "float32" for reader in layer.readers]
     if not layers or run.network.tensor_bits == 32:
         return None
-    return Hit(layers, 0.75 * sum(times.us.get(layer, 0) for layer in layers) or None)
+    return Hit(layers, {layer: 0.75 * times.us.get(layer, 0) for layer in layers})
 
 
 def conversion_on_arm(run: Run, _: Times) -> Hit | None:
@@ -173,7 +212,7 @@ def conversion_on_arm(run: Run, _: Times) -> Hit | None:
         "outputs": asked in (0, 1),
     }
     ends = [end for end, is_on_arm in on_arm.items() if is_on_arm]
-    return Hit([], None, {"ends": " and ".join(ends)}) if ends else None
+    return Hit([], {}, {"ends": " and ".join(ends)}) if ends else None
 
 
 def idle_cores(run: Run, _: Times) -> Hit | None:
@@ -185,7 +224,7 @@ def idle_cores(run: Run, _: Times) -> Hit | None:
 
 def extra_subgraphs(run: Run, _: Times) -> Hit | None:
     count = run.network.subgraph_count or 0
-    return Hit([], None, {"count": count}) if count > 1 else None
+    return Hit([], {}, {"count": count}) if count > 1 else None
 
 
 RULES: dict[str, Rule] = {

@@ -4,12 +4,14 @@ from math import sqrt
 from typing import NamedTuple
 
 from tidl_logparse.errors import CannotAnswerError
-from tidl_logparse.knowledge.layer_types import TRUE_MACS
+from tidl_logparse.knowledge.layer_types import POST_PROCESSING
 from tidl_logparse.knowledge.socs import SLOWDOWN_AT_16_BITS
 from tidl_logparse.network.layer import Shape
-from tidl_logparse.network.network import GET_LAYERS, Network
+from tidl_logparse.network.network import GET_LAYERS
 from tidl_logparse.network.timing import Basis
 from tidl_logparse.run import Run
+from tidl_logparse.speed.plan import Step, plan
+from tidl_logparse.speed.rules import floor_us
 
 _SIZE_STEP = 32
 """Most networks halve their input five times."""
@@ -27,6 +29,9 @@ class Reach(NamedTuple):
     """The height and the width at which the time would meet the target, if time goes with the input's area."""
     meets: bool | None
     """None if the files cannot tell."""
+    plan: list[Step]
+    input_size_after_plan: tuple[int, int] | None
+    """Likewise, if the plan's steps do not suffice."""
 
 
 def reach(run: Run, target_ms: float) -> Reach:
@@ -39,21 +44,30 @@ def reach(run: Run, target_ms: float) -> Reach:
     if not network.target.peak_macs_per_cycle:
         raise CannotAnswerError("A target needs the SoC and its peak rate. Name the SoC with --soc, or add net.bin.")
     target_us = 1000 * target_ms
-    macs = sum(layer.macs or 0 for layer in network.layers if layer.type in TRUE_MACS)
-    floor_us = macs / network.target.peak_macs_per_cycle / (network.target.cores_used or 1) / clock_mhz
+    in_8_bits_us = sum(floor_us(run, layer, clock_mhz, in_8_bits=True) for layer in network.layers)
+    in_16_bits_us = in_8_bits_us * SLOWDOWN_AT_16_BITS
     times = run.timing.of_network.at(clock_mhz)
     time_us = None if times.basis is Basis.ROUGH else times.total_us
-    least_us = time_us or floor_us * (SLOWDOWN_AT_16_BITS if network.is_16_bit_throughout else 1)
+    least_us = time_us or (in_16_bits_us if network.is_16_bit_throughout else in_8_bits_us)
     meets = None
     if least_us > target_us:
         meets = False
     elif time_us and not run.overview.arm_nodes:
         meets = True
-    size = input_size(network, target_us / time_us) if time_us else None
-    return Reach(target_us, time_us, floor_us, floor_us * SLOWDOWN_AT_16_BITS, clock_mhz, size, meets)
+    size = input_size(run, time_us, target_us) if time_us else None
+    steps = plan(run, time_us, target_us) if time_us else []
+    size_after = input_size(run, steps[-1].left_us, target_us) if steps else size
+    return Reach(target_us, time_us, in_8_bits_us, in_16_bits_us, clock_mhz, size, meets, steps, size_after)
 
 
-def input_size(network: Network, share_of_area: float) -> tuple[int, int] | None:
+def input_size(run: Run, time_us: float, target_us: float) -> tuple[int, int] | None:
+    """TI's estimate for a detector's post-processing is a constant, which no smaller input shortens."""
+    network, times = run.network, run.timing.of_layers.at(run.timing.board_clock_mhz)
+    is_estimate = times.basis is Basis.ESTIMATED
+    constant_us = sum(time for layer, time in times.us.items() if is_estimate and layer.type in POST_PROCESSING)
+    if not constant_us < target_us < time_us:
+        return None
+    share_of_area = (target_us - constant_us) / (time_us - constant_us)
     shape = next((layer.out_shape for layer in network.layers if layer.is_input), Shape())
     height, width = (int((side or 0) * sqrt(share_of_area)) // _SIZE_STEP * _SIZE_STEP for side in (shape.h, shape.w))
-    return (height, width) if share_of_area < 1 and height and width else None
+    return (height, width) if height and width else None

@@ -29,8 +29,11 @@ def speed_advice(run: Run, reach: Reach | None = None) -> Page:
         )
     if any(advice.time_us for advice in all_advice):
         basis = f"Times are {times.basis.value}."
+        if times.clock_mhz != run.timing.board_clock_mhz:
+            basis = f"The advice gives {times.basis.value} at {times.clock_mhz:,g} MHz."
         if any(advice.saving_us for advice in all_advice):
-            basis += " Savings are our own estimates of the best case; they overlap, so do not add them up."
+            basis += " Savings are our own estimates of the best case, and they overlap."
+            basis += "" if reach else " With --target-ms, a plan adds them up."
         notes.append(basis)
     return page(
         Line(" · ".join(filter(None, (run_name(run), run.overview.soc)))),
@@ -38,6 +41,7 @@ def speed_advice(run: Run, reach: Reach | None = None) -> Page:
         ("Target", _target(reach, run.network.is_16_bit_throughout) if reach else ()),
         *((f"Advice {number}", _explained(run, advice, times)) for number, advice in enumerate(all_advice, 1)),
         ("", [Line(note, "quiet") for note in notes]),
+        ("Plan", _plan(run, reach) if reach else ()),
     )
 
 
@@ -83,8 +87,33 @@ def _target(reach: Reach, is_16_bit: bool) -> Iterator[Block]:
     if reach.time_us and reach.floor_8_bit_us <= reach.target_us:
         floor_us = reach.floor_16_bit_us if is_16_bit else reach.floor_8_bit_us
         yield Line(f"This build averages {wording.share(floor_us / reach.time_us)} of the peak rate.")
-    if reach.input_size:
-        change = f"an input of {wording.dims(reach.input_size)} would reach the target"
+
+
+def _plan(run: Run, reach: Reach) -> Iterator[Block]:
+    if not reach.time_us or reach.time_us <= reach.target_us:
+        return
+    target, left_us = wording.duration(reach.target_us), reach.plan[-1].left_us if reach.plan else reach.time_us
+    if reach.plan:
+        rows = [("", "Now", "", wording.duration(reach.time_us))]
+        for number, step in enumerate(reach.plan, 1):
+            rows.append((str(number), step.what, wording.duration(step.saving_us), wording.duration(step.left_us)))
+        yield Grid("rwrr", rows, ("step", "what", "saves", "leaves"))
         yield Line(
-            f"If the time is proportional to the input's area, {change}. A smaller input usually costs accuracy."
+            f"This is our estimate of the best case, at {reach.clock_mhz:,g} MHz. Check each step with a compile.",
+            "quiet",
         )
+    if left_us <= reach.target_us:
+        whose = "TIDL's part" if run.overview.arm_nodes else "the network"
+        yield Line(f"At best, these steps bring {whose} within {target}.", "good")
+        if reach.input_size:
+            yield Line(f"Without any step, that would take an input of {wording.dims(reach.input_size)}.")
+    else:
+        yield Line(
+            f"{'These steps do not' if reach.plan else 'No step that we can estimate would'} reach {target}.", "warning"
+        )
+        if size := reach.input_size_after_plan:
+            yield Line(
+                f"{'With these steps, an' if reach.plan else 'An'} input of {wording.dims(size)} would reach {target}."
+            )
+    if reach.input_size or reach.input_size_after_plan:
+        yield Line("We take the time to follow the input's area. A smaller input usually costs accuracy.", "quiet")

@@ -189,8 +189,10 @@ def _options(diff: Diff, most: int) -> Iterator[Block]:
     rows = _changed(diff.options)
     both = [(row["name"], _list_change(row) or _step(row, "value")) for row in rows if row["status"] == "changed"]
     yield Grid("nw", both, most=most, hint=_MORE)
-    if lone := [row["name"] for row in rows if row["status"] != "changed"]:
-        yield Line(f"Only one side gives {counted(len(lone), 'option')}: {listed(lone)}", "quiet", longest=120)
+    a, b = wording.short_names(*diff.names)
+    for status, name, column in (("removed", a, "value_a"), ("added", b, "value_b")):
+        if lone := [f"{row['name']} = {row[column] or 'empty'}" for row in rows if row["status"] == status]:
+            yield Line(f"Only {name} gives {counted(len(lone), 'option')}: {listed(lone)}", "quiet", longest=120)
     yield from _unchanged(diff.options)
 
 
@@ -256,6 +258,8 @@ def _layer_cells(row: Row, several: bool) -> tuple[str, str, str]:
     number = str(row[f"layer_{side}"])
     if several:
         number = f"{row[f'subgraph_{side}']}:{number}"
+    if side == "a":
+        number = f"was {number}"
     name = row[f"name_{side}"] or ""
     if row["status"] != "changed":
         return number, name, f"{short_name(row[f'layer_type_{side}'] or 'layer')} {row['status']}"

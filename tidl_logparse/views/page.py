@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from itertools import compress
 from typing import Literal
 
-from tidl_logparse.wording import as_markdown, markdown_table
+from tidl_logparse.wording import as_markdown, as_name, markdown_table
 
 Tone = Literal["plain", "good", "warning", "error", "quiet"]
 
@@ -36,7 +36,7 @@ class Line:
 class Grid:
     """`layout` has a letter per column: `l` or `r` for its alignment, `n` for a name, `w` for text that may wrap.
 
-    Where room is short a name loses its start, as in TIDL's own table. Nothing else in a row is ever cut.
+    Where room is short a name is cut. Nothing else in a row ever is.
     """
 
     layout: str
@@ -47,9 +47,14 @@ class Grid:
     hint: str = ""
     """How to see the other rows from a terminal."""
 
-    def without_empty_columns(self) -> "Grid":
+    def tidied(self) -> "Grid":
+        """Without empty columns, and with numbers that are names in quotes."""
         filled = [any(column) for column in zip(*self.rows, strict=True)]
-        rows = [list(compress(row, filled)) for row in self.rows]
+        quoted = (
+            (as_name(text) if kind == "n" else text for kind, text in zip(self.layout, row, strict=True))
+            for row in self.rows
+        )
+        rows = [list(compress(row, filled)) for row in quoted]
         return replace(
             self, layout="".join(compress(self.layout, filled)), rows=rows, header=[*compress(self.header, filled)]
         )
@@ -81,7 +86,7 @@ def page(headline: Line, *sections: tuple[str, Iterable[Block]]) -> Page:
     """Sections with nothing to say are left out."""
     filled = []
     for label, blocks in sections:
-        tidied = (block.without_empty_columns() if isinstance(block, Grid) else block for block in blocks)
+        tidied = (block.tidied() if isinstance(block, Grid) else block for block in blocks)
         filled.append(Section(label, [block for block in tidied if not isinstance(block, Grid) or block.layout]))
     return Page(headline, [section for section in filled if section.blocks])
 

@@ -1,4 +1,4 @@
-"""The page of `compare`."""
+"""The pages of `compare`."""
 
 from collections.abc import Sequence
 from itertools import takewhile
@@ -7,9 +7,10 @@ from pathlib import PurePath
 from tidl_logparse import wording
 from tidl_logparse.knowledge.socs import FULL_CLOCK_MHZ
 from tidl_logparse.network.network import release_number
+from tidl_logparse.speed.sharing import Sharing
 from tidl_logparse.tables.overview import RUNS
 from tidl_logparse.tables.schema import Column, Row
-from tidl_logparse.views.page import Grid, Line, Page, page
+from tidl_logparse.views.page import Grid, Line, Page, Tone, page
 
 _SHOWN = (
     "verdict", "soc", "release", "tensor_bits", "layers", "macs", "est_time_us", "est_ddr_traffic_mb", "arm_nodes",
@@ -17,6 +18,11 @@ _SHOWN = (
 )  # fmt: skip
 LEAST_NEEDED = ("release", "accuracy_percent", "layers", "tensor_bits", "est_ddr_traffic_mb", "arm_nodes")
 """The columns to leave out first, where room is short."""
+_OUTCOMES: dict[bool | None, tuple[str, Tone]] = {
+    True: ("The models fit", "good"),
+    None: ("TIDL's part of the models fits", "plain"),
+    False: ("The models do not fit", "warning"),
+}
 _MARKS = {
     "+": "The files fit this SoC and others with the same core.",
     "*": "This accuracy is the float model's, because the inference offloaded nothing.",
@@ -47,6 +53,28 @@ def runs_table(rows: Sequence[Row], without: Sequence[str] = ()) -> Page:
         Line(wording.counted(len(rows), "run")),
         ("", [Grid(layout, cells, titles), *(Line(note, "quiet") for note in notes)]),
         ("", [Grid("nw", errors, ("name", "first error"))]),
+    )
+
+
+def one_board(sharing: Sharing) -> Page:
+    busiest, frame = (wording.duration(time) for time in (max(sharing.loads_us), sharing.frame_us))
+    outcome, tone = _OUTCOMES[sharing.fits]
+    cores = wording.counted(len(sharing.loads_us), "C7x core")
+    names = _distinct_names([model.name for model in sharing.models])
+    rows = [
+        (name, wording.duration(model.time_us), model.basis.value, wording.listed(model.cores))
+        for name, model in zip(names, sharing.models, strict=True)
+    ]
+    notes = [f"The times are at {sharing.clock_mhz:,g} MHz, on {sharing.soc} with {cores}."]
+    if len({model.cores for model in sharing.models}) > 1:
+        notes.append("Choose each model's core with the inference option core_number.")
+    on_arm = f"{wording.counted(sharing.arm_nodes, 'node')} on the Arm, " if sharing.arm_nodes else ""
+    not_counted = (
+        f"Not counted: {on_arm}pre- and post-processing, the contest for DDR, and whether the memory suffices."
+    )
+    return page(
+        Line(f"{outcome} at {1e6 / sharing.frame_us:g} fps: the busiest core needs {busiest} of {frame}", tone),
+        ("", [Grid("nrll", rows, ("name", "time", "basis", "core")), *map(Line, notes), Line(not_counted, "quiet")]),
     )
 
 

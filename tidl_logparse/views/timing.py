@@ -2,15 +2,17 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from math import inf
 
 from tidl_logparse import wording
 from tidl_logparse.findings.verdict import Verdict
+from tidl_logparse.knowledge.layer_types import DETECTION_OUTPUT
 from tidl_logparse.network.layer import Layer
 from tidl_logparse.network.network import Network
 from tidl_logparse.network.rough_time import RANGE
-from tidl_logparse.network.timing import Basis, how_to_get_times
+from tidl_logparse.network.timing import Basis, Times, how_to_get_times
 from tidl_logparse.run import Run
-from tidl_logparse.speed.advice import find_advice
+from tidl_logparse.speed.advice import LEAST_SHARE, find_advice
 from tidl_logparse.tables.layer_rows import rows_by_layer
 from tidl_logparse.tables.schema import LAYERS
 from tidl_logparse.views.page import Block, Grid, Line
@@ -30,6 +32,15 @@ def _estimate(run: Run) -> Line:
     return Line(text)
 
 
+def _constant_part(estimated: Times) -> Iterator[Block]:
+    constant_us = sum(time for layer, time in estimated.us.items() if layer.type == DETECTION_OUTPUT)
+    if (share := constant_us / (estimated.total_us or inf)) >= LEAST_SHARE:
+        yield Line(
+            f"Of that, DetectionOutput has {wording.duration(constant_us)} ({100 * share:.0f} %). This figure is a "
+            "constant of TI's estimate, the same for every model. Only a board shows the layer's real time."
+        )
+
+
 def totals(run: Run) -> Iterator[Block]:
     overview = run.overview
     timing = run.timing
@@ -41,6 +52,7 @@ def totals(run: Run) -> Iterator[Block]:
             yield Line(f"Measured: {wording.duration(measured_us)}")
     if timing.estimated.total_us:
         yield _estimate(run)
+        yield from _constant_part(timing.estimated)
     if timing.of_network.basis is Basis.ROUGH and (rough_us := timing.rough.at(timing.board_clock_mhz).total_us):
         low, high = (wording.duration(rough_us * factor) for factor in RANGE)
         yield Line(f"Roughly {low} to {high}, by our own model of the layers, not by TI's estimate")

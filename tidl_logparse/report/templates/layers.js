@@ -2,6 +2,7 @@ const [table, form, count, tip] = ["layers", "filters", "count", "tip"].map((id)
 const details = JSON.parse(document.getElementById("details").textContent);
 const [headers, rows] = [[...table.tHead.rows[0].cells], [...table.tBodies[0].rows]];
 const scroller = table.parentElement;
+const graph = document.querySelector("#graph figure");
 const detail = make("tr");
 detail.id = "detail";
 
@@ -39,7 +40,11 @@ function applyFilters() {
 }
 
 form.addEventListener("submit", (event) => event.preventDefault());
-form.addEventListener("input", () => (applyFilters(), (scroller.scrollTop = 0)));
+form.addEventListener("input", () => {
+  applyFilters();
+  rememberFilters();
+  scroller.scrollTop = 0;
+});
 addEventListener("pageshow", applyFilters);
 
 // Sorting. Numbers start with the largest, text with A. Empty cells stay last either way.
@@ -61,7 +66,36 @@ function sortBy(header) {
 
 headers.forEach((header) => header.addEventListener("click", () => sortBy(header)));
 
-// Selecting. The address holds the selected layer, so Back and bookmarks work.
+// The graph
+
+function centreInGraph(node) {
+  if (!node) return;
+  const [inner, outer] = [node.getBoundingClientRect(), graph.getBoundingClientRect()];
+  const middle = (box) => [box.x + box.width / 2, box.y + box.height / 2];
+  graph.scrollBy(...middle(inner).map((place, axis) => place - middle(outer)[axis]));
+}
+
+function zoom(factor) {
+  const svg = graph.querySelector("svg");
+  const { width, height } = svg.getBoundingClientRect();
+  if (width * factor < 60 || width * factor > 4 * svg.viewBox.baseVal.width) return;
+  const [left, top] = [graph.scrollLeft + graph.clientWidth / 2, graph.scrollTop + graph.clientHeight / 2];
+  Object.assign(svg.style, { width: `${width * factor}px`, height: `${height * factor}px` });
+  graph.scrollTo(left * factor - graph.clientWidth / 2, top * factor - graph.clientHeight / 2);
+  centreInGraph(graph.querySelector(".selected"));
+}
+
+function graphButton(id) {
+  const node = graph?.querySelector(`[data-layer="${id}"]`);
+  const onclick = () => (centreInGraph(node), graph.closest("section").scrollIntoView());
+  return node ? make("p", Object.assign(make("button", "Show in the graph"), { type: "button", onclick })) : "";
+}
+
+// Selecting. The address holds the selected layer, and the history the filters, so Back and bookmarks work.
+
+function rememberFilters() {
+  history.replaceState(Object.fromEntries(new FormData(form)), "");
+}
 
 function figuresOf(id) {
   return details.layers[id].figures.flatMap(([before, after, change], at) => {
@@ -75,37 +109,97 @@ function links(label, ids) {
   return ids.length ? make("p", make("strong", `${label}: `), ...ids.map(link)) : "";
 }
 
-function select() {
-  const id = location.hash.slice(1);
-  document.querySelectorAll(".selected").forEach((element) => element.classList.remove("selected"));
-  detail.remove();
-  if (!Object.hasOwn(details.layers, id)) return;
-  const [row, { producers, readers }] = [document.getElementById(id), details.layers[id]];
-  const figures = figuresOf(id).map(([title, value]) => make("div", make("dt", title), make("dd", value)));
-  const content = make("div", links("Reads from", producers), links("Is read by", readers), make("dl", ...figures));
+function showDetails(row) {
+  const { producers, readers } = details.layers[row.id];
+  const figures = figuresOf(row.id).map(([title, value]) => make("div", make("dt", title), make("dd", value)));
+  const neighbours = [links("Reads from", producers), links("Is read by", readers)];
+  const content = make("div", graphButton(row.id), ...neighbours, make("dl", ...figures));
   detail.replaceChildren(Object.assign(make("td", content), { colSpan: headers.length }));
   row.after(detail);
-  if (row.hidden) form.reset();
-  applyFilters();
-  [row, ...document.querySelectorAll(`[data-layer="${id}"]`)].forEach((element) => element.classList.add("selected"));
-  row.querySelector("a").focus({ preventScroll: true });
-  scroller.scrollTop = row.offsetTop - table.tHead.offsetHeight;
-  form.scrollIntoView({ block: "start" });
 }
 
-addEventListener("hashchange", select);
-addEventListener("click", ({ target }) => {
-  const id = target.closest("[data-layer]")?.dataset.layer ?? target.closest("#layers tr[id^=layer]")?.id;
-  if (id && location.hash === `#${id}`) select();
-  else if (id && !target.closest("a[href]")) location.hash = id;
+function isInView(row) {
+  const [{ top, bottom }, frame] = [row.getBoundingClientRect(), scroller.getBoundingClientRect()];
+  const highest = Math.max(frame.top + table.tHead.offsetHeight, 0);
+  return !row.hidden && bottom > highest && top < Math.min(frame.bottom, innerHeight);
+}
+
+// A row that is in view stays where it is, though the details above it may close.
+function keepInPlace(row, change) {
+  const before = row.getBoundingClientRect().top;
+  change();
+  scroller.scrollTop += row.getBoundingClientRect().top - before;
+  scrollBy(0, row.getBoundingClientRect().top - before);
+}
+
+function mark(row) {
+  document.querySelectorAll(".selected").forEach((element) => element.classList.remove("selected"));
+  detail.remove();
+  if (!row) return;
+  showDetails(row);
+  if (row.hidden) form.reset();
+  applyFilters();
+  [row, ...document.querySelectorAll(`[data-layer="${row.id}"]`)].forEach((part) => part.classList.add("selected"));
+  row.querySelector("a").focus({ preventScroll: true });
+  centreInGraph(graph?.querySelector(".selected"));
+}
+
+function followAddress() {
+  const id = location.hash.slice(1);
+  const row = Object.hasOwn(details.layers, id) ? document.getElementById(id) : null;
+  if (row && isInView(row)) {
+    keepInPlace(row, () => mark(row));
+  } else if (row) {
+    mark(row);
+    scroller.scrollTop = row.offsetTop - table.tHead.offsetHeight;
+    form.scrollIntoView({ block: "start" });
+  } else if (!id) {
+    mark(null);
+  }
+  rememberFilters();
+}
+
+function select(id) {
+  history.pushState(null, "", `#${id}`);
+  followAddress();
+}
+
+addEventListener("popstate", ({ state }) => {
+  Object.entries(state ?? {}).forEach(([name, value]) => (form.elements[name].value = value));
+  applyFilters();
+  followAddress();
+});
+addEventListener("keydown", ({ key }) => key === "Escape" && detail.isConnected && select(""));
+addEventListener("click", (event) => {
+  const { target } = event;
+  const row = target.closest("#layers tr[id^=layer]");
+  const id = row?.id ?? target.closest('a[href^="#layer-"]')?.hash.slice(1) ?? pointedAt(event);
+  if (target.dataset.zoom) zoom(Number(target.dataset.zoom));
+  if (!id || event.ctrlKey || event.metaKey) return;
+  event.preventDefault();
+  select(row?.classList.contains("selected") ? "" : id);
 });
 
 // Pointing at a bar
 
+// A bar can be too low to hit, so its whole column counts.
+function pointedAt({ target, clientX }) {
+  const hit = target.closest?.("[data-layer]");
+  const figure = target.closest?.("figure.columns");
+  if (hit || !figure) return hit?.dataset.layer;
+  let nearest = { distance: Infinity };
+  for (const bar of figure.querySelectorAll("[data-layer]")) {
+    const { left, right, width } = bar.getBoundingClientRect();
+    const distance = Math.max(left - clientX, clientX - right);
+    if (distance < Math.min(nearest.distance, width / 2 + 1)) nearest = { distance, id: bar.dataset.layer };
+  }
+  return nearest.id;
+}
+
 const POINTED = ["Type", "Output shape", "Element type", "MACs", "Output size", "Output lies in", "Estimated time", "Measured time"];
 
-addEventListener("pointermove", ({ target, clientX, clientY }) => {
-  const id = target.closest?.("[data-layer]")?.dataset.layer;
+addEventListener("pointermove", (event) => {
+  const [id, { clientX, clientY }] = [pointedAt(event), event];
   tip.hidden = !id;
   if (!id) return;
   const figures = figuresOf(id).filter(([title]) => POINTED.includes(title));
@@ -117,8 +211,7 @@ addEventListener("scroll", () => (tip.hidden = true), true);
 addEventListener("beforeprint", () => document.querySelectorAll("details").forEach((fold) => (fold.open = true)));
 
 // A graph that is wider than the page starts at its first layer.
-const [graph, first] = ["#graph figure", "#graph [data-layer]"].map((selector) => document.querySelector(selector));
-if (first) graph.scrollLeft = first.getBoundingClientRect().x + first.getBoundingClientRect().width / 2 - innerWidth / 2;
+centreInGraph(graph?.querySelector('[data-layer^="layer-0-"]'));
 
 applyFilters();
-addEventListener("load", select);
+addEventListener("load", followAddress);
