@@ -113,7 +113,7 @@ def test_a_bar_names_its_layer_and_selects_it(page):
     expect(page.locator("#tip")).to_contain_text("MACs: 1.2 MMAC")
     bar.click()
     expect(page.locator("tr.selected")).to_be_in_viewport()
-    expect(page.locator("#detail")).to_contain_text("Kernel3×3")
+    expect(page.locator("#detail")).to_contain_text("Kernel height3")
     page.locator("#detail p", has_text="Reads from").locator("a").press("Enter")
     expect(page.locator("tr.selected")).to_have_id(f"layer-0-{HEAVIEST - 1}")
     expect(page.locator("#detail p", has_text="Is read by")).to_contain_text(HOSTILE)
@@ -261,10 +261,10 @@ def test_with_a_baseline_each_layer_has_before_after_and_change(page, pages):
 
 
 def test_the_page_leads_with_what_to_do_and_has_only_sections_with_data(sample):
-    html = report_html(sample("import.log"))
+    html = report_html(sample("8bit"))
     places = [html.index(f'id="{name}"') for name in ("findings", "advice", "totals", "plots", "graph", "table")]
     assert places == sorted(places)
-    assert "The time plot is left out. import.log gives no time per layer" in html
+    assert "The time plot is left out. import.log gives no time per layer" in report_html(sample("import.log"))
     html = report_html(sample("failed.log"))
     assert "calibration-failed" in html
     assert not any(f'id="{name}"' in html for name in ("advice", "changes", "plots", "layers"))
@@ -272,7 +272,7 @@ def test_the_page_leads_with_what_to_do_and_has_only_sections_with_data(sample):
 
 
 def test_each_bar_of_a_long_network_is_known_and_its_graph_is_left_out():
-    html = report_html(read_text(layer_table(residual_chain(600))))
+    html = report_html(read_text(layer_table(residual_chain(1100))))
     assert html.count('data-layer="layer-0-300"') == 2
     assert "the graph would not be legible" in html
 

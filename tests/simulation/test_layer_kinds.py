@@ -16,6 +16,7 @@ from tidl_logparse.simulation.passes import real_results
 
 UNSET = {"numParamBits": 8, "quantizationStyle": 2, "biasCalibrationIterations": 1}
 TIDL_FAILS = {("hard-sigmoid", "asymmetric-mixed")}
+ROUNDED_DIFFERENTLY = {("hard-sigmoid", "asymmetric")}
 CASES = [(name, build) for name in tiny_networks() for build in CONFIGS if (name, build) not in TIDL_FAILS]
 
 
@@ -50,6 +51,8 @@ def test_as_built_and_compiled_anew(builds, name, build):
     anew = as_built(builds, name, "8bit").with_options(options)
     bench, kernels = result._bench, result._compiled.kernels
     values = np.array([real_results(kernels, bench.results, frame)[0].ravel() for frame in bench.frames])
-    print(
-        f"@ {name} {build} real {real_db:.1f} {result.sqnr_db - real_db:.2f} {anew.sqnr_db - real_db:.2f} nearer {ratio_db(real, values) - real_db:.1f} {result.reproduced_scales} {result.approximate}"
-    )
+    assert result.sqnr_db == pytest.approx(real_db, abs=0.6)
+    assert anew.sqnr_db == pytest.approx(real_db, abs=1.2)
+    assert result.approximate == []
+    if (name, build) not in ROUNDED_DIFFERENTLY:
+        assert ratio_db(real, values) > real_db + 6, "the values are not much nearer to TIDL's than those of float"

@@ -32,7 +32,7 @@ def depthwise(net, x):
 FAULTS = {
     "narrow-convolutions": lambda net, x: net.conv("head", x, 2),
     "depthwise": depthwise,
-    "data-movement": lambda net, x: net.concat("both", x, x),
+    "data-movement": lambda net, x: net.add("Transpose", "turned", [x], (32, 16, 16)),
     "slow-resize": lambda net, x: net.add("Resize", "up", [x], (32, 48, 48)),
     "transposed-convolution": lambda net, x: net.add("Deconv2D", "up", [x], (32, 32, 32), kernel=2, stride=2),
 }

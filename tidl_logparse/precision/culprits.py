@@ -6,7 +6,7 @@ import pandas as pd
 
 from tidl_logparse import wording
 from tidl_logparse.findings.quantisation import drowned_input, overshoot
-from tidl_logparse.knowledge.layer_types import WITH_WEIGHTS
+from tidl_logparse.knowledge.layer_types import WITH_WEIGHTS, WRAP_IN_16_BITS
 from tidl_logparse.network.layer import Layer
 from tidl_logparse.network.network import Network
 from tidl_logparse.precision.tensor_errors import layers_in, noise_ratio, sqnr_db
@@ -41,6 +41,8 @@ def clipping(layer: Layer, noise: float, saturated_share: float | None) -> Culpr
     if limit := overshoot(layer):
         reason = f"its Clip ends at {limit:.3g} and not at {layer.range_max:.3g}, which 16 bits do not cure"
         return Culprit(layer, "clipping", reason, noise)
+    if layer.bits == 16 and layer.activation in WRAP_IN_16_BITS:
+        return Culprit(layer, "clipping", "in 16 bits, its values beyond the calibrated range wrap around", noise)
     how_many = f"{wording.share(saturated_share)} of its values" if saturated_share else "its largest values"
     return Culprit(layer, "clipping", f"its calibrated range clips {how_many}, which 16 bits do not cure", noise)
 

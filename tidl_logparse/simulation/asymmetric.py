@@ -10,6 +10,7 @@ from tidl_logparse.precision.number_format import NumberFormat
 from tidl_logparse.simulation.kernel import (
     Kernel,
     Site,
+    activation,
     as_integers,
     away,
     byte_multiplier,
@@ -121,7 +122,7 @@ KERNELS: dict[Kind, Callable[[Site, NumberFormat], Kernel]] = {
     Kind.PRODUCT: _product,
     Kind.CONCAT: _concat,
     Kind.CONVERT: rescaled,
-    Kind.TABLE: in_float,
+    Kind.TABLE: activation,
     Kind.CONSTANT: in_float,
     Kind.OTHER: in_float,
 }

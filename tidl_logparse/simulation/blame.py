@@ -53,7 +53,7 @@ class _WithFaults:
         if Fault.ROUNDING in self.faults:
             values = np.rint(values)
         if Fault.CLIPPING in self.faults:
-            return np.asarray(np.clip(values, *self.fixed.format.limits) / scale)
+            return np.asarray(self.fixed.limited(values) / scale)
         return np.asarray(np.clip(values / scale, *step.bounds))
 
 

@@ -4,14 +4,14 @@ Tensors are held as float32 arrays of whole steps, less the zero point, so that 
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from math import ceil, floor, log2, prod
+from dataclasses import dataclass, field, replace
+from math import ceil, floor, log2, prod, tanh
 from typing import Any, Protocol
 
 import numpy as np
 from onnx import NodeProto
 
-from tidl_logparse.knowledge.layer_types import INNER_PRODUCT
+from tidl_logparse.knowledge.layer_types import INNER_PRODUCT, WRAP_IN_16_BITS
 from tidl_logparse.network.layer import Layer
 from tidl_logparse.precision.number_format import NumberFormat
 from tidl_logparse.simulation.folding import UNBOUNDED, Linear
@@ -20,6 +20,8 @@ from tidl_logparse.simulation.recipe import Recipe
 from tidl_logparse.simulation.steps import Kind, Step
 
 Range = tuple[float, float]
+_BOUNDS_IN_16_BITS = {"Tanh": (-tanh(3), tanh(3)), "Sigmoid": ((1 - tanh(3)) / 2, (1 + tanh(3)) / 2)}
+"""TIDL limits the exponent in both to ±6."""
 
 
 class Computation(Protocol):
@@ -40,6 +42,10 @@ class Kernel:
     parameters: Mapping[str, Array] = field(default_factory=dict)
     gain: float | Array = 1
     offset: float = 0.5
+    bounds: Range = UNBOUNDED
+    """Of the real values, within those of the type."""
+    wraps: bool = False
+    """Whether a value beyond the type's limits wraps around, in place of saturating."""
 
     @property
     def scale(self) -> float:
@@ -69,7 +75,16 @@ class Kernel:
             values = away(values)
         values += np.float32(self.offset)
         np.floor(values, out=values)
-        return np.clip(values, *self.format.limits, out=values)
+        return self.limited(values)
+
+    def limited(self, values: Array) -> Array:
+        """In steps, and in place."""
+        assert self.format
+        bottom, top = self.format.limits
+        if self.wraps:
+            return np.asarray((values - bottom) % np.float32(top - bottom + 1) + bottom)
+        low, high = (np.rint(bound * self.scale) for bound in self.bounds)
+        return np.clip(values, max(bottom, low), min(top, high), out=values)
 
 
 def exact_kernel(step: Step) -> Kernel:
@@ -147,6 +162,14 @@ class Site:
 def in_float(site: Site, output: NumberFormat) -> Kernel:
     """From the inputs' real values."""
     return Kernel(output, [1 / number_format.scale for number_format in site.inputs], gain=output.scale)
+
+
+def activation(site: Site, output: NumberFormat) -> Kernel:
+    """In 16 bits, TIDL computes these by formulas of its own."""
+    kernel, name = in_float(site, output), site.step.activation
+    if output.bits != 16:
+        return kernel
+    return replace(kernel, bounds=_BOUNDS_IN_16_BITS.get(name, UNBOUNDED), wraps=f"TIDL_{name}" in WRAP_IN_16_BITS)
 
 
 def rescaled(site: Site, output: NumberFormat) -> Kernel:

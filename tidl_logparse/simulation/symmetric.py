@@ -17,6 +17,7 @@ from tidl_logparse.simulation.graph import Array
 from tidl_logparse.simulation.kernel import (
     Kernel,
     Site,
+    activation,
     as_integers,
     byte_multiplier,
     in_float,
@@ -207,7 +208,7 @@ RULES = {
     Kind.PRODUCT: Rule(lambda site: site.product_scale, _product),
     Kind.AVERAGE: Rule(lambda site: _average_unit(site) * site.inputs[0].scale, _average),
     Kind.CONVERT: Rule(_converting_scale, rescaled),
-    Kind.TABLE: Rule(_table_scale, in_float),
+    Kind.TABLE: Rule(_table_scale, activation),
     Kind.CONSTANT: Rule(_filling_scale, in_float),
     Kind.OTHER: Rule(_filling_scale, in_float),
 }
