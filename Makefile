@@ -15,6 +15,7 @@ demo: $(READY)
 	$(BIN)/tidl-logparse summary sample_logs/8bit
 	$(BIN)/tidl-logparse diagnose sample_logs/failed.log
 	$(BIN)/tidl-logparse diff sample_logs/8bit sample_logs/mixed
+	$(BIN)/tidl-logparse precision sample_logs/classifier --frames sample_logs/classifier/frames.npy --suggest
 	mkdir -p build
 	$(BIN)/tidl-logparse report sample_logs/mixed --baseline sample_logs/8bit -o build/report.html
 

@@ -112,7 +112,9 @@ def tensors(networks, _tools, _work):
             real = {row["name"]: float(row["sqnr_db"]) for row in labels(truth) if row["sqnr_db"][0].isdigit()}
             misses += [abs(db - real[name]) for name, db in simulated.items() if name in real]
         if misses:
-            measuring.report(f"{network.name}: median error of {len(misses)} tensors, dB", np.median(misses), most=0.2)
+            # A transformer has layers that are only computed in float.
+            aim = 0.5 if network.name == "vit" else 0.2
+            measuring.report(f"{network.name}: median error of {len(misses)} tensors, dB", np.median(misses), most=aim)
 
 
 def scales(_networks, _tools, _work):

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import tidl_logparse as tl
+from tests.support.corpus import labels
 from tests.support.reading import codes
 
 SHOWN_BY_THE_RANGE = ("dark", "black", "zeros")
@@ -34,3 +35,15 @@ def test_a_list_that_gets_a_barrier_is_refused_with_its_safe_form(corpus):
     run = tl.read(corpus / "tidl-runs/unet/8bit", corpus / "tidl-runs/unet/model.onnx")
     with pytest.raises(ValueError, match=r"barrier.*'e1, e1b, pool1,"):
         tl.simulate(run, np.ones((1, 3, 32, 32), np.float32), options={"outputFeature16bitNamesList": "e1, pool1,"})
+
+
+@pytest.mark.parametrize("name", ["mobilenet", "unet"])
+def test_each_tensor_of_a_mixed_build_has_the_sqnr_of_its_real_dump(corpus, name):
+    folder = corpus / "tidl-runs" / name
+    [dump] = folder.glob("mixed/traces/*_0000_*_float.bin")
+    result = tl.simulate(tl.read(folder / "mixed", folder / "model.onnx"), dump)
+    errors = result.errors.dropna(subset="sqnr_db")
+    assert result.outputs["agreement"].isna().sum() == (name == "unet"), "one channel has no largest"
+    real = {row["name"]: row["sqnr_db"] for row in labels(f"tidl-runs/{name}/TRUTH-mixed.tsv")}
+    pairs = [(row.sqnr_db, real[row.name]) for row in errors.itertuples() if real.get(row.name, "-")[0].isdigit()]
+    assert np.median([abs(ours - float(tidls)) for ours, tidls in pairs]) < 0.05

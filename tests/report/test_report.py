@@ -89,7 +89,7 @@ def test_searching_filtering_and_sorting(page, pages):
     page.fill("#filter", "")
     page.select_option("[name=type]", "Convolution")
     page.select_option("[name=width]", "16 bits")
-    assert (column(page, "Layer"), page.inner_text("#count")) == (["5"], f"1 of {len(NET.layers)} layers")
+    assert (column(page, "Layer"), page.inner_text("#count")) == (["5", "26"], f"2 of {len(NET.layers)} layers")
     page.select_option("[name=width]", "")
     page.select_option("[name=space]", "DDR")
     assert column(page, "Layer") == numbers(lambda layer: layer.kind == "Convolution" and layer.bytes > 8192)

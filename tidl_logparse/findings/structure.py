@@ -1,6 +1,7 @@
 """Checks of the network itself: its links, its nodes on the Arm, and its 16-bit layers."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from tidl_logparse.knowledge.catalogue import Finding
@@ -41,7 +42,11 @@ def nodes_on_the_arm(run: "Run") -> Iterator[Finding]:
     }
     if on_arm := [node for group in groups.values() for node in group]:
         message = f"{counted(len(on_arm), 'node')} on the Arm: {'; '.join(texts.values())}"
-        yield Finding.of("nodes-on-arm", message, on_arm[0].place, len(on_arm))
+        finding = Finding.of("nodes-on-arm", message, on_arm[0].place, len(on_arm))
+        if cured := [kind.code for kind, _ in groups if kind.effect == "arm"]:
+            fix = f"See the cure for each reason: {listed(dict.fromkeys(cured))}."
+            finding = replace(finding, kind=replace(finding.kind, fix=fix))
+        yield finding
     for (kind, reason), group in groups.items():
         if kind.effect == "arm":
             yield Finding.of(kind.code, f"On the Arm: {texts[kind, reason]}", group[0].place, len(group))

@@ -138,7 +138,8 @@ def _change(key: str, sides: _Sides) -> float | None:
 
 
 def _text(key: str, row: Row | None) -> str:
-    return "" if not row or row[key] is None else wording.printable(_FIELDS[key].show(row[key]))
+    text = "" if not row or row[key] is None else wording.printable(_FIELDS[key].show(row[key]))
+    return wording.as_name(text) if key == "name" else text
 
 
 def _steps(key: str, sides: _Sides) -> list[str]:
@@ -159,7 +160,7 @@ def _change_text(key: str, sides: _Sides) -> str:
 def _state_cell(key: str, sides: _Sides) -> Cell:
     before, after = _text(key, sides[0]), _text(key, sides[1])
     if key == "name":
-        return Cell(wording.as_name(after or before))
+        return Cell(after or before)
     row = sides[1] or sides[0] or {}
     size = prod(row[key]) if key == "out_dims" and row[key] else None
     return Cell(f"{before} → {after}" if before and after and before != after else after or before, size)

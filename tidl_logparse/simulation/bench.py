@@ -11,7 +11,7 @@ from tidl_logparse.errors import CannotAnswerError
 from tidl_logparse.precision.lists import as_typed, safe_names
 from tidl_logparse.precision.number_format import format_of
 from tidl_logparse.precision.tensor_errors import sqnr_db
-from tidl_logparse.precision.widening import Plan, Rules, failing_layers
+from tidl_logparse.precision.widening import Barrier, Plan, Rules, failing_layers
 from tidl_logparse.run import Run
 from tidl_logparse.simulation.calibration import Pass, Progress, calibrate, float_pass
 from tidl_logparse.simulation.frames import Frames, read_frames
@@ -27,7 +27,6 @@ SEEN, UNSEEN = slice(0, None, 2), slice(1, None, 2)
 _USUAL_FRAMES = 20
 """The runtime's default for calibration_frames."""
 _MOST_KEPT_BYTES = 128 << 20
-_HAS_A_BARRIER = "has a barrier, which gains nothing, can ruin the output, and is not simulated."
 
 
 class Compiled(NamedTuple):
@@ -60,8 +59,6 @@ class Bench:
         network = run.network
         if not network.is_whole:
             raise CannotAnswerError("A simulation needs all layers of the build. Add the whole artifacts folder.")
-        if any(layer.is_barrier for layer in network.layers):
-            raise CannotAnswerError(f"This build {_HAS_A_BARRIER} `precision` without --frames prints the safe list.")
         self.frames = read_frames(frames, self.graph.inputs)
         self.has_calibration = calibration is not None
         self.calibration = self.frames[SEEN]
@@ -95,13 +92,17 @@ class Bench:
                 frozenset(layer for layer in network.layers if layer.bits == 16),
                 frozenset(layer for layer in network.layers if network.computing_bits(layer) == 16),
                 frozenset(layer for layer in network.layers if any(source.bits == 16 for source in layer.producers)),
+                tuple(Barrier(layer.producers[0], layer) for layer in network.layers if layer.is_barrier),
             )
         else:
             plan = self.rules.apply(recipe.outputs, recipe.weights)
-        if plan.barriers:
-            rules = self.rules
-            safe = safe_names(network, rules.safe(rules.find(recipe.outputs), rules.find(recipe.weights)))
-            raise CannotAnswerError(f"With this list the build {_HAS_A_BARRIER} The safe list is {as_typed(safe)!r}.")
+        # Any other barrier is a plain copy.
+        for barrier in filter(lambda barrier: barrier.producer in plan.computing, plan.barriers):
+            safe = safe_names(network, self.rules.safe(plan.outputs - {barrier.reader} | {barrier.producer}))
+            raise CannotAnswerError(
+                f"This list gets a barrier behind {barrier.producer.name}, which computes in 16 bits. There TIDL's "
+                f"result is usually garbage. The safe list is {as_typed(safe)!r}."
+            )
         if split := plan.split_activations:
             raise CannotAnswerError(
                 f"The activation {split[0].name} has an input and an output of different widths, for which TIDL's "

@@ -60,9 +60,10 @@ class Simulation:
     @cached_property
     def outputs(self) -> pd.DataFrame:
         signal, noise, agreement = (figures.mean(axis=0) for figures in self._score)
+        shares = [None if np.isnan(share) else share for share in agreement]
         rows = [
-            {"name": step.tensor, "sqnr_db": sqnr_db(signal[column], noise[column]), "agreement": agreement[column]}
-            for column, step in enumerate(self._bench.results)
+            {"name": step.tensor, "sqnr_db": sqnr_db(signal[column], noise[column]), "agreement": share}
+            for column, (step, share) in enumerate(zip(self._bench.results, shares, strict=True))
         ]
         return make_frame(OUTPUTS, rows)
 
@@ -98,7 +99,7 @@ class Simulation:
             noise = noise_ratio(self.sqnr_db)
             found = [Culprit(layer, "calibration", flaw, noise / len(flaws)) for layer, flaw in flaws.items()]
             return culprits.table(found, is_at_the_outputs=False)
-        if self.sqnr_db >= culprits.SOUND_DB:
+        if self.outputs["sqnr_db"].min() >= culprits.SOUND_DB:
             return culprits.table([])
         rows = dict(zip(layers_in(self.errors, network), rows_of(self.errors), strict=True))
         found = []

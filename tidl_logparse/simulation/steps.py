@@ -88,7 +88,7 @@ def cut(network: Network, graph: Graph) -> tuple[list[Step], list[Step]]:
         for layer in subgraph.layers:
             if layer.type == types.DETECTION_OUTPUT:
                 heads += cutter.sources_of(layer)[0].values()
-            else:
+            elif not layer.is_barrier:
                 cutter.add(layer)
     ends = heads or [cutter.on_the_arm(name) for name in graph.outputs]
     results = list({step.tensor: step for step in _continuous(cutter.steps, ends) if step.inputs}.values())
