@@ -24,8 +24,16 @@ def logs():
     }
 
 
+def slow_detector():
+    net = detector(size=416)
+    for layer in net.layers[1:]:
+        layer.element_type, layer.weight_bits = layer.element_type.replace("8", "16"), 16
+    return binary_files(net, bits=16)
+
+
 def write_samples(folder):
     write_files(folder, logs())
+    write_files(folder / "slow", slow_detector())
     simulation = Simulation(_SEED)
     build = simulation.build()
     run = tl.read(write_artifacts(folder / "8bit", build))

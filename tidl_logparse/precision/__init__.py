@@ -1,4 +1,4 @@
-"""Mixed precision: what a 16-bit list widens, its cost, measured errors, and the list to suggest.
+"""Mixed precision: what a 16-bit list widens, its cost, measured errors, and lists that need no simulation.
 
 May import `run` and all below it.
 """

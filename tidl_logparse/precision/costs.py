@@ -8,7 +8,7 @@ from tidl_logparse.knowledge.socs import FULL_CLOCK_MHZ, SLOWDOWN_AT_16_BITS
 from tidl_logparse.network.layer import Layer
 from tidl_logparse.network.network import total
 from tidl_logparse.network.rough_time import rough_time_us
-from tidl_logparse.precision.wide_layers import own_plan
+from tidl_logparse.precision.wide_layers import requested_plan
 from tidl_logparse.precision.widening import Names, Plan, Rules
 from tidl_logparse.run import Run, RunOrPath, as_run
 
@@ -56,7 +56,9 @@ def cost_of(run: Run, plan: Plan, times: TimesByWidth | None) -> Cost:
     constants = {layer for layer in plan.outputs if layer.type == layer_types.CONSTANT}
     tensors = [*(plan.outputs - constants), *(barrier.producer for barrier in plan.barriers * 2)]
     activations = total(layer.out_shape.elements for layer in tensors)
-    weights = total([*(layer.weight_count for layer in plan.weights), *(own.out_shape.elements for own in constants)])
+    weights = total(
+        [*(layer.weight_count for layer in plan.weights), *(constant.out_shape.elements for constant in constants)]
+    )
     sizes = macs_of(plan) / total_macs if total_macs else None, activations, weights
     if times:
         return Cost(*sizes, round(times.extra_us(plan), 2), times.method, round(sum(times.narrow.values()), 2))
@@ -77,7 +79,7 @@ def estimated_times(run: Run) -> TimesByWidth | None:
     if network.is_16_bit_throughout or any(layer.is_described for layer in network.layers):
         already = frozenset(layer for layer in network.layers if network.computing_bits(layer) == 16)
     else:
-        already = own_plan(run).computing
+        already = requested_plan(run).computing
     times = TimesByWidth({}, {}, _FROM_CSV if any(layer.cost for layer in network.layers) else _FROM_NET_BIN)
     for layer in network.layers:
         time_us = 0 if layer.is_barrier else layer.est_time_us or 0

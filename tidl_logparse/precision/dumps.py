@@ -96,17 +96,17 @@ def _choose(dumps: list[Dump], layer: Layer, side: str) -> Dump:
 
 
 def _dtype(dump: Dump, layer: Layer, side: str, size: int) -> np.dtype[Any]:
-    own = layer.element_type if layer.bits in (8, 16, 32, 64) else None
-    if own in ("int32", "uint32"):
+    of_the_layer = layer.element_type if layer.bits in (8, 16, 32, 64) else None
+    if of_the_layer in ("int32", "uint32"):
         # TIDL copies 4-byte values unconverted, and nothing tells their type in the float build.
         raise NotComparableError("32-bit integers are not compared")
-    if own in ("int64", "uint64") or layer.element_type == "bool":
+    if of_the_layer in ("int64", "uint64") or layer.element_type == "bool":
         raise NotComparableError("TIDL writes no real values for 64-bit integers and booleans")
     if dump.is_float or side == "float":
         return np.dtype("<f4")
-    if own is None and size != dump.elements * 4:
+    if of_the_layer is None and size != dump.elements * 4:
         raise NotComparableError("its element type is unknown; add the graph file, or dump with debug_level 4")
-    return np.dtype(own or "float32").newbyteorder("<")
+    return np.dtype(of_the_layer or "float32").newbyteorder("<")
 
 
 def refuse_other_dumps(

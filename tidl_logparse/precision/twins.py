@@ -61,12 +61,19 @@ def _explains(network: Network, dumps: dict[int | None, list[Dump]]) -> bool:
     fitted = {layer for layer in network.layers for dump in dumps.get(layer.data_id, ()) if dump.fits(layer)}
     dumped = {dump.subgraph for found in dumps.values() for dump in found}
     all_fit = all(
-        any(data_id in own.by_data_id and dump.fits(own.by_data_id[data_id or 0]) for own in network.subgraphs)
+        any(
+            data_id in subgraph.by_data_id and dump.fits(subgraph.by_data_id[data_id or 0])
+            for subgraph in network.subgraphs
+        )
         for data_id, found in dumps.items()
         for dump in found
     )
-    subgraphs = (own for own in network.subgraphs if own.by_data_id and (own.number in dumped or None in dumped))
-    return all_fit and all(own.by_data_id[max(own.by_data_id)] in fitted for own in subgraphs)
+    subgraphs = (
+        subgraph
+        for subgraph in network.subgraphs
+        if subgraph.by_data_id and (subgraph.number in dumped or None in dumped)
+    )
+    return all_fit and all(subgraph.by_data_id[max(subgraph.by_data_id)] in fitted for subgraph in subgraphs)
 
 
 def _by_name(fixed: Network, exact: Network) -> Callable[[Layer], Layer]:
@@ -76,7 +83,7 @@ def _by_name(fixed: Network, exact: Network) -> Callable[[Layer], Layer]:
         return layer.subgraph, as_in_table(layer.name or "") if is_cut else layer.name or ""
 
     twins = {key(layer): layer for layer in exact.layers if not layer.is_output}
-    counts = [Counter(key(layer) for layer in own.layers if not layer.is_output) for own in (fixed, exact)]
+    counts = [Counter(key(layer) for layer in side.layers if not layer.is_output) for side in (fixed, exact)]
 
     def by_name(layer: Layer) -> Layer:
         if key(layer) not in twins:

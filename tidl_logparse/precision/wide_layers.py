@@ -23,7 +23,7 @@ def asked_for(run: Run, widens: str) -> list[Layer]:
     return [request.layer for request in run.listed_names if request.layer and request.widens == widens]
 
 
-def own_plan(run: Run) -> Plan:
+def requested_plan(run: Run) -> Plan:
     """The closure of the run's own lists, and of what TIDL's search chose."""
     searched = [layer for layer in run.network.layers if layer.chosen_by_search]
     return Rules(run.network).spread(asked_for(run, "output") + searched, asked_for(run, "weights"))
@@ -36,7 +36,7 @@ def wide_layers(run: Run) -> dict[Layer, str]:
     if not wide or network.is_16_bit_throughout:
         return dict.fromkeys(wide, "whole network")
     outputs, weights = asked_for(run, "output"), asked_for(run, "weights")
-    spread = own_plan(run).computing
+    spread = requested_plan(run).computing
 
     def reason(layer: Layer) -> str:
         if layer in outputs or (layer in weights and layer.bits != 16):

@@ -74,7 +74,9 @@ def suggest(
 
 def _bench(run: RunOrPath, frames: Frames, calibration: Frames | None, progress: Progress | None) -> Bench:
     """The other modules of this package need the extra, so they are imported only now."""
-    import_extra("onnx", "simulation")
+    # Beside TI's own onnxruntime only onnx is missing, and the other extra would replace that build.
+    import_extra("onnxruntime", "simulation")
+    import_extra("onnx", "onnx")
     from tidl_logparse.simulation.bench import Bench
 
     return Bench(as_run(run), frames, calibration, progress)

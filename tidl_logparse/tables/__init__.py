@@ -1,4 +1,4 @@
-"""A build as DataFrames. The schema declares each column once, and a builder makes each table's rows.
+"""A run as DataFrames. The schema declares each column once, and a builder makes each table's rows.
 
 May import `network` and all that it may import.
 """

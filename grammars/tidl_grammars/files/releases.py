@@ -109,11 +109,13 @@ def describe_stamp(stamp: int) -> str:
     """The release; or, for an unknown stamp, its date and the releases on either side of it."""
     if release := with_stamp(stamp):
         return f"release {release.name}"
-    earlier = [f"after {own.name}" for own in RELEASES if own.stamp and own.stamp < stamp][-1:]
-    later = [f"before {own.name}" for own in RELEASES if own.stamp and own.stamp > stamp][:1]
+    earlier = [f"after {known.name}" for known in RELEASES if known.stamp and known.stamp < stamp][-1:]
+    later = [f"before {known.name}" for known in RELEASES if known.stamp and known.stamp > stamp][:1]
     return f"a release of {stamp >> 16:04x}-{stamp >> 8 & 255:02x}-{stamp & 255:02x} ({' and '.join(earlier + later)})"
 
 
 def describe_io_size(size: int, cores: tuple[int, ...] = CORE_COUNTS) -> str:
     names = [release.name for release in with_io_size(size, cores)]
-    return "an unknown release" if not names else f"release {names[0]}" + f" to {names[-1]}" * (len(names) > 1)
+    if not names:
+        return "an unknown release"
+    return f"release {names[0]} to {names[-1]}" if len(names) > 1 else f"release {names[0]}"
