@@ -10,7 +10,7 @@ from functools import cache
 from tidl_grammars.cleaning import plain_lines
 from tidl_grammars.console import Core, log_parser, parse_log
 from tidl_grammars.console.banners import Banner, Mark, ModelCheck
-from tidl_grammars.console.cycles import CycleSum
+from tidl_grammars.console.cycles import CycleHeader, CycleRows, CycleSum
 from tidl_grammars.console.layer_table import LayerCount, LayerRows, MacTotal
 from tidl_grammars.console.messages import Message
 from tidl_grammars.console.offload import Offload
@@ -103,10 +103,14 @@ def _parse_text(file: File, text: str, *, as_log: bool, any_error: bool) -> Pars
     if file_format := _format_of(start, distinctive=True):
         return ParsedFile(file, file_format, _entries(file, file_format, text))
     log, entries = parse_log(_log_parser(), file.source, text) if as_log else ("", [])
-    if kind := _kind_of_log(entries):
-        return ParsedFile(file, kind, entries, log)
-    if file_format := _format_of(start, distinctive=False):
+    kind = _kind_of_log(entries)
+    # Of a cycle table that a spreadsheet saved, the grammars of a log find the header or the rows, but not both.
+    found = {type(entry.record) for entry in entries} - {CycleSum, Unreadable}
+    may_be_a_sheet = kind is None or found in (set(), {CycleHeader}, {CycleRows})
+    if may_be_a_sheet and (file_format := _format_of(start, distinctive=False)):
         return ParsedFile(file, file_format, _entries(file, file_format, text))
+    if kind:
+        return ParsedFile(file, kind, entries, log)
     if any_error and ("TIDL" in text or any(_is_an_error(entry.record) for entry in select(entries, Message))):
         return ParsedFile(file, LogKind.MESSAGES, entries, log)
     raise UnrecognisedError(f"{file.source}: not a TIDL log or artifact: no line of it is recognised")
@@ -201,8 +205,8 @@ def _is_from_tidl(record: object) -> bool:
     if isinstance(record, Message):
         kind = catalogue.classify(record.text)
         return "TIDL" in record.text or bool(kind and not kind.generic)
-    # A config file can begin like the option dump, any file can name a folder, and a spreadsheet keeps the sum's line.
-    return marks_a_compile(record) or not isinstance(record, (Progress, SocFolder, Unreadable, Option, CycleSum))
+    # A config file can begin like the option dump, and any file can name a folder.
+    return marks_a_compile(record) or not isinstance(record, (Progress, SocFolder, Unreadable, Option))
 
 
 def _kind_of_log(entries: list[Entry[object]]) -> LogKind | None:

@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
-from tidl_grammars.files.io_bin import IoBin
+from tidl_grammars.console.io_tensors import IoTensor
+from tidl_grammars.files.io_bin import IoBin, IoBinTensor
 from tidl_grammars.files.nbinfo import NbgTensor
 from tidl_grammars.records import Entry
 from tidl_logparse.inputs.source_model import Dims
@@ -43,24 +44,28 @@ def printed_by(execution: Execution, run: "Run") -> Iterator[Endpoint]:
         layer = layers.get(entry.record.data_id)
         # The search may number its trial networks differently.
         dims = layer.out_shape.dims if layer and layer.name and tensor.name.endswith(layer.name) else None
-        type_name = element_type(tensor.element_type_id)
-        yield Endpoint(
-            direction=tensor.direction,
-            name=tensor.name,
-            dims=dims,
-            element_type=type_name,
-            scale=tensor.scale,
-            zero_point=tensor.zero_point,
-            subgraph=number,
-            size_bytes=size_bytes(dims, bits_of(type_name)),
-            element_type_id=tensor.element_type_id,
-            data_id=tensor.data_id,
-            layout=tensor.layout,
-            pass_id=execution.pass_id,
-            pass_kind=execution.pass_kind,
-            source=entry.source,
-            line=entry.line,
-        )
+        endpoint = _endpoint(tensor, dims, number, entry.source)
+        yield endpoint._replace(pass_id=execution.pass_id, pass_kind=execution.pass_kind, line=entry.line)
+
+
+def _endpoint(
+    tensor: IoTensor | IoBinTensor, dims: tuple[int, ...] | None, subgraph: int | None, source: str
+) -> Endpoint:
+    type_name = element_type(tensor.element_type_id)
+    return Endpoint(
+        direction=tensor.direction,
+        name=tensor.name,
+        dims=dims,
+        element_type=type_name,
+        scale=tensor.scale,
+        zero_point=tensor.zero_point,
+        subgraph=subgraph,
+        size_bytes=size_bytes(dims, bits_of(type_name)),
+        element_type_id=tensor.element_type_id,
+        data_id=tensor.data_id,
+        layout=tensor.layout,
+        source=source,
+    )
 
 
 def in_io_bins(run: "Run") -> Iterator[Endpoint]:
@@ -70,22 +75,7 @@ def in_io_bins(run: "Run") -> Iterator[Endpoint]:
         io_bins = [(number, files.io_bin) for number, files in run.network.files.items() if files.io_bin]
     for number, entry in io_bins:
         for tensor in entry.record.tensors:
-            dims = shape_of(tensor.shape).dims
-            type_name = element_type(tensor.element_type_id)
-            yield Endpoint(
-                direction=tensor.direction,
-                name=tensor.name,
-                dims=dims,
-                element_type=type_name,
-                scale=tensor.scale,
-                zero_point=tensor.zero_point,
-                subgraph=number,
-                size_bytes=size_bytes(dims, bits_of(type_name)),
-                element_type_id=tensor.element_type_id,
-                data_id=tensor.data_id,
-                layout=tensor.layout,
-                source=entry.source,
-            )
+            yield _endpoint(tensor, shape_of(tensor.shape).dims, number, entry.source)
 
 
 def in_nbinfo(run: "Run") -> Iterator[Endpoint]:

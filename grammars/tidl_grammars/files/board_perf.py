@@ -10,7 +10,7 @@ from tidl_grammars.console.cycles import USED_COLUMNS, CycleHeader, CycleRows, l
 from tidl_grammars.files.format import Format
 from tidl_grammars.files.sheet import Row, at_least_one, header_signature, read_sheet
 
-_SIGNATURE = header_signature("Layer", "Layer Cycles|LayerType")
+_SIGNATURE = header_signature("Layer", "Layer ?Cycles|Layer ?Type")
 
 
 def _row(row: Row) -> CycleRows:
