@@ -1,8 +1,8 @@
 """A Run: everything known about one compile of one model.
 
-The way of a figure: `inputs` parses each file into records, `network/sources.py` says what the records claim about
-each layer, and `network/merge.py` freezes the layers. A page in `views` takes the figure from the Run, with the label
-and the format of its column in `tables/schema.py`. `cli/terminal.py` draws the page.
+The way of a figure: `inputs` parses each file into records with `tidl_grammars`, `network/sources.py` says what the
+records claim about each layer, and `network/merge.py` freezes the layers. A page in `views` takes the figure from the
+Run, with the label and the format of its column in `tables/schema.py`. `cli/terminal.py` draws the page.
 """
 
 import re

@@ -145,7 +145,7 @@ def short_names(*paths: str) -> list[str]:
 
 
 def span(low: float, high: float) -> str:
-    return f"{low:.3g} to {high:.3g}"
+    return f"{low + 0:.3g} to {high + 0:.3g}"
 
 
 def as_name(name: str) -> str:

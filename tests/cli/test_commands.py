@@ -110,7 +110,7 @@ def test_a_closed_pipe_is_quiet(tmp_path, flags):
         ("{} summary - <&-", 2, "Standard input is closed"),
         ("{} summary a.log >/dev/full", 2, "cannot be written"),
         ("{} check a.log >&-", 0, ""),
-        ("ulimit -f 1; {} show layers a.log -o a.xlsx", 2, "a.xlsx cannot be written"),
+        ("ulimit -f 1; PYTHONDONTWRITEBYTECODE=1 {} show layers a.log -o a.xlsx", 2, "a.xlsx cannot be written"),
         ("{} show layers - -o a.csv <a.csv", 2, "is an input"),
     ],
 )

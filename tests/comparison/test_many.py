@@ -53,9 +53,9 @@ def test_a_model_that_lost_its_net_bin_has_a_row_or_a_warning(tmp_path):
 
 def test_the_table_sorts_filters_and_saves(cli, tmp_path):
     arguments = "compare", ".", "--sort", "est_time_us", "--query", "verdict == 'compiled'", "--top", 2
-    assert [line.split()[0] for line in cli(*arguments).out.splitlines()[2:4]] == ["mixed", "8bit"]
+    assert [line.split()[0] for line in cli(*arguments).out.splitlines()[2:4]] == ["slow", "mixed"]
     cli(*arguments, "--columns", "name,macs", "-o", tmp_path / "a.csv")
-    assert pd.read_csv(tmp_path / "a.csv")["name"].tolist() == ["mixed", "8bit"]
+    assert pd.read_csv(tmp_path / "a.csv")["name"].tolist() == ["slow", "mixed"]
     assert "returned error: 35584" in cli("compare", ".", columns=200).out
 
 

@@ -25,7 +25,8 @@ def test_the_cycles_are_found_by_their_heading(real, corpus):
         assert (list(run.layers["device_cycles"]), codes(run)) == ([100_000, 700_000, 200_000], [])
 
 
-def test_no_clock_rescales_the_arms_timer(corpus):
+def test_no_clock_rescales_the_arms_timer(corpus, cli):
+    assert "1.40 ms measured by the Arm's timer" in cli("summary", corpus / "board/wall-clock.log").out
     assert tl.read(corpus / "board/wall-clock.log", clock_mhz=500).overview.device_time_us == 1400
 
 

@@ -19,7 +19,7 @@ from tidl_logparse.tables.frames import rows_of
 
 @pytest.fixture
 def zoo(tmp_path):
-    shutil.copytree(SAMPLES, tmp_path / "zoo", ignore=shutil.ignore_patterns("traces"))
+    shutil.copytree(SAMPLES, tmp_path / "zoo", ignore=shutil.ignore_patterns("traces", "slow", "classifier"))
     (tmp_path / "zoo" / "empty.log").touch()
     return tmp_path / "zoo"
 

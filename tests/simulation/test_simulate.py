@@ -68,6 +68,30 @@ def test_frames_that_the_calibration_does_not_fit_are_the_only_cause(run):
     assert (cause.cause, "-2.09 to 2.59" in cause.reason) == ("calibration", True)
 
 
+@pytest.mark.parametrize("factor", [2, 255])
+def test_the_frames_of_another_calibration_do_not_change_the_build(run, factor):
+    result = tl.simulate(run, FRAMES, CALIBRATION * factor)
+    assert (result.sqnr_db, "serve only for new" in result.notes[-1]) == (pytest.approx(REAL_DB, abs=0.3), True)
+
+
+def test_without_its_calibration_frames_a_wider_build_keeps_the_builds_ranges(run, result):
+    wider = {"tensor_bits": 16}
+    assert tl.simulate(run, FRAMES, options=wider).sqnr_db > result.sqnr_db + 10
+
+
+def test_weights_in_16_bits_are_not_called_coarse(result):
+    first = result.with_options({"params_16bit_names_list": "expand,"}).culprits.iloc[0]
+    assert (first["name"], "widen its output" in first["reason"]) == ("expand", True)
+
+
+def test_a_style_that_the_soc_lacks_and_a_list_given_twice_are_refused(cli):
+    for flags, words in (
+        (("--set", "quantization_scale_type=4", "--soc", "TDA4VM"), "other than TDA4VM"),
+        (("--set", "params_16bit_names_list=expand,", "--try", "pool,"), "either with --set"),
+    ):
+        assert words in cli("precision", *GIVEN, *flags).err
+
+
 def test_both_spellings_of_options_agree(result):
     runtime = result.with_options({"advanced_options:quantization_scale_type": 4, "accuracy_level": 2})
     assert runtime.sqnr_db == result.with_options({"quantizationStyle": "6", "calibrationOption": 132}).sqnr_db

@@ -22,7 +22,7 @@ from tidl_logparse.cli.arguments import (
 from tidl_logparse.cli.pictures import picture_format, save_plot
 from tidl_logparse.cli.terminal import print_json, print_page, progress
 from tidl_logparse.errors import CannotAnswerError
-from tidl_logparse.knowledge.option_names import DEFAULT_BUDGET, OUTPUT_LIST, WEIGHT_LIST
+from tidl_logparse.knowledge.option_names import DEFAULT_BUDGET, OUTPUT_LIST, WEIGHT_LIST, common_name
 from tidl_logparse.views.page import Page
 
 if TYPE_CHECKING:
@@ -81,6 +81,8 @@ def precision(
     shares = _share(budget) if budget else DEFAULT_BUDGET, _share(time_budget) if time_budget else None
     options = _options(settings or [])
     if has_lists:
+        is_set_too = {OUTPUT_LIST, WEIGHT_LIST} & set(map(common_name, options))
+        _refuse((is_set_too, "Give the 16-bit lists either with --set, or with --try and --try-weights."))
         options |= {OUTPUT_LIST: names or "", WEIGHT_LIST: try_weights or ""}
     run = read_run(paths, encoding, soc=soc)
     if picture:

@@ -5,16 +5,13 @@ from enum import Enum
 from typing import NamedTuple
 
 from tidl_grammars.console.banners import CALIBRATION_MARKS, Mark
-from tidl_logparse.findings.quantisation import input_ranges
+from tidl_logparse.findings.quantisation import has_moved, input_ranges
 from tidl_logparse.findings.verdict import Verdict
 from tidl_logparse.knowledge.element_types import bits_of
 from tidl_logparse.knowledge.layer_types import DATA_CONVERT
 from tidl_logparse.network.endpoints import Endpoint
 from tidl_logparse.network.network import Network
 from tidl_logparse.run import Run
-
-_MOST_DRIFT = 0.25
-"""Of an end of an input's range, as a share of the range. Other frames of the same kind move it less."""
 
 
 class MovedRange(NamedTuple):
@@ -80,7 +77,5 @@ def moved_input_ranges(a: Network, b: Network) -> Iterator[MovedRange]:
     """A sign that the calibration frames were preprocessed in another way."""
     earlier = {layer.producers[0].name: span for layer, span in input_ranges(a).items()}
     for layer, after in input_ranges(b).items():
-        if (name := layer.producers[0].name) and (before := earlier.get(name)):
-            width = max(high - low for low, high in (before, after))
-            if any(abs(old - new) > _MOST_DRIFT * width for old, new in zip(before, after, strict=True)):
-                yield MovedRange(name, before, after)
+        if (name := layer.producers[0].name) and (before := earlier.get(name)) and has_moved(before, after):
+            yield MovedRange(name, before, after)

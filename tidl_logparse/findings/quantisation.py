@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from tidl_logparse.run import Run
 
 _FEWEST_BITS = 4
+_MOST_DRIFT = 0.25
 _LEAST_CONTRAST = 0.2
 """Of a range above 0, as a share of its upper end. Images in 0 to 255 need not reach black."""
 
@@ -30,6 +31,12 @@ def input_ranges(network: Network) -> dict[Layer, tuple[float, float]]:
         for layer in converts
         if layer.bits in (8, 16) and any(producer.is_input for producer in layer.producers)
     }
+
+
+def has_moved(before: tuple[float, float], after: tuple[float, float]) -> bool:
+    """Whether two ranges of an input are too far apart for frames of one kind."""
+    width = max(high - low for low, high in (before, after))
+    return any(abs(old - new) > _MOST_DRIFT * width for old, new in zip(before, after, strict=True))
 
 
 def flaw_in_range(low: float, high: float) -> str | None:

@@ -8,13 +8,14 @@ from typing import NamedTuple
 import numpy as np
 
 from tidl_logparse.errors import CannotAnswerError
+from tidl_logparse.findings.quantisation import has_moved, input_ranges
 from tidl_logparse.precision.lists import as_typed, safe_names
 from tidl_logparse.precision.number_format import format_of
 from tidl_logparse.precision.tensor_errors import sqnr_db
 from tidl_logparse.precision.widening import Barrier, Plan, Rules, failing_layers
 from tidl_logparse.run import Run
 from tidl_logparse.simulation.calibration import Pass, Progress, calibrate, float_pass
-from tidl_logparse.simulation.frames import Frames, read_frames
+from tidl_logparse.simulation.frames import Frames, range_of, read_frames
 from tidl_logparse.simulation.graph import Array, Frame, Graph
 from tidl_logparse.simulation.kernel import Computation, exact_kernel, float_kernel
 from tidl_logparse.simulation.passes import for_each, real_results
@@ -68,7 +69,7 @@ class Bench:
         self.steps, self.results = cut(network, self.graph)
         self.rules = Rules(network)
         self.exact = {step: exact_kernel(step) for step in self.steps}
-        self._float_passes: dict[int, Pass] = {}
+        self._float_passes: dict[tuple[int, ...], Pass] = {}
         self._kept: dict[int, list[Array]] = {}
         self._model = self.graph.up_to([step.tensor for step in self.results])
         for step, values in zip(self.results, self._float_results(self.frames[0]), strict=True):
@@ -77,14 +78,24 @@ class Bench:
 
     def calibrate_on_the_frames(self) -> None:
         self.calibration, self.has_calibration = self.frames[SEEN], False
-        self._float_passes.clear()
 
     def calibration_frames(self, recipe: Recipe) -> Sequence[Frame]:
         return self.calibration[: recipe.frames or (None if self.has_calibration else _USUAL_FRAMES)]
 
+    def fit_the_build(self, frames: Sequence[Frame]) -> bool:
+        """Whether the build can have been calibrated on frames such as these."""
+        built = {layer.producers[0].name or "": span for layer, span in input_ranges(self.run.network).items()}
+        return not any(has_moved(span, range_of(frames, name)) for name, span in built.items() if name in frames[0])
+
+    @cached_property
+    def has_the_builds_calibration(self) -> bool:
+        return self.has_calibration and self.fit_the_build(self.calibration_frames(self.recipe))
+
     def plan(self, recipe: Recipe) -> Plan:
         """Raises ValueError for a name that no layer has, and for a list with which TIDL's result is garbage."""
         network = self.run.network
+        if recipe.is_asymmetric and not network.can_be_asymmetric:
+            raise CannotAnswerError("The asymmetric style needs release 9.1 or later, and an SoC other than TDA4VM.")
         if recipe.bits == 16:
             plan = Plan()
         elif recipe.widths == self.recipe.widths:
@@ -117,15 +128,17 @@ class Bench:
     def quantiser(self, recipe: Recipe) -> Quantiser:
         return Quantiser(self.run.network, self.steps, recipe, self.plan(recipe))
 
-    def float_pass(self, recipe: Recipe) -> Pass:
-        frames = self.calibration_frames(recipe)
-        if len(frames) not in self._float_passes:
-            self._float_passes[len(frames)] = float_pass({step: float_kernel(step) for step in self.steps}, frames)
-        return self._float_passes[len(frames)]
+    def _calibrated(self, quantiser: Quantiser, frames: Sequence[Frame]) -> Statistics:
+        if (key := tuple(map(id, frames))) not in self._float_passes:
+            self._float_passes[key] = float_pass({step: float_kernel(step) for step in self.steps}, frames)
+        return calibrate(quantiser, self._float_passes[key], frames, self.progress)
 
     def compile(self, recipe: Recipe) -> Compiled:
+        """Without the compile's own frames, its ranges are still known for its own way of calibrating."""
         quantiser = self.quantiser(recipe)
-        statistics = calibrate(quantiser, self.float_pass(recipe), self.calibration_frames(recipe), self.progress)
+        statistics = self._calibrated(quantiser, self.calibration_frames(recipe))
+        if not self.has_calibration and recipe.finds_ranges_as(self.recipe) and self.fit_the_build(self.frames):
+            statistics = self._with_built_ranges(statistics)
         return Compiled(quantiser, statistics, quantiser.kernels(statistics))
 
     @cached_property
@@ -146,12 +159,16 @@ class Bench:
 
     def with_built_scales(self, replayed: Recipe) -> Compiled:
         quantiser = Quantiser(self.run.network, self.steps, replayed, self.plan(self.recipe))
-        statistics = calibrate(quantiser, self.float_pass(replayed), self.calibration_frames(replayed), self.progress)
-        layers = {step: step.layer for step in self.steps if step.layer}
-        ranges = {step: (layer.range_min or 0, layer.range_max or 0) for step, layer in layers.items()}
-        statistics = Statistics(statistics.ranges | ranges, statistics.biases)
-        formats = {step: built for step, layer in layers.items() if (built := format_of(layer))}
+        frames = self.calibration_frames(replayed)
+        if self.has_calibration and not self.has_the_builds_calibration:
+            frames = self.frames[SEEN][: len(frames)]
+        statistics = self._with_built_ranges(self._calibrated(quantiser, frames))
+        formats = {step: built for step in self.steps if step.layer and (built := format_of(step.layer))}
         return Compiled(quantiser, statistics, quantiser.kernels(statistics, formats))
+
+    def _with_built_ranges(self, statistics: Statistics) -> Statistics:
+        ranges = {step: (step.layer.range_min or 0, step.layer.range_max or 0) for step in self.steps if step.layer}
+        return Statistics(statistics.ranges | ranges, statistics.biases)
 
     def score(self, kernels: Mapping[Step, Computation], frames: Sequence[Frame]) -> Score:
         def of_frame(frame: Frame) -> list[tuple[float, float, float]]:

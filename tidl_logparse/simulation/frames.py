@@ -34,6 +34,10 @@ def read_frames(given: Frames, inputs: Sequence[ModelTensor], what: str = "frame
     return frames
 
 
+def range_of(frames: Sequence[Frame], name: str) -> tuple[float, float]:
+    return min(float(frame[name].min()) for frame in frames), max(float(frame[name].max()) for frame in frames)
+
+
 def _load(path: Path, inputs: Sequence[ModelTensor]) -> Any:
     try:
         if path.suffix.lower() == ".bin":
@@ -112,5 +116,7 @@ def _stack(given: Any, tensor: ModelTensor, what: str) -> Array:
     stack: Array = values.reshape(-1, wanted[0] or 1, *sizes).astype(dtype, copy=False)
     for number, frame in enumerate(stack):
         if not np.isfinite(frame).all():
-            raise CannotAnswerError(f"{what}: frame {number} holds NaN or infinity. Check the preprocessing.")
+            raise CannotAnswerError(
+                f"{what}: frame {number} holds NaN or infinity as {dtype.name}. Check the preprocessing."
+            )
     return stack

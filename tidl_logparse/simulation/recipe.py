@@ -74,6 +74,10 @@ class Recipe:
     def widths(self) -> tuple[int, str, str]:
         return self.bits, self.outputs, self.weights
 
+    def finds_ranges_as(self, built: "Recipe") -> bool:
+        ways = ((recipe.calibrate, recipe.is_asymmetric, recipe.frames) for recipe in (self, built))
+        return built.bits != 32 and len(set(ways)) == 1
+
     def changed(self, options: Mapping[str, object]) -> "Recipe":
         """Raises ValueError for an option or a value that is not simulated."""
         lists = {common_name(name): value for name, value in options.items() if common_name(name) in _LISTS}

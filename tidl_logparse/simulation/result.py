@@ -102,11 +102,13 @@ class Simulation:
         if self.outputs["sqnr_db"].min() >= culprits.SOUND_DB:
             return culprits.table([])
         rows = dict(zip(layers_in(self.errors, network), rows_of(self.errors), strict=True))
-        found = []
+        found, quantiser = [], self._compiled.quantiser
+        plan = quantiser.plan
         for (step, fault), noise in self._noises().items():
             layer = (step.readers[0] if step.kind is Kind.CONSTANT else step).layer
             if layer and rows.get(layer, {}).get("sqnr_db") is not None:
-                found.append(_in_words(layer, step, fault, noise, rows[layer]))
+                is_truncated = layer in plan.computing - plan.outputs and step not in quantiser.asymmetric
+                found.append(_in_words(layer, step, fault, noise, rows[layer], is_truncated=is_truncated))
         return culprits.table(found, is_at_the_outputs=True)
 
     def _noises(self) -> dict[Error, float]:
@@ -121,13 +123,17 @@ class Simulation:
         return f"<Simulation {self._bench.run.network.name}: {self.recipe}: SQNR {decibels(self.sqnr_db)}>"
 
 
-def _in_words(layer: Layer, step: Step, fault: Fault, noise: float, errors: Row) -> Culprit:
+def _in_words(layer: Layer, step: Step, fault: Fault, noise: float, errors: Row, *, is_truncated: bool) -> Culprit:
     if step.kind is Kind.CONSTANT:
         return Culprit(layer, "weights", "its constant input is rounded too coarsely", noise)
     if fault is Fault.CLIPPING:
         return culprits.clipping(layer, noise, errors["saturated_share"])
     if fault is Fault.ROUNDING:
         return culprits.rounding(layer, noise, errors)
+    if is_truncated:
+        return Culprit(
+            layer, "rounding", "it computes in 16 bits and cuts its result to 8, so widen its output too", noise
+        )
     if step.linear:
         reason = "its weights and its bias are rounded too coarsely"
         if (spread := step.linear.row_tops.max() / (np.median(step.linear.row_tops) or np.inf)) >= culprits.WIDE:

@@ -91,7 +91,7 @@ def search(bench: Bench, budgets: list[Budget]) -> Suggestion:
     trials.look_beyond(best)
     if built and min(best.search_db - built.search_db, best.check_db - built.check_db) < _LEAST_GAIN_DB:
         best = built
-        notes.append("Nothing within the budget beats the build on both halves of the frames, so keep the build.")
+        notes.append("The search's best trial does not beat the build on both halves of the frames, so keep the build.")
     elif best.recipe.is_asymmetric and not (bench.recipe.is_asymmetric or bench.run.network.target.socs):
         notes.append("No file names the SoC. TDA4VM lacks the asymmetric style, so for that SoC give --soc TDA4VM.")
     notes += trials.ways_out(best)

@@ -1,6 +1,6 @@
 """Holds the rules, the model and the frames against what the build's files say."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from math import isclose
 
 from tidl_logparse.errors import CannotAnswerError
@@ -8,7 +8,7 @@ from tidl_logparse.findings.quantisation import flaw_in_range, input_ranges
 from tidl_logparse.network.layer import Layer
 from tidl_logparse.simulation import symmetric
 from tidl_logparse.simulation.bench import Bench
-from tidl_logparse.simulation.graph import Frame
+from tidl_logparse.simulation.frames import range_of
 from tidl_logparse.simulation.kernel import Range
 from tidl_logparse.simulation.recipe import Calibrate
 from tidl_logparse.wording import listed, span
@@ -57,7 +57,7 @@ def calibration_flaws(bench: Bench) -> dict[Layer, str]:
     for layer, calibrated in input_ranges(bench.run.network).items():
         name = layer.producers[0].name or ""
         if name in bench.frames[0]:
-            seen = _range(bench.frames, name)
+            seen = range_of(bench.frames, name)
             flaw = None if _suits(calibrated, seen) else f"but the frames hold {span(*seen)}"
         else:
             flaw = flaw_in_range(*calibrated)
@@ -67,11 +67,7 @@ def calibration_flaws(bench: Bench) -> dict[Layer, str]:
 
 
 def calibration_suits_the_frames(bench: Bench) -> bool:
-    return all(_suits(_range(bench.calibration, name), _range(bench.frames, name)) for name in bench.frames[0])
-
-
-def _range(frames: Sequence[Frame], name: str) -> Range:
-    return min(float(frame[name].min()) for frame in frames), max(float(frame[name].max()) for frame in frames)
+    return all(_suits(range_of(bench.calibration, name), range_of(bench.frames, name)) for name in bench.frames[0])
 
 
 def _suits(calibrated: Range, seen: Range) -> bool:
@@ -100,6 +96,9 @@ def notes(bench: Bench, *, calibrates_anew: bool) -> Iterator[str]:
         yield "Some layers were found in the model by their shapes. For their names and for lists, add layer_info.txt."
     if approximate := [network.label(step.layer) for step in bench.steps if step.layer and step.is_approximate]:
         yield f"These layers are computed in float and only rounded to their scale: {listed(approximate, 20)}."
+    if bench.has_calibration and not bench.has_the_builds_calibration:
+        yield "The calibration frames do not have the range of the build's input, so they serve only for new compiles."
     if not bench.has_calibration and (calibrates_anew or bench.recipe.calibrate & Calibrate.BIASES):
         served = len(bench.calibration_frames(bench.recipe))
-        yield f"No calibration frames were given, so {served} of the frames served. The compile's own are better."
+        doubt = "With the compile's own frames, a new compile can differ by several dB."
+        yield f"No calibration frames were given, so {served} of the frames served. {doubt}"

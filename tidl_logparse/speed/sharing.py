@@ -48,7 +48,7 @@ def share_a_board(runs: Sequence[Run], fps: float) -> Sharing:
     if not common:
         each = listed(f"{run.overview.name} ({run.overview.soc or 'not known; give --soc'})" for run in runs)
         raise CannotAnswerError(
-            f"One board runs only the builds for its own SoC, and these have none in common: {each}."
+            f"One board runs only the builds for its own SoC, and the files show none in common: {each}."
         )
     soc = min(common, key=lambda soc: (soc.cores, soc.board_clock_mhz))
     cores_used = [min(run.network.target.cores_used or 1, soc.cores) for run in runs]

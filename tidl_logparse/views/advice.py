@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from tidl_logparse import wording
-from tidl_logparse.network.network import GET_LAYERS
-from tidl_logparse.network.timing import Times
+from tidl_logparse.network.network import GET_LAYERS, Network
+from tidl_logparse.network.timing import Times, how_to_get_times
 from tidl_logparse.run import Run
 from tidl_logparse.speed.advice import Advice, find_advice
 from tidl_logparse.speed.target import Reach
@@ -22,7 +22,7 @@ def speed_advice(run: Run, reach: Reach | None = None) -> Page:
     if not run.network.layers:
         notes.append(f"The layers are not in this input. {GET_LAYERS}")
     elif not times.us:
-        notes.append("No time is known, so most advice is missing. Add net.bin, or name the SoC with --soc.")
+        notes.append("Most advice needs each layer's kind and time. Add net.bin, or name the SoC with --soc.")
     elif not all_advice:
         notes.append(
             "Nothing stands out. The time goes into ordinary layers, so only a smaller input or model would help."
@@ -38,7 +38,7 @@ def speed_advice(run: Run, reach: Reach | None = None) -> Page:
     return page(
         Line(" · ".join(filter(None, (run_name(run), run.overview.soc)))),
         ("Time", timing.totals(run)),
-        ("Target", _target(reach, run.network.is_16_bit_throughout) if reach else ()),
+        ("Target", _target(reach, run.network) if reach else ()),
         *((f"Advice {number}", _explained(run, advice, times)) for number, advice in enumerate(all_advice, 1)),
         ("", [Line(note, "quiet") for note in notes]),
         ("Plan", _plan(run, reach) if reach else ()),
@@ -62,7 +62,7 @@ def _explained(run: Run, advice: Advice, times: Times) -> Iterator[Block]:
     yield Line(f"Try: {advice.fix}", "good")
 
 
-def _target(reach: Reach, is_16_bit: bool) -> Iterator[Block]:
+def _target(reach: Reach, network: Network) -> Iterator[Block]:
     target = wording.duration(reach.target_us)
     clock = f"{reach.clock_mhz:,g} MHz"
     if reach.time_us and reach.time_us <= reach.target_us:
@@ -76,7 +76,7 @@ def _target(reach: Reach, is_16_bit: bool) -> Iterator[Block]:
     if reach.time_us:
         yield Line(f"With {wording.duration(reach.time_us)} at {clock}, the network misses {target}.", "warning")
     elif reach.meets is None:
-        yield Line(f"Our rough time cannot tell whether the network reaches {target}. Add net.bin for TI's estimate.")
+        yield Line(f"Our rough time cannot tell whether the network reaches {target}. {how_to_get_times(network)}")
     for bits, floor_us in ((16, reach.floor_16_bit_us), (8, reach.floor_8_bit_us)):
         floor = f"at the peak rate and {clock}, its MACs take {wording.duration(floor_us)}"
         if floor_us > reach.target_us:
@@ -85,7 +85,7 @@ def _target(reach: Reach, is_16_bit: bool) -> Iterator[Block]:
             share = f"To reach {target}, it must average {wording.share(floor_us / reach.target_us)} of the peak rate."
             yield Line(f"In {bits} bits, {floor}. {share}")
     if reach.time_us and reach.floor_8_bit_us <= reach.target_us:
-        floor_us = reach.floor_16_bit_us if is_16_bit else reach.floor_8_bit_us
+        floor_us = reach.floor_16_bit_us if network.is_16_bit_throughout else reach.floor_8_bit_us
         yield Line(f"This build averages {wording.share(floor_us / reach.time_us)} of the peak rate.")
 
 

@@ -60,7 +60,7 @@ def _outcome(suggestion: Suggestion) -> str:
     assert suggestion.tried is not None
     by_role = {row["role"]: decibels(row["sqnr_db"]) for row in rows_of(suggestion.tried)}
     if "suggested" not in by_role:
-        return f"nothing beats the build's {by_role['as built']}"
+        return f"no sure gain over the build's {by_role['as built']}"
     if "as built" not in by_role:
         return f"SQNR {by_role['suggested']}, simulated"
     return f"SQNR {by_role['as built']} → {by_role['suggested']}, simulated"

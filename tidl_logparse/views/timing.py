@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from math import inf
 
+from tidl_grammars.console.cycles import ExecutionTime
 from tidl_logparse import wording
 from tidl_logparse.findings.verdict import Verdict
 from tidl_logparse.knowledge.layer_types import DETECTION_OUTPUT
@@ -45,7 +46,10 @@ def totals(run: Run) -> Iterator[Block]:
     overview = run.overview
     timing = run.timing
     if measured_us := timing.measured.total_us:
-        if overview.device_cycles:
+        if run.log.printed(ExecutionTime):
+            cycles = f"; the layers took {overview.device_cycles:,.0f} cycles" if overview.device_cycles else ""
+            yield Line(f"{wording.duration(measured_us)} measured by the Arm's timer{cycles}")
+        elif overview.device_cycles:
             at_clock = f"{wording.duration(measured_us)} at {timing.board_clock_mhz:,g} MHz"
             yield Line(f"{overview.device_cycles:,.0f} cycles measured: {at_clock}")
         else:
