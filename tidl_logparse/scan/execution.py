@@ -9,15 +9,14 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import (
     BrokenExecutor,
     CancelledError,
-    Executor,
     Future,
     ProcessPoolExecutor,
     ThreadPoolExecutor,
-    wait,
 )
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from tidl_logparse.errors import CannotAnswerError, ReadError, import_extra
 from tidl_logparse.scan.batches import Tally, batches, named_runs, read_batch
@@ -32,9 +31,9 @@ PATIENCE_SECONDS = 30
 
 
 class _Pool(NamedTuple):
-    executor: Executor
+    submit: Callable[..., Any]
     workers: int
-    wait_for_a_worker: Callable[[], object] = lambda: None
+    result_of: Callable[[Any], tuple[dict[str, bytes], Tally]]
 
 
 def scan(
@@ -42,15 +41,13 @@ def scan(
 ) -> Tally:
     """Raises ReadError if there is no run to be found. `advance` is told of each number of runs done."""
     total = Tally()
-    waiting: deque[Future[tuple[dict[str, bytes], Tally]]] = deque()
+    waiting: deque[Any] = deque()
     pool = _cluster(scheduler) if scheduler else _local(jobs)
-    with pool as (executor, workers, wait_for_a_worker), writing(folder) as dataset:
+    with pool as (submit, workers, result_of), writing(folder) as dataset:
 
         def collect(leave: int) -> None:
             while len(waiting) > leave:
-                while not (waiting[0].done() or wait([waiting[0]], timeout=1).done):
-                    wait_for_a_worker()
-                parts, tally = waiting.popleft().result()
+                parts, tally = result_of(waiting.popleft())
                 dataset.add(parts)
                 total.verdicts += tally.verdicts
                 total.causes += tally.causes
@@ -58,7 +55,7 @@ def scan(
                 advance(tally.verdicts.total())
 
         for batch in batches(named_runs(roots, encoding)):
-            waiting.append(executor.submit(read_batch, batch, encoding))
+            waiting.append(submit(read_batch, batch, encoding))
             collect(leave=workers * _BATCHES_PER_WORKER)
         collect(leave=0)
         if not total.verdicts:
@@ -84,7 +81,7 @@ def _start_worker() -> None:
 def _local(jobs: int) -> Iterator[_Pool]:
     executor = ProcessPoolExecutor(jobs, initializer=_start_worker) if jobs > 1 else ThreadPoolExecutor(1)
     try:
-        yield _Pool(executor, jobs)
+        yield _Pool(executor.submit, jobs, Future.result)
     except BrokenExecutor as error:
         raise CannotAnswerError("A worker was killed, perhaps for lack of memory. Try fewer --jobs.") from error
     finally:
@@ -104,11 +101,17 @@ def _cluster(address: str) -> Iterator[_Pool]:
             raise ConnectionError
         client.wait_for_workers(1, timeout=PATIENCE_SECONDS)
 
+    def result_of(future: Any) -> Any:
+        while True:
+            with suppress(distributed.TimeoutError):
+                return future.result(timeout=1)
+            wait_for_a_worker()
+
     unchanged = "An earlier dataset is left as it was."
     with client:
         try:
             wait_for_a_worker()
-            yield _Pool(client.get_executor(pure=False), max(sum(client.nthreads().values()), 1), wait_for_a_worker)
+            yield _Pool(partial(client.submit, pure=False), max(sum(client.nthreads().values()), 1), result_of)
         except (TimeoutError, distributed.TimeoutError) as error:
             cure = f"Start one with `dask worker {address}`."
             raise CannotAnswerError(
