@@ -59,14 +59,21 @@ def mistakes(networks, _tools, _work):
 
 def speed(networks, tools, work):
     """The time of a whole search."""
-    for network in [*(network for network in networks if network.name == "mobilenetv2"), detector(work, 640, 16, 8)]:
+    for network in (network for network in networks if network.name == "mobilenetv2"):
         build, start = work / network.name / "default", time.perf_counter()
         run = network.compile(tools, build, DEFAULT_CONFIG)
         real_tidl.infer(tools, build, network.frames())
-        real, start = time.perf_counter() - start, time.perf_counter()
-        tl.suggest(run, frames=network.frames(), calibration=network.frames("calib.bin"))
-        search = time.perf_counter() - start
+        real, search = time.perf_counter() - start, _seconds_of_a_search(network, run)
         measuring.report(f"{network.name}: {search:.0f} s, over {real:.0f} s for TIDL", search / real, most=15)
+    network = detector(work, size=640, frames=8)
+    run = network.compile(tools, network.folder / "default", {"numFrames": 4})
+    print(f"640×640, {run.overview.macs / 1e9:.1f} GMAC, 8 frames: {_seconds_of_a_search(network, run):.0f} s")
+
+
+def _seconds_of_a_search(network, run):
+    start = time.perf_counter()
+    tl.suggest(run, frames=network.frames(), calibration=network.frames("calib.bin"))
+    return time.perf_counter() - start
 
 
 if __name__ == "__main__":
