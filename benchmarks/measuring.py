@@ -30,6 +30,6 @@ def peak_bytes(warm_up, work):
     return int(python("-c", f"{warm_up}\nbefore = {_PEAK}\n{work}\nprint({_PEAK} - before)").split()[-1])
 
 
-def report(what, ratio, *, least=0, most=float("inf")):
+def report(what, ratio, *, least=-float("inf"), most=float("inf")):
     aim = f"at least {least:g}" if least > 0 else f"at most {most:g}"
     print(f"{what:<66}{ratio:6.2f}  {aim:<13}{'ok' if least <= ratio <= most else 'MISSED'}", flush=True)

@@ -3,9 +3,9 @@
 Tensors are held as float32 arrays of whole steps, less the zero point, so that padding is always 0.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from math import ceil, floor, log2, prod, tanh
+from math import ceil, floor, log2, pi, prod, sqrt
 from typing import Any, Protocol
 
 import numpy as np
@@ -20,8 +20,6 @@ from tidl_logparse.simulation.recipe import Recipe
 from tidl_logparse.simulation.steps import Kind, Step
 
 Range = tuple[float, float]
-_BOUNDS_IN_16_BITS = {"Tanh": (-tanh(3), tanh(3)), "Sigmoid": ((1 - tanh(3)) / 2, (1 + tanh(3)) / 2)}
-"""TIDL limits the exponent in both to ±6."""
 
 
 class Computation(Protocol):
@@ -42,8 +40,8 @@ class Kernel:
     parameters: Mapping[str, Array] = field(default_factory=dict)
     gain: float | Array = 1
     offset: float = 0.5
-    bounds: Range = UNBOUNDED
-    """Of the real values, within those of the type."""
+    formula: Callable[[Array], Array] | None = None
+    """What TIDL computes in place of the model's operation."""
     wraps: bool = False
     """Whether a value beyond the type's limits wraps around, in place of saturating."""
 
@@ -59,7 +57,7 @@ class Kernel:
         for name, gain in zip(step.inputs, self.input_gains, strict=False):
             if gain != 1:
                 feeds[name] = feeds[name] * np.float32(gain)
-        values = step.operation({**feeds, **self.parameters})
+        values = self.formula(*feeds.values()) if self.formula else step.operation({**feeds, **self.parameters})
         if self.format:
             values = values.astype(np.float32, copy=not step.operation.nodes)
         if np.any(self.gain != 1):
@@ -83,8 +81,7 @@ class Kernel:
         bottom, top = self.format.limits
         if self.wraps:
             return np.asarray((values - bottom) % np.float32(top - bottom + 1) + bottom)
-        low, high = (np.rint(bound * self.scale) for bound in self.bounds)
-        return np.clip(values, max(bottom, low), min(top, high), out=values)
+        return np.clip(values, bottom, top, out=values)
 
 
 def exact_kernel(step: Step) -> Kernel:
@@ -169,7 +166,21 @@ def activation(site: Site, output: NumberFormat) -> Kernel:
     kernel, name = in_float(site, output), site.step.activation
     if output.bits != 16:
         return kernel
-    return replace(kernel, bounds=_BOUNDS_IN_16_BITS.get(name, UNBOUNDED), wraps=f"TIDL_{name}" in WRAP_IN_16_BITS)
+    is_alone = len(site.step.work) == len(site.step.operation.nodes) and len(site.inputs) == 1
+    formula = _IN_16_BITS.get(name) if is_alone else None
+    return replace(kernel, formula=formula, wraps=f"TIDL_{name}" in WRAP_IN_16_BITS)
+
+
+def _logistic(values: Array) -> Array:
+    """TIDL limits the exponent, so the result never quite reaches 0 or 1."""
+    return np.asarray(1 / (1 + np.exp(-np.clip(values, -6, 6))))
+
+
+_IN_16_BITS: dict[str, Callable[[Array], Array]] = {
+    "Sigmoid": _logistic,
+    "Tanh": lambda x: 2 * _logistic(2 * x) - 1,
+    "GELU": lambda x: x * _logistic(2 * sqrt(2 / pi) * (x + 0.044715 * x**3)),
+}
 
 
 def rescaled(site: Site, output: NumberFormat) -> Kernel:
