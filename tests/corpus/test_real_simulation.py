@@ -5,6 +5,7 @@ import pytest
 
 import tidl_logparse as tl
 from tests.support.corpus import labels
+from tests.support.onnx_models import frames
 from tests.support.reading import codes
 
 SHOWN_BY_THE_RANGE = ("dark", "black", "zeros")
@@ -23,7 +24,8 @@ def test_diff_leads_with_a_changed_input_range(corpus, cli):
 def test_a_build_of_tis_own_tools(corpus):
     run = tl.read(corpus / "alike-with-onnx", corpus / "binaries/alike-with-onnx")
     result = tl.simulate(run, np.random.default_rng(0).random((1, 3, 192, 256), np.float32))
-    assert result.reproduced_scales == (24, 26)
+    assert result.reproduced_scales == (26, 26)
+    assert result.with_options({}).sqnr_db == pytest.approx(result.sqnr_db, abs=1)
     assert "release 11.2" in " ".join(result.notes)
 
 
@@ -47,3 +49,9 @@ def test_each_tensor_of_a_mixed_build_has_the_sqnr_of_its_real_dump(corpus, name
     real = {row["name"]: row["sqnr_db"] for row in labels(f"tidl-runs/{name}/TRUTH-mixed.tsv")}
     pairs = [(row.sqnr_db, real[row.name]) for row in errors.itertuples() if real.get(row.name, "-")[0].isdigit()]
     assert np.median([abs(ours - float(tidls)) for ours, tidls in pairs]) < 0.05
+
+
+def test_a_build_in_16_bits_gets_the_best_build_within_the_budget(corpus):
+    run = tl.read(corpus / "tidl-runs/unet/16bit", corpus / "tidl-runs/unet/model.onnx")
+    found = tl.suggest(run, frames=frames((1, 3, 32, 32), 2, seed=0), budget=0)
+    assert (found.options["tensor_bits"], "trades accuracy" in " ".join(found.notes)) == (8, True)

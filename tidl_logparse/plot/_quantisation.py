@@ -125,6 +125,6 @@ def tried(suggestion: Suggestion, ax: Axes | None = None) -> Axes:
             ax.plot(100 * of_role["mac_share"], of_role["sqnr_db"], marker, markersize=size, color=colour, label=role)
     ax.set(xlabel="MACs in 16 bits (%)", ylabel="SQNR of the outputs (dB)")
     ax.margins(y=0.08)
-    best = worth_choosing(trials).query("role == 'suggested' or (role != 'as built' and mac_share in (0, 1))")
+    best = worth_choosing(trials).query("role == 'suggested' or (role != 'as built' and not 0 < mac_share < 0.99)")
     name_points(ax, [(100 * row["mac_share"], row["sqnr_db"], row["options"]) for row in rows_of(best)])
     return finish(ax, "Accuracy against cost", "Simulated over all frames. Higher and further left is better.")

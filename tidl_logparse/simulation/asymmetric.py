@@ -30,9 +30,9 @@ _FIRST_FOR_OTHER_KINDS, _FIRST_FOR_16_BITS = (10, 1), (11, 1)
 _ACCUMULATOR_BITS = {8: 30, 16: 53}
 
 
-def has_kernel(site: Site, changes_width: bool, release: tuple[int, ...]) -> bool:
+def has_kernel(site: Site, changes_width: bool) -> bool:
     """Whether TIDL has an asymmetric kernel for the step. One that moves data also needs such readers."""
-    step = site.step
+    step, release = site.step, site.release
     if release < _FIRST_RELEASES.get(step.kind, _FIRST_FOR_OTHER_KINDS):
         return False
     if step.kind is Kind.CONVERT:

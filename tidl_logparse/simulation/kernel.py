@@ -127,6 +127,7 @@ class Site:
     """The widest of its inputs, weights and output."""
     bias: Array
     """After bias calibration."""
+    release: tuple[int, ...]
 
     @property
     def reach(self) -> float:

@@ -37,12 +37,13 @@ class Quantiser:
         if recipe.calibrate & Calibrate.DEPTHWISE_BY_CHANNEL and has_depthwise:
             recipe = replace(recipe, style=POWER_OF_TWO_STYLE)
         self.steps, self.recipe, self.plan = steps, recipe, plan
+        self.release = network.release_number or _NEWEST_RELEASE
         self.asymmetric: set[Step] = set()
         for step in reversed(steps if recipe.is_asymmetric else ()):
             site = self._site(step, Statistics({}))
             reads_bits = 16 if step.layer in plan.reading else recipe.bits
             changes_width = step.kind is not Kind.CONSTANT and reads_bits != site.bits
-            has_kernel = asymmetric.has_kernel(site, changes_width, network.release_number or _NEWEST_RELEASE)
+            has_kernel = asymmetric.has_kernel(site, changes_width)
             if has_kernel and (step.kind not in (Kind.MOVE, Kind.CONSTANT) or self.asymmetric.issuperset(step.readers)):
                 self.asymmetric.add(step)
 
@@ -91,7 +92,7 @@ class Quantiser:
         if step.kind is Kind.CONSTANT:
             bits = 16 if owner in self.plan.reading else self.recipe.bits
         bias = statistics.biases.get(step, step.linear.bias if step.linear else np.zeros(1))
-        return Site(step, self.recipe, [], _range(step, statistics.ranges), bits, computing_bits, bias)
+        return Site(step, self.recipe, [], _range(step, statistics.ranges), bits, computing_bits, bias, self.release)
 
 
 def _range(step: Step, ranges: Mapping[Step, Range]) -> Range:

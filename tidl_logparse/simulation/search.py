@@ -89,10 +89,14 @@ def search(bench: Bench, budgets: list[Budget]) -> Suggestion:
     trials = _Search(bench, budgets)
     best = trials.best_within_the_budgets()
     trials.look_beyond(best)
-    if built and min(best.search_db - built.search_db, best.check_db - built.check_db) < _LEAST_GAIN_DB:
+    if built and built.recipe.bits == 16 and exceeded(budgets, built.plan):
+        notes.append(
+            "The build is 16-bit throughout, which is over the budget. The suggestion trades accuracy for speed."
+        )
+    elif built and min(best.search_db - built.search_db, best.check_db - built.check_db) < _LEAST_GAIN_DB:
         best = built
         notes.append("The search's best trial does not beat the build on both halves of the frames, so keep the build.")
-    elif best.recipe.is_asymmetric and not (bench.recipe.is_asymmetric or bench.run.network.target.socs):
+    if best.recipe.is_asymmetric and not (bench.recipe.is_asymmetric or bench.run.network.target.socs):
         notes.append("No file names the SoC. TDA4VM lacks the asymmetric style, so for that SoC give --soc TDA4VM.")
     notes += trials.ways_out(best)
     return trials.as_suggestion(best, built, [*notes, *caveats])

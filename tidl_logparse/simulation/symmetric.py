@@ -180,8 +180,9 @@ def _average(site: Site, output: NumberFormat) -> Kernel:
 
 
 def _converting_scale(site: Site) -> float:
+    """Release 8 gives a 16-bit input no finer steps than an 8-bit one."""
     [source] = site.inputs
-    if site.bits == 16 and source.bits == 32 and site.reach:
+    if site.bits == 16 and source.bits == 32 and site.reach and site.release >= (9,):
         return float(2 ** round(log2(32767 / site.reach)))
     return 128 * source.scale
 

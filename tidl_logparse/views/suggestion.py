@@ -108,7 +108,7 @@ def _warnings(run: Run, suggestion: Suggestion, budget: float, time_budget: floa
     if suggestion.outputs and run.settings.is_on("high_resolution_optimization"):
         yield Line("Release 11 rejects an output list unless high_resolution_optimization is off.", "warning")
     allowed_us = inf if time_budget is None else time_budget * (cost.base_time_us or 0) + 0.01
-    if (cost.mac_share or 0) > budget or (cost.extra_time_us or 0) > allowed_us:
+    if suggestion.tried is None and ((cost.mac_share or 0) > budget or (cost.extra_time_us or 0) > allowed_us):
         cure = "Raise the budget, or start from a build without a list."
         yield Line(f"The run's own lists, in their safe form, are over the budget already. {cure}", "warning")
 
