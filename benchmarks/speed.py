@@ -5,7 +5,6 @@ import shutil
 import tarfile
 import tempfile
 from functools import partial
-from math import inf
 from pathlib import Path
 
 import numpy as np
@@ -99,7 +98,7 @@ def binaries(folder):
     )
     report("reading a 4 MB net.bin, over `import pandas`", ours / (pandas - empty), most=0.1)
     small, large = (peak_bytes(_WARM_UP, f"read({str(path)!r})") for path in paths)
-    report("peak memory for a 200 MB net.bin, in MB above that for 4 MB", (large - small) / 1e6, least=-inf, most=20)
+    report("peak memory for a 200 MB net.bin, in MB above that for 4 MB", (large - small) / 1e6, most=20)
 
 
 def largest_report(folder):
@@ -107,8 +106,9 @@ def largest_report(folder):
         build = write_artifacts(folder / f"{layers}-layers", residual_chain(layers))
         return partial(python, "-m", "tidl_logparse", "report", build, "-o", folder / f"{layers}.html")
 
-    large, small = seconds(command(1536), command(384), rounds=3)
-    report("report of 1,536 layers: time, over that for a quarter of the layers", large / small, most=4)
+    largest, with_graph, pandas = seconds(command(1536), command(990), partial(python, "-c", "import pandas"), rounds=3)
+    report("report of 990 layers with its graph, over `import pandas`", with_graph / pandas, most=30)
+    report("report of 1,536 layers, over `import pandas`", largest / pandas, most=15)
     report("  size in MB", (folder / "1536.html").stat().st_size / 1e6, most=5)
 
 

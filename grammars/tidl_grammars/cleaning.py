@@ -68,7 +68,7 @@ def _pattern(parts: list[str], *, are_words_fixed: bool) -> str:
 
 def by_core(text: str) -> dict[int, str]:
     """If several cores print, the text of each, with the other lines left blank. The first also has the Arm's lines."""
-    cores = sorted(set(map(int, re.findall(_CORE, text)))) if "[C7x_2" in text else []
+    cores = sorted(set(map(int, re.findall(_CORE, text))))
     if len(cores) < 2:
         return {}
     lines = text.split("\n")

@@ -19,6 +19,7 @@ from tidl_logparse.network.layer import Layer
 from tidl_logparse.network.subgraph import Subgraph, subgraph_in_name
 from tidl_logparse.network.target import Target
 
+_OF_A_TABLE = {NetworkCycles, CycleHeader, CycleRows, CycleSum}
 _MOST_SUBGRAPHS = 64
 _MOST_SPREAD = 4
 """Between two inferences of one network, and between an inference and TI's estimate."""
@@ -90,7 +91,8 @@ class Measurements:
 
 def measure(files: RunFiles, log: Log, subgraphs: list[Subgraph], count: int | None, target: Target) -> Measurements:
     """`count` is the number of subgraphs, where it is known."""
-    entries = [*log.compile.entries, *log.inference.entries, *files.entries(board_perf.FORMAT)]
+    everything = (*log.compile.entries, *log.inference.entries, *files.entries(board_perf.FORMAT))
+    entries = [entry for entry in everything if type(entry.record) in _OF_A_TABLE]
     printed = _assemble(entries)
     tables = [table for table in printed if table.summed]
     read_sums = {id(table.layer_sum) for table in printed}

@@ -111,9 +111,10 @@ def log_parser(find_message: Search) -> Router:
 def parse_log(parser: Router, source: str, text: str) -> tuple[str, list[Entry[object]]]:
     """The text without decoration, and its records. The lines of several cores may alternate, so each is read alone."""
     text = cleaning.without_colours(text)
-    if not (cores := cleaning.by_core(text)):
-        return _parse_behind_prefixes(parser, source, text)
-    entries: list[Entry[object]] = []
+    bare, entries = _parse_behind_prefixes(parser, source, text)
+    if bare is text or not (cores := cleaning.by_core(text)):
+        return bare, entries
+    entries = []
     for number, lines in cores.items():
         entries += [Entry(source, 1, Core(number)), *_parse_behind_prefixes(parser, source, lines)[1]]
     return text, entries
