@@ -60,12 +60,15 @@ class _WithoutTypes(TyperCommand):
     def format_options(self, ctx: Any, formatter: Any) -> None:
         for parameter in self.params:
             if isinstance(parameter, TyperArgument):
+                # Old releases of typer lose an argument's help under new releases of click.
+                [declared] = self.callback.__annotations__[str(parameter.name)].__metadata__
                 formatter.write_paragraph()
                 with formatter.indentation():
-                    formatter.write_dl([(parameter.metavar, parameter.help)])
+                    formatter.write_dl([(parameter.metavar, declared.help)])
         options = (parameter for parameter in self.get_params(ctx) if not isinstance(parameter, TyperArgument))
         with formatter.section("Options"):
-            formatter.write_dl([option.get_help_record(ctx) for option in options])
+            records = (option.get_help_record(ctx) for option in options)
+            formatter.write_dl([(flags, text.replace("\\[", "[")) for flags, text in records])
 
 
 app = typer.Typer(

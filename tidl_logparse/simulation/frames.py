@@ -96,10 +96,9 @@ def _split(given: Any, inputs: Sequence[ModelTensor], what: str) -> list[Frame]:
 
 def _stack(given: Any, tensor: ModelTensor, what: str) -> Array:
     """With a leading axis of frames, before the model's own axes."""
-    try:
-        values = np.asarray(given)
-    except ValueError:
-        raise CannotAnswerError(f"{what}: the frames differ in their shapes.") from None
+    if isinstance(given, (list, tuple)) and len(set(map(np.shape, given))) > 1:
+        raise CannotAnswerError(f"{what}: the frames differ in their shapes.")
+    values = np.asarray(given)
     wanted, dtype = _shape(tensor), np.dtype(tensor.element_type or "float32")
     takes = f"the model's input {tensor.name!r} takes"
     if not values.size:
