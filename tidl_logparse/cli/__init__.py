@@ -67,7 +67,7 @@ class _WithoutTypes(TyperCommand):
                     formatter.write_dl([(parameter.metavar, declared.help)])
         options = (parameter for parameter in self.get_params(ctx) if not isinstance(parameter, TyperArgument))
         with formatter.section("Options"):
-            records = (option.get_help_record(ctx) for option in options)
+            records = filter(None, (option.get_help_record(ctx) for option in options))
             formatter.write_dl([(flags, text.replace("\\[", "[")) for flags, text in records])
 
 
