@@ -16,7 +16,7 @@ from tidl_logparse.speed.target import reach
 
 def test_the_plan_for_yolox_counts_each_layer_once(real):
     run = real("yolox-am62a-10.0-16bit")
-    sheet = run.perfsim.set_index("layer")
+    sheet = run.perfsim.set_index("layer")[["est_time_us", "compute_cycles", "transfer_cycles"]].astype(float)
     now_us = sheet["est_time_us"] / 0.85
     longest = sheet[["compute_cycles", "transfer_cycles"]].max(axis=1)
     in_8_bits = (sheet["compute_cycles"] / 4).combine(sheet["transfer_cycles"] / 2, max) / longest
