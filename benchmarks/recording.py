@@ -14,16 +14,26 @@ import tidl_logparse as tl
 from benchmarks import real_tidl
 from benchmarks.networks import DEFAULT_CONFIG
 from tests.support import onnx_models
-from tests.support.recorded import ARCHIVE, CONFIGS, SAMPLE
+from tests.support.recorded import ARCHIVE, CONFIGS, SAMPLE, WHOLE_MODELS
 from tidl_logparse.precision import lists
 from tidl_logparse.precision.widening import Rules
 
+_HEAD = """tidl_yolo {
+  yolo_param { input: "fine" anchor_width: 2 anchor_height: 2 }
+  yolo_param { input: "coarse" anchor_width: 4 anchor_height: 4 }
+  detection_output_param {
+    num_classes: 2 background_label_id: -1 nms_param { top_k: 8 } code_type: CODE_TYPE_YOLO_V5 keep_top_k: 4
+  }
+  name: "head" in_width: 8 in_height: 8 output: "detections"
+}
+"""
 
-def _keep(build, folder):
+
+def _keep(build, folder, prefix=""):
     """The binaries are mostly zeros."""
-    shutil.copy(build / "tidl_net.bin.layer_info.txt", folder)
+    shutil.copy(build / "tidl_net.bin.layer_info.txt", folder / f"{prefix}tidl_net.bin.layer_info.txt")
     for name in ("tidl_net.bin", "tidl_io_1.bin"):
-        (folder / f"{name}.xz").write_bytes(lzma.compress((build / name).read_bytes(), preset=1))
+        (folder / f"{prefix}{name}.xz").write_bytes(lzma.compress((build / name).read_bytes(), preset=1))
 
 
 def _middle_in_16_bits(network):
@@ -57,6 +67,57 @@ def _record_tiny_networks(tools, work):
     shutil.move(shutil.make_archive(work / "tiny", "xztar", kept), ARCHIVE)
 
 
+def _record_whole_models(tools, work):
+    """Each is run on the frames that it was calibrated with, so that no range clips."""
+    kept, build = work / "whole", work / "build"
+    frames = onnx_models.frames((1, 3, 8, 8), 4, seed=0)
+
+    def saved(name, model):
+        (kept / name).mkdir(parents=True)
+        onnx.save(model, kept / name / "model.onnx")
+        return kept / name
+
+    def outputs_of(model, given, config=None):
+        real_tidl.compile_model(tools, model, given, build, {"calibrationOption": 64} | (config or {}))
+        return real_tidl.infer(tools, build, given)[1]
+
+    def part_of(folder, inputs, outputs):
+        onnx.utils.extract_model(str(folder / "model.onnx"), str(work / "part.onnx"), inputs, outputs)
+        return work / "part.onnx"
+
+    for name, is_joined in (("joined", True), ("apart", False)):
+        folder = saved(name, onnx_models.boxes_and_scores(is_joined=is_joined))
+        np.save(folder / "outputs.npy", outputs_of(folder / "model.onnx", frames, {"calibrationOption": 128}))
+        _keep(build, folder)
+
+    folder = saved("two-inputs", onnx_models.two_inputs())
+    for_each = {"inWidth": 8, "inHeight": 8, "inNumChannels": 3, "inElementType": 6, "rawDataInElementType": 6}
+    config = {key: f"{value} {value}" for key, value in for_each.items()}
+    both = np.concatenate([frames, 5 * frames[::-1] + 11], axis=1)
+    np.save(folder / "outputs.npy", outputs_of(folder / "model.onnx", both, config))
+    np.savez(folder / "frames.npz", image=both[:, :3], depth=both[:, 3:])
+    _keep(build, folder)
+
+    # The stand-alone importer makes one subgraph, so each is compiled alone.
+    folder = saved("split", onnx_models.split_by_the_arm())
+    before = outputs_of(part_of(folder, ["image"], ["before"]), frames)
+    _keep(build, folder, "subgraph_0_")
+    after = np.sin(before).reshape(len(frames), -1, 8, 8)
+    np.save(folder / "outputs.npy", outputs_of(part_of(folder, ["after"], ["out"]), after))
+    _keep(build, folder, "subgraph_1_")
+
+    # The head's inputs are no outputs, so their values come from a build of the model without the head.
+    folder = saved("head", onnx_models.with_a_head())
+    np.save(folder / "outputs.npy", outputs_of(part_of(folder, ["image"], ["fine", "coarse"]), frames))
+    (work / "head.prototxt").write_text(_HEAD)
+    outputs_of(folder / "model.onnx", frames, {"metaArchType": 6, "metaLayersNamesList": "../head.prototxt"})
+    shutil.copy(build / "tidl_net.bin_netLog.txt", folder)
+    _keep(build, folder)
+
+    np.save(kept / "frames.npy", frames)
+    shutil.move(shutil.make_archive(work / "whole", "xztar", kept), WHOLE_MODELS)
+
+
 def _record_the_sample(tools, work):
     calibration, frames = (onnx_models.frames((1, 3, 16, 16), count, seed) for count, seed in ((12, 0), (16, 1)))
     # TIDL copies the path of its programs into its log.
@@ -77,3 +138,4 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as temporary:
         _record_the_sample(sys.argv[1], Path(temporary))
         _record_tiny_networks(sys.argv[1], Path(temporary))
+        _record_whole_models(sys.argv[1], Path(temporary))

@@ -154,7 +154,7 @@ def _soc(tools: Path) -> Check:
         # The budget of MSMC has moved a little between releases.
         nearest_kb = min((soc.on_chip_kb for soc in fitting), key=lambda usual: abs(usual - int(on_chip_kb)))
         fitting = [soc for soc in fitting if soc.on_chip_kb == nearest_kb]
-    built_for = " or ".join(soc.names[0] for soc in fitting) or "an SoC that it does not name"
+    built_for = socs.in_words(fitting) or "an SoC that it does not name"
     name = os.environ.get("SOC", "")
     message = f"SOC is {name or 'not set'}, and device_config.cfg is for {built_for}"
     if not name:

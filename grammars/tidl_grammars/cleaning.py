@@ -13,6 +13,8 @@ _OF_TIS_PROGRAMS = (
 )
 TIS_PREFIX = rf"(?:{'|'.join(_OF_TIS_PROGRAMS)})"
 """These stand before only some of the lines, so they cannot be learnt from the log."""
+_GAP = r"[ \ufeff]*"
+_END_OF_WORD = r"(?![^\W_])"
 _LINES_LOOKED_AT = 1000
 _NEARLY_ALL = 0.9
 
@@ -45,8 +47,8 @@ def pattern_of_prefix(start: str, text: str) -> str | None:
     Its numbers may vary. Its words may vary too, such as a level or a month, if nearly every line has that form.
     """
     parts = re.findall(r"[^\W_]+|[^\s\ufeff]", start)
-    with_any_number = _pattern(parts, are_words_fixed=True)
-    with_any_word = _pattern(parts, are_words_fixed=False)
+    with_any_number = _GAP.join(map(_with_any_number, parts))
+    with_any_word = _GAP.join(map(_with_any_word, parts))
     lines = [line[0] for line in islice(re.finditer(r"\S.*", text), _LINES_LOOKED_AT)]
     has_a_form = not all(part.isalpha() for part in parts)
     if has_a_form and sum(bool(re.match(with_any_word, line)) for line in lines) >= max(_NEARLY_ALL * len(lines), 3):
@@ -55,15 +57,14 @@ def pattern_of_prefix(start: str, text: str) -> str | None:
     return with_any_number if re.search(three_lines, text) else None
 
 
-def _pattern(parts: list[str], *, are_words_fixed: bool) -> str:
-    def of_part(part: str) -> str:
-        if not part.isalnum():
-            return re.escape(part)
-        is_fixed = are_words_fixed and part.isalpha()
-        word = part if is_fixed else r"\d+" if are_words_fixed and part.isdigit() else r"[^\W_]+"
-        return rf"{word}(?![^\W_])"
+def _with_any_word(part: str) -> str:
+    return rf"[^\W_]+{_END_OF_WORD}" if part.isalnum() else re.escape(part)
 
-    return r"[ \ufeff]*".join(map(of_part, parts))
+
+def _with_any_number(part: str) -> str:
+    if part.isalpha():
+        return part + _END_OF_WORD
+    return rf"\d+{_END_OF_WORD}" if part.isdigit() else _with_any_word(part)
 
 
 def by_core(text: str) -> dict[int, str]:

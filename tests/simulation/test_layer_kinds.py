@@ -1,7 +1,6 @@
 """Each kind of layer, against what the real TIDL gave for a tiny network around it."""
 
 import json
-import tarfile
 from functools import cache
 
 import numpy as np
@@ -10,7 +9,7 @@ import pytest
 
 import tidl_logparse as tl
 from tests.support.onnx_models import tiny_networks
-from tests.support.recorded import ARCHIVE, CONFIGS
+from tests.support.recorded import ARCHIVE, CONFIGS, unpacked
 from tidl_logparse.precision.tensor_errors import sqnr_db
 from tidl_logparse.simulation.passes import real_results
 
@@ -22,12 +21,7 @@ CASES = [(name, build) for name in tiny_networks() for build in CONFIGS if (name
 
 @pytest.fixture(scope="session")
 def builds(tmp_path_factory):
-    root = tmp_path_factory.mktemp("tiny")
-    with tarfile.open(ARCHIVE) as archive:
-        for member in filter(tarfile.TarInfo.isfile, archive):
-            (root / member.name).parent.mkdir(parents=True, exist_ok=True)
-            (root / member.name).write_bytes(archive.extractfile(member).read())
-    return root
+    return unpacked(ARCHIVE, tmp_path_factory.mktemp("tiny"))
 
 
 @cache
@@ -50,7 +44,7 @@ def test_as_built_and_compiled_anew(builds, name, build):
     options = UNSET | json.loads((builds / name / build / "options.json").read_text())
     anew = as_built(builds, name, "8bit").with_options(options)
     bench, kernels = result._bench, result._compiled.kernels
-    values = np.array([real_results(kernels, bench.results, frame)[0].ravel() for frame in bench.frames])
+    values = np.array([real_results(kernels, bench.scorer.results, frame)[0].ravel() for frame in bench.frames])
     assert result.sqnr_db == pytest.approx(real_db, abs=0.6)
     assert anew.sqnr_db == pytest.approx(real_db, abs=1.2)
     assert result.approximate == []

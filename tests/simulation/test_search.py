@@ -44,7 +44,7 @@ def test_a_calibration_that_does_not_fit_the_frames_is_cured_first():
 
 
 def test_advice_must_also_win_on_the_frames_that_the_search_did_not_use(monkeypatch):
-    monkeypatch.setattr("tidl_logparse.simulation.search._Trial.check_db", 0)
+    monkeypatch.setattr("tidl_logparse.simulation.trials.Trial.check_db", 0)
     kept = search(budget=0)
     assert (kept.options, "keep the build" in kept.notes[0]) == ({}, True)
 

@@ -132,6 +132,16 @@ def test_wrong_frames_are_refused(run, frames, words):
         tl.simulate(run, frames)
 
 
+def test_a_model_of_any_size_takes_only_the_builds(with_model):
+    def of_any_size(model):
+        del model.graph.value_info[:]
+        for axis in model.graph.input[0].type.tensor_type.shape.dim[2:]:
+            axis.dim_param = "side"
+
+    with pytest.raises(ValueError, match="is 1×3×8×8, but the build takes 1×3×16×16"):
+        tl.simulate(with_model(of_any_size), FRAMES[..., :8, :8])
+
+
 def test_no_pickle_is_loaded(run, tmp_path):
     np.save(tmp_path / "objects.npy", np.array([{}]), allow_pickle=True)
     (tmp_path / "pickled.npy").write_bytes(pickle.dumps(FRAMES))

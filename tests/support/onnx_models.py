@@ -65,10 +65,10 @@ class Builder:
         flat = self.op("Flatten", x, axis=1)
         return self.op("Gemm", flat, self.constant(weights), self.constant(bias), transB=1, name=name)
 
-    def model(self, *outputs):
+    def model(self, *outputs, inputs=("image",)):
         ends = [helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, None) for name in outputs]
-        image = helper.make_tensor_value_info("image", onnx.TensorProto.FLOAT, self.shape)
-        graph = helper.make_graph(self.nodes, "network", [image], ends, self.constants)
+        starts = [helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, self.shape) for name in inputs]
+        graph = helper.make_graph(self.nodes, "network", starts, ends, self.constants)
         model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8)
         return onnx.shape_inference.infer_shapes(model)
 
@@ -117,6 +117,45 @@ def classifier():
     x = net.op("Add", x, net.conv(y, 16, 1, name="project"), name="join")
     x = net.relu(net.conv(net.relu(net.conv(x, 24), "mix"), 32, stride=2), "head")
     return net.model(net.dense(net.op("GlobalAveragePool", x, name="pool"), 32, 10, "logits"))
+
+
+def boxes_and_scores(*, is_joined):
+    """As a detector gives them: boxes in pixels, and scores from 0 to 1."""
+    net = Builder((1, 3, 8, 8), seed=3)
+    x = net.relu(net.conv("image", 16), "stem")
+    x = net.relu(net.conv(x, 16), "body")
+    boxes = net.conv(x, 4, 1, gains=60, name="boxes")
+    gains = np.where(np.arange(8) < 1, 1.0 if is_joined else 40.0, 1.0)
+    hidden = net.relu(net.conv(x, 8, 1, gains=gains), "hidden")
+    hidden = net.relu(net.conv(hidden, 8, 1, groups=8, gains=1 / gains), "narrow")
+    scores = net.op("Sigmoid", net.conv(hidden, 3, 1), name="scores")
+    if not is_joined:
+        return net.model(boxes, scores)
+    joined = net.concat(boxes, scores, name="joined")
+    return net.model(net.op("Reshape", joined, net.constant([1, 7, 64], np.int64), name="detections"))
+
+
+def two_inputs():
+    net = Builder((1, 3, 8, 8), seed=5)
+    net.channels["depth"] = 3
+    x = net.relu(net.op("Add", net.conv("image", 8), net.conv("depth", 8, gains=0.1)))
+    return net.model(net.conv(x, 4, name="out"), inputs=("image", "depth"))
+
+
+def split_by_the_arm():
+    """The tensors `before` and `after` are the ends of its two subgraphs."""
+    net = Builder((1, 3, 8, 8), seed=6)
+    x = net.op("Sin", net.conv(net.relu(net.conv("image", 8)), 6, name="before"), name="after")
+    return net.model(net.conv(net.relu(net.conv(x, 8)), 4, name="out"))
+
+
+def with_a_head():
+    """TIDL replaces all behind `fine` and `coarse`, so a few nodes stand for the decoding of boxes."""
+    net = Builder((1, 3, 8, 8), seed=7)
+    x = net.relu(net.conv("image", 8, stride=2))
+    heads = net.conv(x, 7, 1, name="fine"), net.conv(net.relu(net.conv(x, 8, stride=2)), 7, 1, name="coarse")
+    flat = [net.op("Reshape", net.op("Sigmoid", head), net.constant([1, 7, -1], np.int64)) for head in heads]
+    return net.model(net.op("ReduceMax", net.op("Concat", *flat, axis=2), axes=[1], name="detections"))
 
 
 def _between_convolutions(middle):

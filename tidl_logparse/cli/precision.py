@@ -148,7 +148,7 @@ def _asked_against_got(run: "Run") -> _Answer:
 
     requests = zip(rows_of(run.requests), run.listed_names, strict=True)
     facts: dict[str, object] = {
-        "input_ranges": {layer.producers[0].name: span for layer, span in input_ranges(run.network).items()},
+        "input_ranges": input_ranges(run.network),
         "whole_network_16bit": run.network.is_16_bit_throughout,
         "requests": [{**row, "nearest": meant_by(request, run)} for row, request in requests],
         "wide_layers": [
@@ -199,7 +199,7 @@ def _simulated(run: "Run", frames: Path, calibration: Path | None, options: dict
     facts = {
         "sqnr_db": result.sqnr_db,
         "as_built_sqnr_db": (built or result).sqnr_db if built or not options else None,
-        **{table: rows_of(getattr(result, table)) for table in ("outputs", "errors", "culprits")},
+        **{table: rows_of(getattr(result, table)) for table in ("outputs", "parts", "errors", "culprits")},
         **{name: getattr(result, name) for name in ("approximate", "reproduced_scales", "notes")},
     }
     return _Answer(page, facts, lambda ax: tl.plot.error(run, result.errors, ax, culprits=result.culprits))

@@ -157,9 +157,12 @@ def _draw(out: Console, block: Block, width: int) -> list[Text]:
     )
     rows = [list(map(printable, row)) for row in block.rows[: block.most]]
     for number, row in enumerate(rows):
-        around = list(zip(*rows[max(number - _NEIGHBOURS, 0) : number + _NEIGHBOURS], strict=True))
-        cells = zip(block.layout, row, around, strict=True)
-        table.add_row(*(_Name(text, column) if kind == "n" else Text(text) for kind, text, column in cells))
+        around = rows[max(number - _NEIGHBOURS, 0) : number + _NEIGHBOURS]
+        cells = [
+            _Name(text, [other[index] for other in around]) if block.layout[index] == "n" else Text(text)
+            for index, text in enumerate(row)
+        ]
+        table.add_row(*cells)
     # A line that is too long is better than a number that is cut.
     lines = _render(out, table, max(width, least_width(block)))
     if hidden := len(block.rows) - table.row_count:

@@ -10,14 +10,15 @@ from tidl_logparse.findings.verdict import Verdict
 from tidl_logparse.knowledge.element_types import bits_of
 from tidl_logparse.knowledge.layer_types import DATA_CONVERT
 from tidl_logparse.network.endpoints import Endpoint
+from tidl_logparse.network.layer import Range
 from tidl_logparse.network.network import Network
 from tidl_logparse.run import Run
 
 
 class MovedRange(NamedTuple):
     name: str
-    before: tuple[float, float]
-    after: tuple[float, float]
+    before: Range
+    after: Range
 
 
 class Arithmetic(str, Enum):
@@ -75,7 +76,7 @@ def quantised_ends(network: Network, endpoints: Iterable[Endpoint]) -> Iterator[
 
 def moved_input_ranges(a: Network, b: Network) -> Iterator[MovedRange]:
     """A sign that the calibration frames were preprocessed in another way."""
-    earlier = {layer.producers[0].name: span for layer, span in input_ranges(a).items()}
-    for layer, after in input_ranges(b).items():
-        if (name := layer.producers[0].name) and (before := earlier.get(name)) and has_moved(before, after):
+    earlier = input_ranges(a)
+    for name, after in input_ranges(b).items():
+        if (before := earlier.get(name)) and has_moved(before, after):
             yield MovedRange(name, before, after)

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 import pandas as pd
@@ -11,27 +11,23 @@ from tidl_logparse import wording
 from tidl_logparse.comparison.arithmetic import (
     Arithmetic,
     MovedRange,
-    arithmetic_of,
     moved_input_ranges,
-    quantised_ends,
 )
 from tidl_logparse.comparison.pairing import pair_layers
 from tidl_logparse.comparison.side_by_side import Layout, differ, pair_rows
+from tidl_logparse.comparison.sides import Side, final_side, last_memrecs, pass_side
 from tidl_logparse.errors import CannotAnswerError
 from tidl_logparse.findings.verdict import Verdict
-from tidl_logparse.knowledge.memory_roles import SEGMENT_ROLES
-from tidl_logparse.knowledge.option_names import OUTPUT_LIST, WEIGHT_LIST, common_name, holds_a_path, split_names
-from tidl_logparse.log.executions import FINAL_FIRST, PassKind
-from tidl_logparse.network.assembly import network_at
-from tidl_logparse.network.endpoints import Endpoint, final_endpoints, last_printed
-from tidl_logparse.network.network import Network, release_number, total
-from tidl_logparse.run import Run, RunOrPath, as_run
+from tidl_logparse.knowledge.option_names import OUTPUT_LIST, WEIGHT_LIST
+from tidl_logparse.log.executions import FINAL_FIRST
+from tidl_logparse.network.endpoints import Endpoint
+from tidl_logparse.network.network import release_number
+from tidl_logparse.run import RunOrPath, as_run
 from tidl_logparse.tables import schema
 from tidl_logparse.tables.frames import make_frame
 from tidl_logparse.tables.layer_rows import rows_by_layer
 from tidl_logparse.tables.overview import RUNS
 from tidl_logparse.tables.schema import Column, Row
-from tidl_logparse.tables.totals import final_segments
 
 LAYERS = Layout(
     schema.LAYERS,
@@ -120,26 +116,6 @@ class Diff:
         return notebook_html(changes(self))
 
 
-@dataclass(frozen=True)
-class _Side:
-    name: str
-    verdict: Verdict
-    arithmetic: Arithmetic
-    steps: tuple[Endpoint, ...]
-    totals: Row
-    network: Network
-    io_tensors: list[Row]
-    memrecs: list[Row]
-    buffer_segments: list[Row] = field(default_factory=list)
-    options: list[Row] = field(default_factory=list)
-    notes: dict[str, str] = field(default_factory=dict)
-    """By total."""
-
-    @property
-    def layers(self) -> Sequence[object]:
-        return self.network.layers
-
-
 def diff(a: RunOrPath, b: RunOrPath | None = None) -> Diff:
     """Compare the final state of two runs; or, of one, its float pass with its last fixed-point pass.
 
@@ -151,11 +127,11 @@ def diff(a: RunOrPath, b: RunOrPath | None = None) -> Diff:
         b = as_run(b).each_compile()[-1]
         shared_kinds = (kind for kind in FINAL_FIRST if last_memrecs(a, [kind]) and last_memrecs(b, [kind]))
         memory_kind = next(shared_kinds, None)
-        first, second = _final_side(a, memory_kind), _final_side(b, memory_kind)
+        first, second = final_side(a, memory_kind), final_side(b, memory_kind)
         if a.overview.accuracy_metric != b.overview.accuracy_metric and a.overview.accuracy_metric:
             second.totals["accuracy_percent"] = None
         return _compare(first, second)
-    sides = _pass_side(a, "float"), _pass_side(a, "fixed")
+    sides = pass_side(a, "float"), pass_side(a, "fixed")
     if not (all(side.memrecs for side in sides) or all(side.io_tensors for side in sides)):
         raise CannotAnswerError(
             f"{a.overview.name} does not hold the figures of both a float and a fixed-point pass. "
@@ -165,93 +141,7 @@ def diff(a: RunOrPath, b: RunOrPath | None = None) -> Diff:
     return _compare(*sides)
 
 
-def last_memrecs(run: Run, kinds: Sequence[PassKind | None]) -> list[Row]:
-    """The memory records of each subgraph's last pass, in the first of these kinds of pass that has any."""
-    executions = run.last_executions(lambda execution: execution.allocation, kinds)
-    return [
-        record
-        for subgraph, execution in executions.items()
-        for record in execution.allocation.records(subgraph=subgraph, pass_kind=execution.pass_kind)
-    ]
-
-
-def _final_side(run: Run, memory_kind: PassKind | None) -> _Side:
-    overview = run.overview
-    totals = {metric: getattr(overview, metric) for metric in RUNS.compared}
-    if overview.calibration_frames_estimated:
-        totals["calibration_frames"] = None
-    memrecs = last_memrecs(run, [memory_kind, *FINAL_FIRST] if memory_kind else FINAL_FIRST)
-    segments = [
-        {**vars(segment), "subgraph": subgraph, "role": SEGMENT_ROLES.get(number)}
-        for subgraph, by_number in final_segments(run).items()
-        for number, segment in by_number.items()
-    ]
-    endpoints = final_endpoints(run)
-    notes = dict.fromkeys((overview.doubted or "").split(", "), "has a figure that a self-check doubts")
-    if overview.accuracy_is_float:
-        notes["accuracy_percent"] = "has the float model's accuracy"
-    if overview.est_time_us is None:
-        notes["est_time_us"] = "has no estimate in its net.bin" if run.network.net_bins else "has no net.bin"
-    return _Side(
-        name=overview.name,
-        verdict=run.verdict,
-        arithmetic=arithmetic_of(run),
-        steps=tuple(quantised_ends(run.network, endpoints)),
-        totals=totals,
-        network=run.network,
-        io_tensors=[endpoint._asdict() for endpoint in endpoints],
-        memrecs=memrecs,
-        buffer_segments=segments,
-        options=_options(run),
-        notes=notes,
-    )
-
-
-def _pass_side(run: Run, kind: PassKind) -> _Side:
-    passes = enumerate(run.log.timeline.passes)
-    last = {
-        run.network.subgraph_of(one_pass.subgraph): pass_id for pass_id, one_pass in passes if one_pass.kind == kind
-    }
-    network = network_at(run, *last.values())
-    totals: Row = {}
-    if network.layers:
-        totals = {"layers": len(network.layers), "macs": total(layer.macs for layer in network.layers)}
-    totals["memory_bytes"] = getattr(run.overview, f"{kind}_memory_bytes")
-    name = "float pass"
-    arithmetic = Arithmetic.FLOAT
-    if kind == "fixed":
-        name = "last fixed-point pass"
-        arithmetic = arithmetic_of(run)
-    endpoints = last_printed(run, [kind])
-    return _Side(
-        name=name,
-        verdict=run.verdict,
-        arithmetic=arithmetic,
-        steps=tuple(quantised_ends(run.network, endpoints)),
-        totals=totals,
-        network=network,
-        io_tensors=[endpoint._asdict() for endpoint in endpoints],
-        memrecs=last_memrecs(run, [kind]),
-    )
-
-
-def _options(run: Run) -> list[Row]:
-    """One value per setting. Paths are left out: they differ between any two runs."""
-    values = {"soc": run.overview.soc, "release": run.overview.release}
-    values["tensor_bits"] = str(run.overview.tensor_bits) if run.overview.tensor_bits else None
-    for entry in run.settings.entries:
-        setting = common_name(entry.record.name)
-        value = entry.record.value
-        if "list" in setting.lower() and not holds_a_path(setting):
-            values.setdefault(setting, ", ".join(split_names(value)))
-        elif setting == "debug_level" and entry.source.endswith("qunat_stats_config.txt"):
-            continue  # the calibration program's own
-        elif "/" not in value and "\\" not in value:
-            values.setdefault(setting, value)
-    return [{"name": name, "value": value} for name, value in values.items() if value is not None]
-
-
-def _compare(a: _Side, b: _Side) -> Diff:
+def _compare(a: Side, b: Side) -> Diff:
     tables = {
         "layers": (LAYERS, _layers),
         "io_tensors": (IO_TENSORS, _io_tensors),
@@ -288,7 +178,7 @@ def _compare(a: _Side, b: _Side) -> Diff:
     )
 
 
-def _layers(side_a: _Side, side_b: _Side) -> Iterator[Row]:
+def _layers(side_a: Side, side_b: Side) -> Iterator[Row]:
     a, b = side_a.network, side_b.network
     rows_a, rows_b = rows_by_layer(a), rows_by_layer(b)
     partner = pair_layers(a, b)
@@ -309,7 +199,7 @@ def _layers(side_a: _Side, side_b: _Side) -> Iterator[Row]:
     yield from (LAYERS.row(None, row) for layer, row in rows_b.items() if layer not in taken)
 
 
-def _io_tensors(a: _Side, b: _Side) -> Iterator[Row]:
+def _io_tensors(a: Side, b: Side) -> Iterator[Row]:
     known = {row["direction"] for row in a.io_tensors} & {row["direction"] for row in b.io_tensors}
     pairs = pair_rows(
         [row for row in a.io_tensors if row["direction"] in known],
@@ -322,7 +212,7 @@ def _io_tensors(a: _Side, b: _Side) -> Iterator[Row]:
     return (IO_TENSORS.row(*pair) for pair in pairs)
 
 
-def _memrecs(a: _Side, b: _Side) -> Iterator[Row]:
+def _memrecs(a: Side, b: Side) -> Iterator[Row]:
     # Releases number the records differently.
     key = "role" if all(row["role"] for row in a.memrecs + b.memrecs) else "record"
     for first, second in pair_rows(a.memrecs, b.memrecs, lambda row: (row["subgraph"], row[key])):
@@ -334,12 +224,12 @@ def _memrecs(a: _Side, b: _Side) -> Iterator[Row]:
         yield MEMRECS.row(first, second, changes)
 
 
-def _segments(a: _Side, b: _Side) -> Iterator[Row]:
+def _segments(a: Side, b: Side) -> Iterator[Row]:
     pairs = pair_rows(a.buffer_segments, b.buffer_segments, lambda row: (row["subgraph"], row["segment"]))
     return (SEGMENTS.row(*pair) for pair in pairs)
 
 
-def _option_rows(a: _Side, b: _Side) -> Iterator[Row]:
+def _option_rows(a: Side, b: Side) -> Iterator[Row]:
     for first, second in pair_rows(a.options, b.options, lambda row: row["name"]):
         vaguer = first and second and _may_be_one(first["name"], first["value"], second["value"])
         yield OPTIONS.row(first, second, () if vaguer else None)

@@ -7,8 +7,8 @@ from math import log2
 from typing import TYPE_CHECKING
 
 from tidl_logparse.knowledge.catalogue import Finding
-from tidl_logparse.knowledge.layer_types import CONCAT, CONSTANT, DATA_CONVERT
-from tidl_logparse.network.layer import Layer
+from tidl_logparse.knowledge.layer_types import CONCAT, CONSTANT
+from tidl_logparse.network.layer import Layer, Range
 from tidl_logparse.network.network import Network
 from tidl_logparse.wording import listed, span
 
@@ -21,19 +21,23 @@ _LEAST_CONTRAST = 0.2
 """Of a range above 0, as a share of its upper end. Images in 0 to 255 need not reach black."""
 
 
-def input_ranges(network: Network) -> dict[Layer, tuple[float, float]]:
-    """By the layer that holds the range: the DataConvert behind an input, since an input's own is always 0 to 255."""
+def calibrated_inputs(network: Network) -> dict[str, Layer]:
+    """The DataConvert behind each input, by the input's name. An input's own range is always 0 to 255."""
     if not network.net_bins or not all(net.has_ranges for net in network.net_bins):
         return {}
-    converts = (layer for layer in network.layers if layer.type == DATA_CONVERT and layer.subgraph == 0)
+    converts = (layer for layer in network.layers if layer.converts_input and layer.subgraph == 0)
     return {
-        layer: (layer.range_min or 0.0, layer.range_max or 0.0)
+        layer.producers[0].name or f"at layer {layer.producers[0].number}": layer
         for layer in converts
-        if layer.bits in (8, 16) and any(producer.is_input for producer in layer.producers)
+        if layer.bits in (8, 16)
     }
 
 
-def has_moved(before: tuple[float, float], after: tuple[float, float]) -> bool:
+def input_ranges(network: Network) -> dict[str, Range]:
+    return {name: layer.range for name, layer in calibrated_inputs(network).items()}
+
+
+def has_moved(before: Range, after: Range) -> bool:
     """Whether two ranges of an input are too far apart for frames of one kind."""
     width = max(high - low for low, high in (before, after))
     return any(abs(old - new) > _MOST_DRIFT * width for old, new in zip(before, after, strict=True))
@@ -48,9 +52,9 @@ def flaw_in_range(low: float, high: float) -> str | None:
 
 
 def calibration_input(run: Run) -> Iterator[Finding]:
-    for layer, (low, high) in input_ranges(run.network).items():
-        if flaw := flaw_in_range(low, high):
-            message = f"The input {layer.producers[0].name} was calibrated to {span(low, high)}, {flaw}"
+    for name, layer in calibrated_inputs(run.network).items():
+        if flaw := flaw_in_range(*layer.range):
+            message = f"The input {name} was calibrated to {span(*layer.range)}, {flaw}"
             yield Finding.of("calibration-input", message, layer)
 
 
@@ -58,12 +62,8 @@ def drowned_input(layer: Layer) -> tuple[Layer, float] | None:
     """The input of an Add or a Concat that keeps the fewest bits in the layer's output, if those are too few."""
     if not (layer.type == CONCAT or layer.is_sum) or not layer.scale or layer.bits not in (8, 16):
         return None
-    spans = {
-        source: source.range_max - min(source.range_min or 0, 0)
-        for source in layer.producers
-        if source.range_max is not None and source.type != CONSTANT
-    }
-    kept = {source: log2(width * layer.scale) for source, width in spans.items() if width > 0}
+    widths = {source: source.range_width or 0 for source in layer.producers if source.type != CONSTANT}
+    kept = {source: log2(width * layer.scale) for source, width in widths.items() if width > 0}
     if len(kept) < 2 or min(kept.values()) > _FEWEST_BITS or max(kept.values()) < _FEWEST_BITS + 2:
         return None
     return min(kept.items(), key=lambda item: item[1])

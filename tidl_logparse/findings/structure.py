@@ -54,7 +54,7 @@ def nodes_on_the_arm(run: "Run") -> Iterator[Finding]:
 
 def mostly_on_the_arm(run: "Run") -> Iterator[Finding]:
     """By the MACs where the model gives them, since a detector's tail has many nodes and little work."""
-    on_tidl, on_arm = run.partition.counts(run.files, run.log)
+    on_tidl, on_arm = run.partition.on_tidl, run.partition.on_arm
     if not (on_tidl and on_arm):
         return
     nodes = f"{on_arm:,} of {counted(on_arm + on_tidl, 'node')}"

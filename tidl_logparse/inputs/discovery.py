@@ -16,7 +16,7 @@ from tidl_logparse.inputs.file import File
 from tidl_logparse.inputs.folder import Folder
 from tidl_logparse.inputs.parsed_file import FileKind, LogKind, may_be_a_log, parse_file
 
-_SNIFFED_BYTES = 1 << 17
+SNIFFED_BYTES = 1 << 17
 _NAMED_AS_LOG = re.compile(r"(?i)\.log(\.\d+)?$")
 _NAMED_AS_COMPILE_LOG = re.compile(r"(?i)(^|[_.-])(run|import|compile|compilation)([_.-].*)?\.log$")
 _OF_A_WRAPPER = ("param.yaml", "result.yaml")
@@ -140,6 +140,6 @@ def _are_copies(directories: list[list[File]]) -> bool:
 
 def _sniff(file: File, encoding: str) -> FileKind | None:
     try:
-        return parse_file(file, encoding, most=_SNIFFED_BYTES).kind if may_be_a_log(file) else None
+        return parse_file(file, encoding, most=SNIFFED_BYTES).kind if may_be_a_log(file) else None
     except ReadError:
         return None

@@ -12,6 +12,7 @@ from tidl_grammars.files import FORMATS
 from tidl_grammars.records import Entry, R, select
 from tidl_logparse.errors import MissingExtraError, ReadError
 from tidl_logparse.inputs.discovery import (
+    SNIFFED_BYTES,
     FoundRun,
     count_runs,
     find_runs,
@@ -134,7 +135,7 @@ def _parse(files: RunFiles, file: File, encoding: str, is_named: bool) -> Parsed
     try:
         if not (is_named or expected):
             # Folders hold large files of the user's own; their start is enough to rule them out.
-            parse_file(file, encoding, as_log=may_be_a_log(file), most=1 << 17)
+            parse_file(file, encoding, as_log=may_be_a_log(file), most=SNIFFED_BYTES)
     except UnrecognisedError:
         return None
     except ReadError:

@@ -9,6 +9,8 @@ from tidl_logparse.knowledge import layer_types
 from tidl_logparse.knowledge.element_types import bits_of, count_elements
 from tidl_logparse.wording import dims, listed
 
+Range = tuple[float, float]
+
 
 class Shape(NamedTuple):
     n: int | None = None
@@ -134,6 +136,25 @@ class Layer:
         if self.kernel and max(self.stride) > 1:
             words.append(f"stride {max(self.stride)}")
         return f"{' '.join(words) or kind}, {self.in_shape.c or '?'}→{self.out_shape.c or '?'}"
+
+    @property
+    def activation_name(self) -> str:
+        """Such as "HardSwish"; empty if no file gives one."""
+        return (self.activation or "").removeprefix("TIDL_")
+
+    @property
+    def range(self) -> Range:
+        """As TIDL keeps it, with zeros for a range that was never collected."""
+        return self.range_min or 0.0, self.range_max or 0.0
+
+    @property
+    def range_width(self) -> float | None:
+        """What its steps must cover, which always includes 0."""
+        return None if self.range_max is None else self.range_max - min(self.range_min or 0, 0)
+
+    @property
+    def converts_input(self) -> bool:
+        return self.type == layer_types.DATA_CONVERT and any(producer.is_input for producer in self.producers)
 
     @property
     def is_global_pooling(self) -> bool:

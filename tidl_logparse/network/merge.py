@@ -106,9 +106,11 @@ def _contradictions(
     if statement.is_complete and (unknown := drafts.keys() - claims.keys()):
         counts = str(len(claims)), str(max(len(drafts), max(unknown) + 1))
         yield Disagreement(source, None, drafts[min(unknown)].source, "the number of layers", counts)
+    # For a detection head, the stand-alone importer adds the output layer only after it has printed the table.
+    lacks_outputs = not any(draft.facts.get("is_output") for draft in drafts.values())
     for number, claim in claims.items():
         if number not in drafts:
-            if complete and claim.checked:
+            if complete and claim.checked and not (lacks_outputs and claim.details.get("is_output")):
                 yield Disagreement(source, claim.line, complete.source, f"whether there is a layer {number}")
             continue
         for key, value in claim.checked.items():

@@ -170,13 +170,18 @@ class Network:
             return max(filter(None, widths))
         return 16 if self.is_16_bit_throughout else None
 
+    def cycles_at_peak(self, layer: Layer, bits: int | None) -> float:
+        """Of its true MACs on one core; 0 where that is not known."""
+        peak = self.target.peak_macs_per_cycle
+        if not (peak and layer.macs and layer.type in layer_types.TRUE_MACS):
+            return 0
+        return layer.macs / peak * (SLOWDOWN_AT_16_BITS if bits == 16 else 1)
+
     def peak_share(self, layer: Layer, cycles: float | None) -> float | None:
         """The layer's MAC rate over these cycles, as a share of one core's peak."""
-        peak = self.target.peak_macs_per_cycle
         bits = self.computing_bits(layer)
-        if not (peak and cycles and layer.macs and layer.type in layer_types.TRUE_MACS and bits in (8, 16)):
-            return None
-        return layer.macs / peak * (SLOWDOWN_AT_16_BITS if bits == 16 else 1) / cycles
+        at_peak = self.cycles_at_peak(layer, bits)
+        return at_peak / cycles if at_peak and cycles and bits in (8, 16) else None
 
     @cached_property
     def _by_name(self) -> dict[str, list[Layer]]:

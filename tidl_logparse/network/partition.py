@@ -1,7 +1,7 @@
 """Joins a source model's nodes to what the runtime and TIDL made of them."""
 
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from tidl_grammars.console.offload import Offload
 from tidl_grammars.files.partition import NodeCount, SubgraphField
@@ -29,31 +29,40 @@ class Partition:
     mismatch: str | None = None
     """Why the source model cannot be the one that was compiled."""
     paired_by_order: bool = False
+    on_tidl: int | None = None
+    on_arm: int | None = None
+    """The numbers of nodes, which a log may give without the nodes themselves."""
 
     @property
     def with_offload(self) -> list[Node]:
         """The model's nodes, unless they could not be joined to the runtime's."""
         return self.nodes if any(node.offloaded is False for node in self.nodes) else self.runtime_nodes
 
-    def counts(self, files: RunFiles, log: Log) -> tuple[int | None, int | None]:
-        """The nodes on TIDL, and those on the Arm."""
-        logged = log.offload
-        offloaded, on_arm = (logged.offloaded, logged.on_arm) if logged else (None, None)
-        if on_arm is None and offloaded is not None:
-            totals = (total((entry.record.offloaded, entry.record.on_arm)) for entry in log.printed(Offload))
-            on_arm = next((max(nodes - offloaded, 0) for nodes in totals if nodes is not None), None)
-        listed = [node.offloaded for node in self.runtime_nodes if node.offloaded is not None]
-        if any(listed):
-            joined = [node.offloaded for node in self.nodes if node.offloaded is not None and node.in_model]
-            offloaded = sum(listed)
-            if sum(joined) == offloaded:
-                on_arm = joined.count(False)
-            elif files.all(NodeCount):
-                on_arm = listed.count(False)
-        return offloaded, on_arm
-
 
 def find_partition(files: RunFiles, log: Log, network: Network) -> Partition:
+    partition = _joined(files, log, network)
+    on_tidl, on_arm = _counts_in_the_log(log)
+    in_runtime = [node.offloaded for node in partition.runtime_nodes if node.offloaded is not None]
+    if any(in_runtime):
+        in_model = [node.offloaded for node in partition.nodes if node.offloaded is not None and node.in_model]
+        on_tidl = sum(in_runtime)
+        if sum(in_model) == on_tidl:
+            on_arm = in_model.count(False)
+        elif files.all(NodeCount):
+            on_arm = in_runtime.count(False)
+    return replace(partition, on_tidl=on_tidl, on_arm=on_arm)
+
+
+def _counts_in_the_log(log: Log) -> tuple[int | None, int | None]:
+    if (offload := log.offload) is None:
+        return None, None
+    if offload.on_arm is not None or offload.offloaded is None:
+        return offload.offloaded, offload.on_arm
+    totals = (total((entry.record.offloaded, entry.record.on_arm)) for entry in log.printed(Offload))
+    return offload.offloaded, next((max(nodes - offload.offloaded, 0) for nodes in totals if nodes is not None), None)
+
+
+def _joined(files: RunFiles, log: Log, network: Network) -> Partition:
     seen = runtime_nodes(files, log, network)
     if files.model is None:
         return Partition(seen, seen)

@@ -5,6 +5,7 @@ from enum import Enum
 from statistics import median
 
 from tidl_grammars.console.cycles import ExecutionTime
+from tidl_logparse.knowledge.layer_types import DETECTION_OUTPUT
 from tidl_logparse.knowledge.option_names import PERFSIM_FLAG
 from tidl_logparse.knowledge.socs import FULL_CLOCK_MHZ
 from tidl_logparse.log import Log
@@ -32,6 +33,13 @@ class Times:
     @property
     def summed_us(self) -> float:
         return sum(self.us.values())
+
+    @property
+    def constant_us(self) -> float:
+        """TI's estimate for a detector's post-processing is the same for every model and every input size."""
+        if self.basis is not Basis.ESTIMATED:
+            return 0
+        return sum(time for layer, time in self.us.items() if layer.type == DETECTION_OUTPUT)
 
     def at(self, clock_mhz: float) -> "Times":
         factor = self.clock_mhz / clock_mhz

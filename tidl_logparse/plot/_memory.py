@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from tidl_logparse import wording
-from tidl_logparse.comparison.diff import last_memrecs
+from tidl_logparse.comparison.sides import last_memrecs
 from tidl_logparse.errors import CannotAnswerError
 from tidl_logparse.log.executions import FINAL_FIRST
 from tidl_logparse.network.network import GET_LAYERS

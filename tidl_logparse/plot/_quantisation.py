@@ -101,9 +101,9 @@ def error(run: Run, errors: pd.DataFrame, ax: Axes | None = None, *, culprits: p
         raise CannotAnswerError("No tensor has a measured error. `precision --traces` says why.")
     ax = axes(ax)
     ax.plot(axis.x[shown], sqnr[shown], "o-", color=ORDINARY, markersize=3, linewidth=1)
-    named = (of_traces(network, errors) if culprits is None else culprits).drop_duplicates(["subgraph", "layer"])[
-        :NAMED
-    ]
+    if culprits is None:
+        culprits = of_traces(network, errors)
+    named = culprits.drop_duplicates(["subgraph", "layer"]).head(NAMED)
     if worst := {place[layer]: cause for layer, cause in zip(layers_in(named, network), named["cause"], strict=True)}:
         ax.plot(list(worst), sqnr[list(worst)], "v", color=INK, markersize=9, label="adds the most noise")
     axis.label(ax)
@@ -122,9 +122,11 @@ def tried(suggestion: Suggestion, ax: Axes | None = None) -> Axes:
     for role, (marker, size, colour) in _ROLES.items():
         of_role = trials[trials["role"] == role]
         if len(of_role):
-            ax.plot(100 * of_role["mac_share"], of_role["sqnr_db"], marker, markersize=size, color=colour, label=role)
-    ax.set(xlabel="MACs in 16 bits (%)", ylabel="SQNR of the outputs (dB)")
+            ax.plot(
+                100 * of_role["mac_share"], of_role["mean_sqnr_db"], marker, markersize=size, color=colour, label=role
+            )
+    ax.set(xlabel="MACs in 16 bits (%)", ylabel="mean SQNR of the outputs (dB)")
     ax.margins(y=0.08)
     best = worth_choosing(trials).query("role == 'suggested' or (role != 'as built' and not 0 < mac_share < 0.99)")
-    name_points(ax, [(100 * row["mac_share"], row["sqnr_db"], row["options"]) for row in rows_of(best)])
+    name_points(ax, [(100 * row["mac_share"], row["mean_sqnr_db"], row["options"]) for row in rows_of(best)])
     return finish(ax, "Accuracy against cost", "Simulated over all frames. Higher and further left is better.")

@@ -71,7 +71,7 @@ def _risk_signs(network: Network) -> Iterator[Benefit]:
         if (error := layer.weight_error or 0) >= _WEIGHT_ERROR:
             yield Benefit(layer, error / _WEIGHT_ERROR, RISK, f"weights off by {error:.0%}", "weights")
     # A range far wider than the usual one means a coarse step, for values that are mostly of the usual size.
-    spans = {layer: layer.range_max - min(layer.range_min or 0, 0) for layer in layers if layer.range_max is not None}
+    spans = {layer: layer.range_width for layer in layers if layer.range_width is not None}
     usual = median(spans.values()) if spans else 0
     for layer, span in spans.items():
         if usual > 0 and span >= _WIDE_RANGE * usual:

@@ -6,7 +6,7 @@ import pandas as pd
 
 from tidl_logparse import wording
 from tidl_logparse.findings.quantisation import drowned_input, overshoot
-from tidl_logparse.knowledge.layer_types import WITH_WEIGHTS, WRAP_IN_16_BITS
+from tidl_logparse.knowledge.layer_types import CONCAT, WITH_WEIGHTS, WRAP_IN_16_BITS
 from tidl_logparse.network.layer import Layer
 from tidl_logparse.network.network import Network
 from tidl_logparse.precision.tensor_errors import layers_in, noise_ratio, sqnr_db
@@ -90,13 +90,19 @@ def in_errors(network: Network, errors: pd.DataFrame) -> list[Culprit]:
 def of_traces(network: Network, errors: pd.DataFrame) -> pd.DataFrame:
     figures = zip(layers_in(errors, network), errors["sqnr_db"].fillna(0), strict=True)
     outputs = [ratio_db for layer, ratio_db in figures if any(reader.is_output for reader in layer.readers)]
-    return table([] if min(outputs, default=0) >= SOUND_DB else in_errors(network, errors))
+    if min(outputs, default=0) < SOUND_DB:
+        return table(in_errors(network, errors))
+    # The wide input of a Concat keeps the SQNR high, whatever becomes of the narrow one.
+    concats = (layer for layer in network.layers if layer.type == CONCAT)
+    drowned = {layer: found for layer in concats if (found := drowned_input(layer))}
+    return table([drowning(layer, 4 ** -max(bits, 0), source, bits) for layer, (source, bits) in drowned.items()])
 
 
 def table(causes: list[Culprit], *, is_at_the_outputs: bool = False) -> pd.DataFrame:
-    """The few causes that matter, the worst first."""
-    whole = sum(cause.noise for cause in causes)
-    worst = sorted(causes, key=lambda cause: -cause.noise)[:MOST_CULPRITS]
+    """The few causes that matter, the worst first. Two errors of a layer with one cause count as the larger."""
+    distinct = {(cause.layer, cause.reason): cause for cause in sorted(causes, key=lambda cause: cause.noise)}
+    whole = sum(cause.noise for cause in distinct.values())
+    worst = sorted(distinct.values(), key=lambda cause: -cause.noise)[:MOST_CULPRITS]
     rows = [
         identify(cause.layer)
         | {"cause": cause.cause, "noise_share": cause.noise / whole, "reason": cause.reason}

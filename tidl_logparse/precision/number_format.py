@@ -40,5 +40,5 @@ def format_of(layer: Layer) -> NumberFormat | None:
 
 def useful_bounds(layer: Layer) -> tuple[float, float] | None:
     """Values beyond these make no difference, because only table activations read the tensor."""
-    bounds = {USEFUL_INPUTS.get((reader.activation or "").removeprefix("TIDL_")) for reader in layer.readers}
+    bounds = {USEFUL_INPUTS.get(reader.activation_name) for reader in layer.readers}
     return bounds.pop() if len(bounds) == 1 else None

@@ -13,7 +13,7 @@ from tidl_logparse.precision import lists
 from tidl_logparse.precision.benefits import SEARCH, Benefit, benefits
 from tidl_logparse.precision.costs import Cost, cost_of, estimated_times, macs_of, rough_times
 from tidl_logparse.precision.wide_layers import asked_for
-from tidl_logparse.precision.widening import FIRST_WITH_BARRIERS, Plan, Rules, failing_layers
+from tidl_logparse.precision.widening import FIRST_WITH_BARRIERS, Plan, Rules, failures
 from tidl_logparse.run import Run
 from tidl_logparse.tables.frames import make_frame
 from tidl_logparse.tables.layer_rows import identify
@@ -185,8 +185,8 @@ def _candidates(
 def unsafe(rules: Rules, plan: Plan, *, is_asymmetric: bool) -> str | None:
     """A follower that no list can name is left to TIDL's own spreading, which may fall short or end in a barrier."""
     network = rules.network
-    for _, what in failing_layers(network, plan, is_asymmetric=is_asymmetric):
-        return f"TIDL fails on {what}"
+    if failure := next(failures(network, plan, is_asymmetric=is_asymmetric), None):
+        return f"TIDL fails on {failure.what}"
     if not any(lists.flaw_in_name(network, layer) for layer in lists.members(network, plan)):
         return None
     has_barriers = (network.release_number or FIRST_WITH_BARRIERS) >= FIRST_WITH_BARRIERS

@@ -72,7 +72,7 @@ def is_flexible(layer: Layer) -> bool:
     if layer.type == types.POOLING:
         return "max" not in layer.pooling.lower() if layer.pooling else layer.is_global_pooling
     if layer.type == types.BATCH_NORM:
-        return (layer.activation or "").removeprefix("TIDL_").lower() not in _RIGID_ACTIVATIONS
+        return layer.activation_name.lower() not in _RIGID_ACTIVATIONS
     return layer.type in (types.CONVOLUTION, types.ELTWISE)
 
 
@@ -85,13 +85,22 @@ def may_be_a_table(layer: Layer) -> bool:
     return layer.is_table_activation or (layer.type == types.BATCH_NORM and not layer.is_described)
 
 
-def failing_layers(network: Network, plan: Plan, *, is_asymmetric: bool) -> Iterator[tuple[Layer, str]]:
-    """TIDL has no kernel on the PC for these. Each comes with what it is, in words."""
+class Failure(NamedTuple):
+    """A layer for which TIDL has no kernel on the PC."""
+
+    layer: Layer
+    what: str
+
+    def __str__(self) -> str:
+        return f"TIDL's calibration fails on {self.layer.name}, {self.what}."
+
+
+def failures(network: Network, plan: Plan, *, is_asymmetric: bool) -> Iterator[Failure]:
     for layer in network.layers:
         if is_asymmetric and layer.activation == "TIDL_HardSigmoid" and layer in plan.outputs:
-            yield layer, "an asymmetric HardSigmoid in 16 bits"
+            yield Failure(layer, "an asymmetric HardSigmoid in 16 bits")
         elif _is_local_pooling(layer) and is_flexible(layer) and (layer in plan.outputs) != (layer in plan.reading):
-            yield layer, "an average pooling whose input and output differ in width"
+            yield Failure(layer, "an average pooling whose input and output differ in width")
 
 
 def _is_local_pooling(layer: Layer) -> bool:
@@ -115,12 +124,16 @@ class Rules:
 
     def can_widen(self, layer: Layer) -> bool:
         # What the application feeds in keeps its type, if a DataConvert follows.
-        if layer.is_output or layer.is_barrier or (layer.is_input and any(map(_converts_input, layer.readers))):
+        if (
+            layer.is_output
+            or layer.is_barrier
+            or (layer.is_input and any(reader.converts_input for reader in layer.readers))
+        ):
             return False
         if layer.element_type == "float32" and self._all_float:
-            return layer.type not in _FLOAT_IN_ANY_BUILD or _converts_input(layer)
+            return layer.type not in _FLOAT_IN_ANY_BUILD or layer.converts_input
         if layer.element_type is None:
-            return layer.type not in _FLOAT_IN_ANY_BUILD - {types.DATA} or _converts_input(layer)
+            return layer.type not in _FLOAT_IN_ANY_BUILD - {types.DATA} or layer.converts_input
         return layer.bits in (8, 16)
 
     def find(self, names: Names) -> list[Layer]:
@@ -194,11 +207,12 @@ class Rules:
                 for producer in dict.fromkeys(inputs):
                     if producer in wide or producer.type == types.CONSTANT or not self.can_widen(producer):
                         continue
-                    if (is_flexible(producer) or _converts_input(producer)) and len(self._plain.readers[producer]) == 1:
+                    if (is_flexible(producer) or producer.converts_input) and len(self._plain.readers[producer]) == 1:
                         wide.add(producer)
                     else:
                         barriers.append(Barrier(producer, layer))
-                wide |= set() if is_flexible(layer) else {layer}
+                if not is_flexible(layer):
+                    wide.add(layer)
         return barriers
 
 
@@ -213,10 +227,6 @@ def _links(layer_inputs: dict[Layer, list[Layer]], barriers: Sequence[Barrier]) 
         for source in dict.fromkeys(sources):
             links.readers[source].append(node)
     return links
-
-
-def _converts_input(layer: Layer) -> bool:
-    return layer.type == types.DATA_CONVERT and any(producer.is_input for producer in layer.producers)
 
 
 def _is_rigid(node: _Node) -> bool:

@@ -2,7 +2,8 @@
 
 The build says what TIDL made of the model, and the ONNX model gives the weights. `steps.py` cuts the model at the
 tensors that the build stores. A rule in `symmetric.py` or `asymmetric.py` turns each step into a `Kernel`, from the
-ranges that `calibration.py` collects. onnxruntime does the sums. `result.py` and `search.py` ask the questions.
+ranges that `calibration.py` collects. onnxruntime does the sums. `scoring.py` holds the results against float,
+and `result.py` and `search.py` ask the questions.
 """
 
 from __future__ import annotations

@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tidl_logparse.precision.tensor_errors import noise_ratio
 from tidl_logparse.simulation.bench import Bench
 from tidl_logparse.simulation.graph import Array, Frame
 from tidl_logparse.simulation.kernel import Computation, Kernel
@@ -63,9 +62,9 @@ def probe_count(bench: Bench) -> int:
 
 
 def blame(
-    bench: Bench, kernels: Kernels, frames: Sequence[Frame], faults: Sequence[Fault], least_share: float
+    bench: Bench, kernels: Kernels, frames: Sequence[Frame], powers: Array, faults: Sequence[Fault], least_share: float
 ) -> dict[Error, float]:
-    """Each error's noise at the outputs, over their power.
+    """Each error's noise at the outputs, where each part of the outputs counts over its entry in `powers`.
 
     The errors are halved again and again. A run of them that makes less than `least_share` of the noise is not split,
     and its errors share its noise.
@@ -79,7 +78,7 @@ def blame(
         for step, its_faults in by_step.items():
             input_scales = [kernels[source].scale for source in step.inputs.values()]
             faulty[step] = _WithFaults(bench.exact[step], kernels[step], input_scales, its_faults)
-        return noise_ratio(bench.score(faulty, frames).sqnr_db)
+        return float(bench.scorer.score(faulty, frames).noise_over(powers).sum())
 
     def split(errors: Sequence[Error], noise: float) -> Iterator[tuple[Error, float]]:
         if len(errors) == 1 or noise <= least_noise:

@@ -7,9 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from tidl_logparse.knowledge.layer_types import SLICE
+from tidl_logparse.network.layer import Range
 from tidl_logparse.simulation.folding import Linear
 from tidl_logparse.simulation.graph import Array, Frame
-from tidl_logparse.simulation.kernel import Range, single
+from tidl_logparse.simulation.kernel import single
 from tidl_logparse.simulation.passes import for_each, tensors
 from tidl_logparse.simulation.quantiser import Kernels, Quantiser, Statistics
 from tidl_logparse.simulation.recipe import Calibrate, Recipe

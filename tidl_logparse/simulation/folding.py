@@ -103,7 +103,7 @@ def fold_batch_norm(nodes: list[NodeProto], graph: Graph) -> tuple[list[NodeProt
     gain, offset = np.ones(1, np.float32), np.zeros(1, np.float32)
     for node in nodes:
         if node.op_type not in ("Identity", "Cast"):
-            if (affine := _affine(node, 1, graph)) is None:
+            if (affine := _affine(node, 1, graph) or _pointwise(node, graph)) is None:
                 return None
             gain, offset = gain * affine[0], offset * affine[0] + affine[1]
     if not nodes:
@@ -185,6 +185,12 @@ def _affine(node: NodeProto, axis: int, graph: Graph) -> _Affine | None:
     if node.op_type in ("Add", "Sub"):
         return np.ones_like(vector), vector if node.op_type == "Add" else -vector
     return vector if node.op_type == "Mul" else 1 / vector, np.zeros_like(vector)
+
+
+def _pointwise(node: NodeProto, graph: Graph) -> _Affine | None:
+    """TIDL makes a BatchNorm layer of a depthwise 1×1 convolution."""
+    linear = _linear(node, graph) if node.op_type == "Conv" else None
+    return (linear.weights[:, 0], linear.bias) if linear and linear.weights.shape == (linear.groups, 1) else None
 
 
 def _variable_input(node: NodeProto, graph: Graph) -> str:

@@ -2,16 +2,16 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 
 import numpy as np
 import onnx
+import onnxruntime
 from numpy.typing import NDArray
 from onnx import helper, numpy_helper
 from onnx.external_data_helper import ExternalDataInfo, load_external_data_for_model, uses_external_data
 
-from tidl_logparse.errors import CannotAnswerError, MissingExtraError, import_extra
+from tidl_logparse.errors import CannotAnswerError
 from tidl_logparse.run import Run
 
 Array = NDArray[Any]
@@ -100,13 +100,10 @@ class Operation:
         try:
             self._session = self._session or self._new_session(inputs)
             return list(self._session.run(None, dict(inputs)))
-        except MissingExtraError:
-            raise
         except Exception as error:  # onnxruntime's errors share no base
             raise CannotAnswerError(f"onnxruntime cannot run {self.graph.source}: {error}") from error
 
     def _new_session(self, inputs: Frame) -> Any:
-        runtime = import_onnxruntime()
         read = {name for node in self.nodes for name in node.input}
         made = {name for node in self.nodes for name in node.output}
         stored = read.intersection(self.graph.constants) - made - inputs.keys()
@@ -122,18 +119,13 @@ class Operation:
         )
         whole = self.graph.proto
         model = helper.make_model(part, opset_imports=whole.opset_import, ir_version=max(whole.ir_version, 4))
-        options = runtime.SessionOptions()
+        options = onnxruntime.SessionOptions()
         # Frames run in parallel instead. An arena for each layer would hold all tensors at once.
         options.intra_op_num_threads = 1
         options.enable_cpu_mem_arena = False
-        options.graph_optimization_level = runtime.GraphOptimizationLevel.ORT_DISABLE_ALL
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
         options.log_severity_level = 4
-        return runtime.InferenceSession(model.SerializeToString(), options, providers=["CPUExecutionProvider"])
-
-
-def import_onnxruntime() -> ModuleType:
-    """TI's own build has the same module, under another package name, and serves as well."""
-    return import_extra("onnxruntime", "simulation")
+        return onnxruntime.InferenceSession(model.SerializeToString(), options, providers=["CPUExecutionProvider"])
 
 
 def attribute(node: onnx.NodeProto, name: str, default: Any = None) -> Any:

@@ -16,7 +16,6 @@ from tidl_logparse.precision.lists import flaw_in_name
 from tidl_logparse.precision.suggestion import COST_FLOOR, Budget, exceeded, unsafe
 from tidl_logparse.precision.widening import Plan, Rules
 from tidl_logparse.simulation.blame import Error, Fault
-from tidl_logparse.simulation.steps import Kind
 from tidl_logparse.wording import share
 
 _LONGEST_RUN = 4
@@ -36,7 +35,7 @@ def benefits_of(noises: Mapping[Error, float]) -> list[Benefit]:
     """In the network's order."""
     amounts: defaultdict[tuple[Layer, str], float] = defaultdict(float)
     for (step, fault), noise in noises.items():
-        if layer := (step.readers[0] if step.kind is Kind.CONSTANT else step).layer:
+        if layer := step.owner:
             amounts[layer, "weights" if fault is Fault.ARITHMETIC and step.linear else "output"] += noise
     whole = sum(amounts.values()) or 1
     found = []

@@ -12,14 +12,12 @@ import numpy as np
 from onnx import NodeProto
 
 from tidl_logparse.knowledge.layer_types import INNER_PRODUCT, WRAP_IN_16_BITS
-from tidl_logparse.network.layer import Layer
+from tidl_logparse.network.layer import Layer, Range
 from tidl_logparse.precision.number_format import NumberFormat
 from tidl_logparse.simulation.folding import UNBOUNDED, Linear
 from tidl_logparse.simulation.graph import Array, attribute
 from tidl_logparse.simulation.recipe import Recipe
 from tidl_logparse.simulation.steps import Kind, Step
-
-Range = tuple[float, float]
 
 
 class Computation(Protocol):

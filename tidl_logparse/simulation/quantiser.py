@@ -8,12 +8,13 @@ import numpy as np
 
 from tidl_logparse.knowledge.layer_types import BATCH_NORM, SLICE
 from tidl_logparse.knowledge.option_names import POWER_OF_TWO_STYLE
+from tidl_logparse.network.layer import Range
 from tidl_logparse.network.network import Network
 from tidl_logparse.precision.number_format import USEFUL_INPUTS, NumberFormat, format_of
 from tidl_logparse.precision.widening import Plan
 from tidl_logparse.simulation import asymmetric, symmetric
 from tidl_logparse.simulation.graph import Array
-from tidl_logparse.simulation.kernel import Kernel, Range, Site, rescaled
+from tidl_logparse.simulation.kernel import Kernel, Site, rescaled
 from tidl_logparse.simulation.recipe import Calibrate, Recipe
 from tidl_logparse.simulation.steps import Kind, Step
 
@@ -86,7 +87,7 @@ class Quantiser:
         return None
 
     def _site(self, step: Step, statistics: Statistics) -> Site:
-        owner = step.readers[0].layer if step.kind is Kind.CONSTANT else step.layer
+        owner = step.owner
         computing_bits = 16 if owner in self.plan.computing else self.recipe.bits
         bits = 16 if owner in self.plan.outputs else self.recipe.bits
         if step.kind is Kind.CONSTANT:

@@ -36,6 +36,13 @@ OUTPUTS = (
 )
 
 
+PARTS = (
+    Column("name", "text", "an output, or a tensor that a Concat joins into one"),
+    Column("output", "text", "the output that holds the part"),
+    Column("sqnr_db", "number", "of the part's own values in that output; NA if they are all zeros in float"),
+)
+
+
 class Simulation:
     """Made by `simulate`. `errors` and `culprits` take further passes, so they are made on first use."""
 
@@ -50,7 +57,7 @@ class Simulation:
         self.approximate = [step.tensor for step in bench.steps if step.is_approximate]
         self._compiled = bench.as_built if self.is_as_built else bench.compile(self.recipe)
         bench.progress("running the frames")
-        self._score = bench.score(self._compiled.kernels, bench.frames)
+        self._score = bench.scorer.score(self._compiled.kernels, bench.frames)
         self.sqnr_db = self._score.sqnr_db
 
     def with_options(self, options: Mapping[str, object] | None) -> "Simulation":
@@ -59,13 +66,20 @@ class Simulation:
 
     @cached_property
     def outputs(self) -> pd.DataFrame:
+        scorer = self._bench.scorer
         signal, noise, agreement = (figures.mean(axis=0) for figures in self._score)
-        shares = [None if np.isnan(share) else share for share in agreement]
-        rows = [
-            {"name": step.tensor, "sqnr_db": sqnr_db(signal[column], noise[column]), "agreement": share}
-            for column, (step, share) in enumerate(zip(self._bench.results, shares, strict=True))
-        ]
+        rows = []
+        for step, share in zip(scorer.results, agreement, strict=True):
+            its_parts = [part.output == step.tensor for part in scorer.parts]
+            ratio_db = sqnr_db(signal[its_parts].sum(), noise[its_parts].sum())
+            rows.append({"name": step.tensor, "sqnr_db": ratio_db, "agreement": None if np.isnan(share) else share})
         return make_frame(OUTPUTS, rows)
+
+    @cached_property
+    def parts(self) -> pd.DataFrame:
+        ratios_db = self._score.parts_db
+        parts = enumerate(self._bench.scorer.parts)
+        return make_frame(PARTS, (part._asdict() | {"sqnr_db": ratios_db.get(column)} for column, part in parts))
 
     @cached_property
     def errors(self) -> pd.DataFrame:
@@ -99,13 +113,13 @@ class Simulation:
             noise = noise_ratio(self.sqnr_db)
             found = [Culprit(layer, "calibration", flaw, noise / len(flaws)) for layer, flaw in flaws.items()]
             return culprits.table(found, is_at_the_outputs=False)
-        if self.outputs["sqnr_db"].min() >= culprits.SOUND_DB:
+        if self._score.weakest_db >= culprits.SOUND_DB:
             return culprits.table([])
         rows = dict(zip(layers_in(self.errors, network), rows_of(self.errors), strict=True))
         found, quantiser = [], self._compiled.quantiser
         plan = quantiser.plan
         for (step, fault), noise in self._noises().items():
-            layer = (step.readers[0] if step.kind is Kind.CONSTANT else step).layer
+            layer = step.owner
             if layer and rows.get(layer, {}).get("sqnr_db") is not None:
                 is_truncated = layer in plan.computing - plan.outputs and step not in quantiser.asymmetric
                 found.append(_in_words(layer, step, fault, noise, rows[layer], is_truncated=is_truncated))
@@ -114,10 +128,13 @@ class Simulation:
     def _noises(self) -> dict[Error, float]:
         """On the frames with the most noise, since clipping is rare and large. Corrected biases would hide causes."""
         bench, (quantiser, statistics, kernels) = self._bench, self._compiled
-        worst = np.argsort(-self._score.noise.sum(axis=1), kind="stable")[: probe_count(bench)]
+        noises = self._score.noise_over(self._score.signal.sum(axis=0))
+        worst = np.argsort(-noises, kind="stable")[: probe_count(bench)]
+        frames = [bench.frames[number] for number in worst]
+        signal = self._score.of(worst).signal.sum(axis=0)
         formats = {step: kernel.format for step, kernel in kernels.items() if kernel.format}
         uncorrected = quantiser.kernels(Statistics(statistics.ranges), formats)
-        return blame(bench, uncorrected, [bench.frames[number] for number in worst], list(Fault), culprits.LEAST_SHARE)
+        return blame(bench, uncorrected, frames, signal, list(Fault), culprits.LEAST_SHARE)
 
     def __repr__(self) -> str:
         return f"<Simulation {self._bench.run.network.name}: {self.recipe}: SQNR {decibels(self.sqnr_db)}>"

@@ -68,7 +68,12 @@ class Step:
 
     @property
     def activation(self) -> str:
-        return ((self.layer and self.layer.activation) or "").removeprefix("TIDL_")
+        return self.layer.activation_name if self.layer else ""
+
+    @property
+    def owner(self) -> Layer | None:
+        """A constant belongs to the layer that reads it."""
+        return self.readers[0].layer if self.kind is Kind.CONSTANT else self.layer
 
     @property
     def interpolates(self) -> bool:
@@ -179,7 +184,7 @@ class _Cutter:
             return self._new(Kind.INTEGER_INPUT if is_integer else Kind.CONVERT, tensor, nodes, sources)
         if not self.rules.can_widen(layer) or any(node.op_type in _DISCRETE for node in nodes):
             return self._new(Kind.FLOAT, tensor, nodes, sources)
-        if layer.type == types.DATA_CONVERT and any(producer.is_input for producer in layer.producers):
+        if layer.converts_input:
             return self._new(Kind.CONVERT, tensor, nodes, sources)
         if layer.is_table_activation:
             return self._new(Kind.TABLE, tensor, nodes, sources)

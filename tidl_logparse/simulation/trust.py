@@ -4,12 +4,11 @@ from collections.abc import Iterator
 from math import isclose
 
 from tidl_logparse.errors import CannotAnswerError
-from tidl_logparse.findings.quantisation import flaw_in_range, input_ranges
-from tidl_logparse.network.layer import Layer
+from tidl_logparse.findings.quantisation import calibrated_inputs, flaw_in_range
+from tidl_logparse.network.layer import Layer, Range
 from tidl_logparse.simulation import symmetric
 from tidl_logparse.simulation.bench import Bench
 from tidl_logparse.simulation.frames import range_of
-from tidl_logparse.simulation.kernel import Range
 from tidl_logparse.simulation.recipe import Calibrate
 from tidl_logparse.wording import listed, span
 
@@ -54,8 +53,8 @@ def reproduced_scales(bench: Bench) -> tuple[int, int]:
 def calibration_flaws(bench: Bench) -> dict[Layer, str]:
     """By the layer that holds an input's calibrated range: why that range does not suit the frames."""
     flaws = {}
-    for layer, calibrated in input_ranges(bench.run.network).items():
-        name = layer.producers[0].name or ""
+    for name, layer in calibrated_inputs(bench.run.network).items():
+        calibrated = layer.range
         if name in bench.frames[0]:
             seen = range_of(bench.frames, name)
             flaw = None if _suits(calibrated, seen) else f"but the frames hold {span(*seen)}"
@@ -67,7 +66,8 @@ def calibration_flaws(bench: Bench) -> dict[Layer, str]:
 
 
 def calibration_suits_the_frames(bench: Bench) -> bool:
-    return all(_suits(range_of(bench.calibration, name), range_of(bench.frames, name)) for name in bench.frames[0])
+    given = bench.choice.given
+    return not given or all(_suits(range_of(given, name), range_of(bench.frames, name)) for name in given[0])
 
 
 def _suits(calibrated: Range, seen: Range) -> bool:
@@ -96,9 +96,9 @@ def notes(bench: Bench, *, calibrates_anew: bool) -> Iterator[str]:
         yield "Some layers were found in the model by their shapes. For their names and for lists, add layer_info.txt."
     if approximate := [network.label(step.layer) for step in bench.steps if step.layer and step.is_approximate]:
         yield f"These layers are computed in float and only rounded to their scale: {listed(approximate, 20)}."
-    if bench.has_calibration and not bench.has_the_builds_calibration:
+    if bench.choice.are_given_of_another_build:
         yield "The calibration frames do not have the range of the build's input, so they serve only for new compiles."
-    if not bench.has_calibration and (calibrates_anew or bench.recipe.calibrate & Calibrate.BIASES):
-        served = len(bench.calibration_frames(bench.recipe))
+    if not bench.choice.given and (calibrates_anew or bench.recipe.calibrate & Calibrate.BIASES):
+        served = len(bench.choice.for_a_compile(bench.recipe))
         doubt = "With the compile's own frames, a new compile can differ by several dB."
         yield f"No calibration frames were given, so {served} of the frames served. {doubt}"

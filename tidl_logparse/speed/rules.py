@@ -8,7 +8,7 @@ from math import log2
 from tidl_logparse import wording
 from tidl_logparse.knowledge import layer_types as types
 from tidl_logparse.knowledge.option_names import OUTPUT_LIST
-from tidl_logparse.knowledge.socs import FULL_CLOCK_MHZ, SLOWDOWN_AT_16_BITS
+from tidl_logparse.knowledge.socs import FULL_CLOCK_MHZ
 from tidl_logparse.network.layer import Layer
 from tidl_logparse.network.rough_time import DDR_BYTES_PER_TRANSFER, has_weights_in_ddr, rough_time_us
 from tidl_logparse.network.timing import Basis, Times
@@ -81,18 +81,15 @@ def _pace(run: Run, times: Times, what: str, layers: list[Layer]) -> str:
     if times.basis is Basis.ROUGH or not any(shares):
         return ""
     span = " to ".join(dict.fromkeys(f"{100 * share:.0f}" for share in (min(shares), max(shares))))
-    return (
-        f" For {what}, that is {wording.duration(sum(map(times.us.__getitem__, layers)))} at {span} % of the peak rate."
-    )
+    time_us = sum(times.us[layer] for layer in layers)
+    return f" For {what}, that is {wording.duration(time_us)} at {span} % of the peak rate."
 
 
 def floor_us(run: Run, layer: Layer, clock_mhz: float, *, in_8_bits: bool = False) -> float:
     """The time of a layer's true MACs at the peak rate; 0 where that is not known."""
-    target = run.network.target
-    if layer.type not in types.TRUE_MACS or not target.peak_macs_per_cycle:
-        return 0
-    slowdown = SLOWDOWN_AT_16_BITS if run.network.computing_bits(layer) == 16 and not in_8_bits else 1
-    return (layer.macs or 0) * slowdown / target.peak_macs_per_cycle / (target.cores_used or 1) / clock_mhz
+    network = run.network
+    cycles = network.cycles_at_peak(layer, 8 if in_8_bits else network.computing_bits(layer))
+    return cycles / (network.target.cores_used or 1) / clock_mhz
 
 
 def all_16_bit(run: Run, times: Times) -> Hit | None:

@@ -4,7 +4,6 @@ from math import sqrt
 from typing import NamedTuple
 
 from tidl_logparse.errors import CannotAnswerError
-from tidl_logparse.knowledge.layer_types import POST_PROCESSING
 from tidl_logparse.knowledge.socs import SLOWDOWN_AT_16_BITS
 from tidl_logparse.network.layer import Shape
 from tidl_logparse.network.network import GET_LAYERS
@@ -61,10 +60,8 @@ def reach(run: Run, target_ms: float) -> Reach:
 
 
 def input_size(run: Run, time_us: float, target_us: float) -> tuple[int, int] | None:
-    """TI's estimate for a detector's post-processing is a constant, which no smaller input shortens."""
-    network, times = run.network, run.timing.of_layers.at(run.timing.board_clock_mhz)
-    is_estimate = times.basis is Basis.ESTIMATED
-    constant_us = sum(time for layer, time in times.us.items() if is_estimate and layer.type in POST_PROCESSING)
+    network = run.network
+    constant_us = run.timing.of_layers.at(run.timing.board_clock_mhz).constant_us
     if not constant_us < target_us < time_us:
         return None
     share_of_area = (target_us - constant_us) / (time_us - constant_us)

@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from tidl_logparse import wording
 from tidl_logparse.knowledge.layer_types import short_name
+from tidl_logparse.knowledge.option_names import PERFSIM_FLAG
 
 Row = dict[str, Any]
 """Values by column. What is not known is None, or left out."""
@@ -228,7 +229,7 @@ IO_TENSORS = Table(
 PERFSIM = Table(
     "perfsim",
     "row of the perf-sim CSV, in execution order; all are estimates",
-    "Compile with 'ti_internal_nc_flag': 83886080, and add the artifacts folder with its tempDir.",
+    f"Compile with 'ti_internal_nc_flag': {PERFSIM_FLAG}, and add the artifacts folder with its tempDir.",
     (
         SUBGRAPH,
         LAYER,

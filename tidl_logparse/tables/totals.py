@@ -33,7 +33,6 @@ def overview(run: "Run") -> Overview:
     if traffic is None:
         traffic = reported.get("perfsim_ddr_transfer_mb") or None
     findings = run.all_findings
-    offloaded_nodes, arm_nodes = run.partition.counts(run.files, run.log)
     return Overview(
         name=network.name,
         net_file=PurePosixPath(net_files[0]).name if net_files else None,
@@ -58,8 +57,8 @@ def overview(run: "Run") -> Overview:
         float_memory_bytes=_memory(run, "float"),
         fixed_memory_bytes=_memory(run, "fixed"),
         inference_memory_bytes=_memory(run, "inference"),
-        offloaded_nodes=offloaded_nodes,
-        arm_nodes=arm_nodes,
+        offloaded_nodes=run.partition.on_tidl,
+        arm_nodes=run.partition.on_arm,
         accuracy_metric=metric,
         accuracy_percent=reported[metric] if metric else None,
         accuracy_is_float=any(finding.kind.code == "accuracy-without-tidl" for finding in findings) if metric else None,

@@ -21,6 +21,9 @@ if TYPE_CHECKING:
     from tidl_logparse.simulation.result import Simulation
 
 _FIGURES = ("sqnr_db", "sqnr_lost_db", "rounding_sqnr_db", "cosine", "saturated_share")
+HIDDEN_DB = 3
+"""A part of the outputs that is this far below their common SQNR is named beside that figure."""
+_MOST_PARTS = 4
 _KEY = "In dB: the tensor's SQNR, what the layer loses against its input, and the SQNR that rounding alone allows."
 
 
@@ -50,9 +53,9 @@ def measured_error(run: Run, errors: pd.DataFrame) -> Page:
 def simulated(run: Run, result: Simulation, built: Simulation | None = None) -> Page:
     """`built` is for comparison, if `result` is of other options."""
     what = "as built" if result.is_as_built else "compiled anew"
-    headline = f"{run_name(run)}, {what}: SQNR {decibels(result.sqnr_db)}"
+    headline = f"{run_name(run)}, {what}: SQNR {_overall(result)}"
     if built:
-        headline += f" (as built: {decibels(built.sqnr_db)})"
+        headline += f" (as built: {_overall(built)})"
     outputs = [
         (row["name"], decibels(row["sqnr_db"]), "" if row["agreement"] is None else wording.share(row["agreement"]))
         for row in rows_of(result.outputs)
@@ -61,10 +64,25 @@ def simulated(run: Run, result: Simulation, built: Simulation | None = None) -> 
         Line(f"{headline}, simulated on {counted(result.frame_count, 'frame')}"),
         ("Options", [Line(str(result.recipe))]),
         ("Outputs", [Grid("nrr", outputs, ("name", "SQNR", "largest channel as in float"))]),
+        ("Parts", _parts(result)),
         ("Why", _causes(run, result.culprits, "the noise at the outputs")),
         ("Tensors", _tensors(run, result.errors, result.culprits)),
         ("Trust", [Line(note, "quiet") for note in result.notes]),
     )
+
+
+def _overall(result: Simulation) -> str:
+    text = decibels(result.sqnr_db)
+    for weakest in rows_of(result.parts.dropna().sort_values("sqnr_db")[:1]):
+        if weakest["sqnr_db"] < result.sqnr_db - HIDDEN_DB:
+            text += f", but only {decibels(weakest['sqnr_db'])} in {wording.as_name(weakest['name'])}"
+    return text
+
+
+def _parts(result: Simulation) -> Iterator[Block]:
+    joined = rows_of(result.parts.dropna().query("name != output").sort_values("sqnr_db"))
+    rows = [(row["name"], decibels(row["sqnr_db"]), row["output"]) for row in joined]
+    yield Grid("nrn", rows, ("name", "SQNR", "joined into"), _MOST_PARTS, "--json has them all")
 
 
 def _causes(run: Run, culprits: pd.DataFrame, of_what: str) -> Iterator[Block]:

@@ -92,28 +92,30 @@ def _target(reach: Reach, network: Network) -> Iterator[Block]:
 def _plan(run: Run, reach: Reach) -> Iterator[Block]:
     if not reach.time_us or reach.time_us <= reach.target_us:
         return
-    target, left_us = wording.duration(reach.target_us), reach.plan[-1].left_us if reach.plan else reach.time_us
     if reach.plan:
         rows = [("", "Now", "", wording.duration(reach.time_us))]
         for number, step in enumerate(reach.plan, 1):
             rows.append((str(number), step.what, wording.duration(step.saving_us), wording.duration(step.left_us)))
         yield Grid("rwrr", rows, ("step", "what", "saves", "leaves"))
-        yield Line(
-            f"This is our estimate of the best case, at {reach.clock_mhz:,g} MHz. Check each step with a compile.",
-            "quiet",
-        )
-    if left_us <= reach.target_us:
+        basis = f"This is our estimate of the best case, at {reach.clock_mhz:,g} MHz."
+        yield Line(f"{basis} Check each step with a compile.", "quiet")
+    yield from _outcome(run, reach)
+    if reach.input_size or reach.input_size_after_plan:
+        yield Line("We take the time to follow the input's area. A smaller input usually costs accuracy.", "quiet")
+
+
+def _outcome(run: Run, reach: Reach) -> Iterator[Block]:
+    target = wording.duration(reach.target_us)
+    if not reach.plan:
+        yield Line(f"No step that we can estimate would reach {target}.", "warning")
+        if reach.input_size:
+            yield Line(f"An input of {wording.dims(reach.input_size)} would reach {target}.")
+    elif reach.plan[-1].left_us > reach.target_us:
+        yield Line(f"These steps do not reach {target}.", "warning")
+        if size := reach.input_size_after_plan:
+            yield Line(f"With these steps, an input of {wording.dims(size)} would reach {target}.")
+    else:
         whose = "TIDL's part" if run.overview.arm_nodes else "the network"
         yield Line(f"At best, these steps bring {whose} within {target}.", "good")
         if reach.input_size:
             yield Line(f"Without any step, that would take an input of {wording.dims(reach.input_size)}.")
-    else:
-        yield Line(
-            f"{'These steps do not' if reach.plan else 'No step that we can estimate would'} reach {target}.", "warning"
-        )
-        if size := reach.input_size_after_plan:
-            yield Line(
-                f"{'With these steps, an' if reach.plan else 'An'} input of {wording.dims(size)} would reach {target}."
-            )
-    if reach.input_size or reach.input_size_after_plan:
-        yield Line("We take the time to follow the input's area. A smaller input usually costs accuracy.", "quiet")

@@ -13,7 +13,7 @@ from tidl_logparse.network.timing import how_to_get_times
 from tidl_logparse.precision.costs import Cost
 from tidl_logparse.precision.lists import as_typed, safe_names
 from tidl_logparse.precision.wide_layers import asked_for, meant_by, wide_layers
-from tidl_logparse.precision.widening import Barrier, Names, Plan, Rules, failing_layers, is_guessed
+from tidl_logparse.precision.widening import Barrier, Names, Plan, Rules, failures, is_guessed
 from tidl_logparse.run import Run
 from tidl_logparse.tables.schema import REQUESTS
 from tidl_logparse.views.page import Block, Grid, Line, Page, Verbatim, page
@@ -55,8 +55,8 @@ def asked_against_got(run: Run) -> Page:
 
 
 def _calibrated_inputs(run: Run) -> Iterator[Block]:
-    for layer, calibrated in input_ranges(run.network).items():
-        yield Line(f"{layer.producers[0].name} was calibrated to {wording.span(*calibrated)}")
+    for name, calibrated in input_ranges(run.network).items():
+        yield Line(f"{name} was calibrated to {wording.span(*calibrated)}")
 
 
 def _findings_on_ranges(run: Run) -> Iterator[Block]:
@@ -110,7 +110,7 @@ def _dangers(network: Network, barriers: Sequence[Barrier], activations: list[La
     for producer, reader in barriers:
         yield Line(f"TIDL puts a barrier between {producer.name} and {reader.name}. It can ruin the output.", "warning")
     for layer in activations:
-        what = f"The {(layer.activation or '').removeprefix('TIDL_')} {layer.name}"
+        what = f"The {layer.activation_name} {layer.name}"
         yield Line(f"{what} has an input and an output of different widths. It gives garbage.", "warning")
     yield Line("This harm was seen in a PC build of TIDL 11.2, not on a board. The safe form of the output list is:")
     yield Verbatim(as_typed(safe_names(network, safe)))
@@ -135,13 +135,14 @@ def what_if(run: Run, names: Names, weights: Names, cost: Cost) -> Page:
     notes = []
     if guessed := listed(network.label(layer) for layer in layers if is_guessed(layer)):
         notes.append(f"An estimate: no file gives the kind of pooling or activation of layer {guessed}.")
-    failing = list(failing_layers(network, plan, is_asymmetric=network.is_asymmetric))
-    notes += (f"TIDL's calibration fails on {layer.name}, {what}." for layer, what in failing)
-    if not plan.barriers and rules.apply(names, weights, barriers=True).barriers:
+    failing = list(failures(network, plan, is_asymmetric=network.is_asymmetric))
+    notes += map(str, failing)
+    may_get_barriers = bool(rules.apply(names, weights, barriers=True).barriers)
+    if may_get_barriers and not plan.barriers:
         notes.append(
             "Release 11.2 would put in barriers, which widen less and can ruin the output. This release may too."
         )
-    is_unsafe = failing or plan.split_activations or rules.apply(names, weights, barriers=True).barriers
+    is_unsafe = failing or plan.split_activations or may_get_barriers
     safe = rules.safe(rules.find(names), rules.find(weights))
     return page(
         Line(f"{run_name(run)}: in an 8-bit build, this list widens {counted(len(plan.outputs), 'output')}"),

@@ -10,6 +10,7 @@ from tidl_logparse.precision.suggestion import Suggestion, worth_choosing
 from tidl_logparse.precision.tensor_errors import layers_in
 from tidl_logparse.run import Run
 from tidl_logparse.tables.frames import rows_of
+from tidl_logparse.views.accuracy import HIDDEN_DB
 from tidl_logparse.views.page import Block, Grid, Line, Page, Verbatim, page
 from tidl_logparse.views.precision import cost_blocks
 from tidl_logparse.views.verdict import run_name
@@ -58,12 +59,13 @@ def advice(run: Run, suggestion: Suggestion, budget: float, time_budget: float |
 
 def _outcome(suggestion: Suggestion) -> str:
     assert suggestion.tried is not None
-    by_role = {row["role"]: decibels(row["sqnr_db"]) for row in rows_of(suggestion.tried)}
-    if "suggested" not in by_role:
-        return f"no sure gain over the build's {by_role['as built']}"
-    if "as built" not in by_role:
-        return f"SQNR {by_role['suggested']}, simulated"
-    return f"SQNR {by_role['as built']} → {by_role['suggested']}, simulated"
+    rows = rows_of(suggestion.tried.query("role in ('as built', 'suggested')"))
+    figures = " → ".join(decibels(row["sqnr_db"]) for row in rows)
+    if any(row["weakest_sqnr_db"] < row["sqnr_db"] - HIDDEN_DB for row in rows):
+        figures += f" (in the weakest part {' → '.join(decibels(row['weakest_sqnr_db']) for row in rows)})"
+    if rows[-1]["role"] == "as built":
+        return f"no sure gain over the build's {figures}"
+    return f"SQNR {figures}, simulated"
 
 
 def _tried(suggestion: Suggestion) -> Iterator[Block]:
@@ -84,6 +86,8 @@ def _tried(suggestion: Suggestion) -> Iterator[Block]:
     ]
     yield Grid("wrrrl", rows, ("options", "16-bit", "search", "check", ""))
     halves = "The SQNR is in dB, on the half of the frames that the search used, and on the other half."
+    if (tried["mean_sqnr_db"] != tried["sqnr_db"]).any():
+        halves += " Each figure is the mean over the outputs and their parts."
     yield Line(f"{halves} --json has the options of all {len(tried)} trials, and --plot draws them.", "quiet")
 
 

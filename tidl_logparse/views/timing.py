@@ -7,7 +7,6 @@ from math import inf
 from tidl_grammars.console.cycles import ExecutionTime
 from tidl_logparse import wording
 from tidl_logparse.findings.verdict import Verdict
-from tidl_logparse.knowledge.layer_types import DETECTION_OUTPUT
 from tidl_logparse.network.layer import Layer
 from tidl_logparse.network.network import Network
 from tidl_logparse.network.rough_time import RANGE
@@ -34,7 +33,7 @@ def _estimate(run: Run) -> Line:
 
 
 def _constant_part(estimated: Times) -> Iterator[Block]:
-    constant_us = sum(time for layer, time in estimated.us.items() if layer.type == DETECTION_OUTPUT)
+    constant_us = estimated.constant_us
     if (share := constant_us / (estimated.total_us or inf)) >= LEAST_SHARE:
         yield Line(
             f"Of that, DetectionOutput has {wording.duration(constant_us)} ({100 * share:.0f} %). This figure is a "

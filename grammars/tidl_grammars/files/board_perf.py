@@ -8,9 +8,10 @@ from collections.abc import Iterator
 
 from tidl_grammars.console.cycles import USED_COLUMNS, CycleHeader, CycleRows, layer_sum
 from tidl_grammars.files.format import Format
-from tidl_grammars.files.sheet import Row, at_least_one, header_signature, read_sheet
+from tidl_grammars.files.sheet import Row, at_least_one, cell_signature, key_column_signature, read_sheet
 
-_SIGNATURE = header_signature("Layer", "Layer ?Cycles|Layer ?Type")
+_KEY_COLUMN = "Layer ?Cycles"
+_SIGNATURE = key_column_signature(_KEY_COLUMN)
 
 
 def _row(row: Row) -> CycleRows:
@@ -27,4 +28,4 @@ def _parse(text: str) -> Iterator[object]:
     yield from at_least_one(read_sheet(text, _SIGNATURE, "cycle table row", _row, _sum))
 
 
-FORMAT = Format("perf.csv", _SIGNATURE, r"perf\.csv$", _parse, distinctive=False)
+FORMAT = Format("perf.csv", cell_signature(_KEY_COLUMN), r"perf\.csv$", _parse, distinctive=False)

@@ -1,0 +1,83 @@
+"""Several outputs, inputs and subgraphs, and a detection head, against what the real TIDL gave."""
+
+import numpy as np
+import onnx
+import pytest
+from onnx.reference import ReferenceEvaluator
+
+import tidl_logparse as tl
+from tests.support.recorded import WHOLE_MODELS, unpacked
+from tidl_logparse.precision.culprits import of_traces
+
+BOX_VALUES = 4 * 8 * 8
+
+
+@pytest.fixture(scope="module")
+def root(tmp_path_factory):
+    return unpacked(WHOLE_MODELS, tmp_path_factory.mktemp("whole"))
+
+
+def frames_of(folder):
+    if folder.name == "two-inputs":
+        return dict(np.load(folder / "frames.npz"))
+    return {"image": np.load(folder.parent / "frames.npy")}
+
+
+def simulate(folder):
+    return tl.simulate(folder, frames_of(folder), frames_of(folder))
+
+
+def real_db(folder, names, values=slice(None)):
+    model, frames = ReferenceEvaluator(onnx.load(folder / "model.onnx")), frames_of(folder)
+    real = np.load(folder / "outputs.npy")
+    results = (model.run(names, {name: stack[[at]] for name, stack in frames.items()}) for at in range(len(real)))
+    exact = np.array([np.concatenate([tensor.ravel() for tensor in result]) for result in results], float)
+    return 10 * np.log10((exact[:, values] ** 2).sum() / ((exact - real)[:, values] ** 2).sum())
+
+
+@pytest.mark.parametrize(
+    ("name", "results"),
+    [("two-inputs", ["out"]), ("split", ["out"]), ("head", ["fine", "coarse"]), ("apart", ["boxes", "scores"])],
+)
+def test_the_figures_are_tidls(root, name, results):
+    result = simulate(root / name)
+    assert (list(result.outputs["name"]), result.approximate) == (results, [])
+    assert result.sqnr_db == pytest.approx(real_db(root / name, results), abs=0.3)
+
+
+def test_the_table_of_a_detector_lacks_its_output_layer_and_still_fits_net_bin(root):
+    run = tl.read(root / "head")
+    assert "files-disagree" not in set(run.findings["code"])
+    assert list(run.layers["layer_type"][-2:]) == ["TIDL_DetectionOutputLayer", "TIDL_DataLayer"]
+
+
+@pytest.mark.parametrize(
+    ("name", "results", "culprit"),
+    [("apart", ["boxes", "scores"], ("hidden", "weights")), ("joined", ["detections"], ("joined", "drowned input"))],
+)
+def test_boxes_do_not_hide_the_scores(root, name, results, culprit):
+    result = simulate(root / name)
+    wanted = [real_db(root / name, results, values) for values in (slice(BOX_VALUES), slice(BOX_VALUES, None))]
+    assert list(result.parts["name"]) == ["boxes", "scores"]
+    assert list(result.parts["sqnr_db"]) == pytest.approx(wanted, abs=0.3)
+    assert result.sqnr_db > 30 > wanted[1]
+    assert tuple(result.culprits[["name", "cause"]].iloc[0]) == culprit
+    assert not result.culprits.duplicated(["name", "reason"]).any()
+
+
+@pytest.mark.parametrize("name", ["apart", "joined"])
+def test_the_search_cures_the_scores(root, name):
+    frames = frames_of(root / name)
+    found = tl.suggest(root / name, frames=frames, calibration=frames)
+    assert simulate(root / name).with_options(found.options).parts["sqnr_db"].min() > 35
+
+
+def test_the_first_line_names_the_weakest_part(root, cli):
+    given = ("precision", root / "joined", "--frames", root / "frames.npy", "--calibration", root / "frames.npy")
+    assert "but only 0.0 dB in scores" in cli(*given).out.splitlines()[0]
+    assert "in the weakest part 0.0 dB →" in cli(*given, "--suggest").out.splitlines()[0]
+
+
+def test_a_drowned_input_is_a_culprit_in_traces_too(root):
+    errors = simulate(root / "joined").errors
+    assert list(of_traces(tl.read(root / "joined").network, errors)["cause"]) == ["drowned input"]

@@ -1,0 +1,51 @@
+"""What a recipe makes 16-bit, and the recipes with which TIDL's result is garbage."""
+
+from tidl_logparse.errors import CannotAnswerError
+from tidl_logparse.network.network import Network
+from tidl_logparse.precision.lists import as_typed, safe_names
+from tidl_logparse.precision.widening import Barrier, Plan, Rules, failures
+from tidl_logparse.simulation.recipe import Recipe
+
+
+def plan_of(recipe: Recipe, built: Recipe, rules: Rules) -> Plan:
+    """Raises ValueError for a name that no layer has, and for a recipe that TIDL ruins or refuses."""
+    network = rules.network
+    if recipe.is_asymmetric and not network.can_be_asymmetric:
+        raise CannotAnswerError("The asymmetric style needs release 9.1 or later, and an SoC other than TDA4VM.")
+    if recipe.bits == 16:
+        every = frozenset(filter(rules.can_widen, network.layers))
+        plan = Plan(every, every, every)
+    elif recipe.widths == built.widths:
+        plan = _as_built(network)
+    else:
+        plan = rules.apply(recipe.outputs, recipe.weights)
+    if harm := _harm(plan, rules, is_asymmetric=recipe.is_asymmetric):
+        raise CannotAnswerError(harm)
+    return plan
+
+
+def _as_built(network: Network) -> Plan:
+    layers = network.layers
+    return Plan(
+        outputs=frozenset(layer for layer in layers if layer.bits == 16),
+        computing=frozenset(layer for layer in layers if network.computing_bits(layer) == 16),
+        reading=frozenset(layer for layer in layers if any(producer.bits == 16 for producer in layer.producers)),
+        barriers=tuple(Barrier(layer.producers[0], layer) for layer in layers if layer.is_barrier),
+    )
+
+
+def _harm(plan: Plan, rules: Rules, *, is_asymmetric: bool) -> str | None:
+    for producer, reader in plan.barriers:
+        # Any other barrier is a plain copy.
+        if producer in plan.computing:
+            safe = safe_names(rules.network, rules.safe(plan.outputs - {reader} | {producer}))
+            return (
+                f"This list gets a barrier behind {producer.name}, which computes in 16 bits. There TIDL's "
+                f"result is usually garbage. The safe list is {as_typed(safe)!r}."
+            )
+    if split := plan.split_activations:
+        return (
+            f"The activation {split[0].name} has an input and an output of different widths, for which TIDL's "
+            "result is garbage. Name both of its tensors in the output list, or neither."
+        )
+    return next(map(str, failures(rules.network, plan, is_asymmetric=is_asymmetric)), None)
