@@ -5,6 +5,7 @@ import lzma
 import shutil
 import sys
 import tempfile
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +15,7 @@ import tidl_logparse as tl
 from benchmarks import real_tidl
 from benchmarks.networks import DEFAULT_CONFIG
 from tests.support import onnx_models
-from tests.support.recorded import ARCHIVE, CONFIGS, SAMPLE, WHOLE_MODELS
+from tests.support.recorded import ARCHIVE, CONFIGS, FOLDINGS, SAMPLE, WHOLE_MODELS
 from tidl_logparse.precision import lists
 from tidl_logparse.precision.widening import Rules
 
@@ -88,6 +89,11 @@ def _record_whole_models(tools, work):
     for name, is_joined in (("joined", True), ("apart", False)):
         folder = saved(name, onnx_models.boxes_and_scores(is_joined=is_joined))
         np.save(folder / "outputs.npy", outputs_of(folder / "model.onnx", frames, {"calibrationOption": 128}))
+        _keep(build, folder)
+
+    for groups, (name, config) in product((1, 3), FOLDINGS.items()):
+        folder = saved(f"{name}-{groups}", onnx_models.normalising(groups=groups))
+        np.save(folder / "outputs.npy", outputs_of(folder / "model.onnx", frames, config))
         _keep(build, folder)
 
     folder = saved("two-inputs", onnx_models.two_inputs())

@@ -10,7 +10,7 @@ from pathlib import Path
 from tidl_logparse.comparison import diff as comparison
 from tidl_logparse.knowledge.catalogue import kinds
 from tidl_logparse.precision import culprits, suggestion, tensor_errors
-from tidl_logparse.simulation import result, search
+from tidl_logparse.simulation import result, trials
 from tidl_logparse.speed import advice
 from tidl_logparse.tables import overview
 from tidl_logparse.tables.schema import TABLES
@@ -60,8 +60,9 @@ def tables():
         + _columns("advise", "One row per piece of advice, the largest saving first.", advice.COLUMNS)
         + _columns("compare_traces and Simulation.errors", "One row per tensor.", tensor_errors.COLUMNS)
         + _columns("Simulation.outputs", "One row per output.", result.OUTPUTS)
+        + _columns("Simulation.parts", "One row per output, or per tensor that is joined into one.", result.PARTS)
         + _columns("Simulation.culprits", "One row per cause, the worst first.", culprits.COLUMNS)
-        + _columns("Suggestion.tried", "One row per simulated compile.", search.TRIED)
+        + _columns("Suggestion.tried", "One row per simulated compile.", trials.TRIED)
         + _columns("Suggestion.ranking", "One row per candidate layer, the best first.", suggestion.COLUMNS)
         + _columns("Diff.totals", "One row per figure that either side gives.", comparison.TOTALS)
         + "\n## The other tables of a Diff\n\nEach has `status` (`same`, `changed`, `added` or `removed`) and "

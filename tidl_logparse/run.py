@@ -24,6 +24,7 @@ from tidl_logparse.log.settings import collect_settings
 from tidl_logparse.network.assembly import Assumptions, assemble_network, network_at
 from tidl_logparse.network.files import Disagreement
 from tidl_logparse.network.layer import Layer
+from tidl_logparse.network.network import Network
 from tidl_logparse.network.partition import find_partition
 from tidl_logparse.network.requests import follow_requests
 from tidl_logparse.network.timing import find_timing
@@ -119,6 +120,12 @@ class Run:
     def with_bits(self, bits: int) -> "Run":
         """The same run, with this width assumed for the sizes of tensors whose type is unknown."""
         return Run(self._given, replace(self.assumptions, bits=bits))
+
+    def with_network(self, network: Network) -> "Run":
+        """The same files, with the layers that another compile would have. Only the simulation needs this."""
+        run = Run(self._given, self.assumptions)
+        run.network = network
+        return run
 
     def each_compile(self) -> "list[Run]":
         """A Run for each compile in the log. The artifacts belong to the last."""

@@ -163,8 +163,16 @@ def test_the_runtimes_partition(tmp_path):
     assert got == [["Conv", True, 0, None], ["Erf", False, None, "no such layer"], ["Relu", True, 1, None]]
 
 
-def test_a_boards_perf_csv_from_a_spreadsheet():
-    run = read_text("Layer;Layer Cycles;kernelOnlyCycles\n1;800;400\n2;200;100\n")
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Layer;Layer Cycles;kernelOnlyCycles\n1;800;400\n2;200;100\n",
+        "Layer Cycles;kernelOnlyCycles;Layer\n800;400;1\n200;100;2\n",
+        "kernelOnlyCycles,Layer,Layer Cycles\n400,1,800\n100,2,200\n",
+    ],
+)
+def test_a_boards_perf_csv_from_a_spreadsheet(text):
+    run = read_text(text)
     assert values(run.cycles, "layer", "device_cycles") == [[1, 800], [2, 200]]
 
 

@@ -1,4 +1,4 @@
-"""Several outputs, inputs and subgraphs, and a detection head, against what the real TIDL gave."""
+"""Several outputs, inputs and subgraphs, a detection head and a folded BatchNorm, against what the real TIDL gave."""
 
 import numpy as np
 import onnx
@@ -6,7 +6,7 @@ import pytest
 from onnx.reference import ReferenceEvaluator
 
 import tidl_logparse as tl
-from tests.support.recorded import WHOLE_MODELS, unpacked
+from tests.support.recorded import FOLDINGS, WHOLE_MODELS, unpacked
 from tidl_logparse.precision.culprits import of_traces
 
 BOX_VALUES = 4 * 8 * 8
@@ -81,3 +81,29 @@ def test_the_first_line_names_the_weakest_part(root, cli):
 def test_a_drowned_input_is_a_culprit_in_traces_too(root):
     errors = simulate(root / "joined").errors
     assert list(of_traces(tl.read(root / "joined").network, errors)["cause"]) == ["drowned input"]
+
+
+@pytest.mark.parametrize("groups", [1, 3])
+@pytest.mark.parametrize("built", FOLDINGS)
+def test_each_folding_is_foretold_from_each_build(root, built, groups):
+    result = simulate(root / f"{built}-{groups}")
+    assert result.sqnr_db == pytest.approx(real_db(root / f"{built}-{groups}", ["out"]), abs=0.3)
+    for name, options in FOLDINGS.items():
+        wanted = real_db(root / f"{name}-{groups}", ["out"])
+        assert result.with_options(options).sqnr_db == pytest.approx(wanted, abs=0.3)
+
+
+def test_a_fold_that_changes_the_result_is_named_and_cured(root):
+    folder = root / "folded-1"
+    result = simulate(folder)
+    assert tuple(result.culprits[["name", "cause"]].iloc[0]) == ("stem", "folding")
+    assert result.errors.set_index("name").at["stem", "sqnr_db"] < 25
+    found = tl.suggest(tl.read(folder, soc="TDA4VM"), frames=frames_of(folder), calibration=frames_of(folder))
+    assert (found.options["advanced_options:pre_batchnorm_fold"], found.importer_options["foldPreBnConv2D"]) == (0, 0)
+    assert result.with_options(found.options).sqnr_db == found.sqnr_db > result.sqnr_db + 10
+
+
+def test_a_list_can_name_a_layer_that_the_build_has_folded_away(root, cli):
+    given = ("precision", root / "folded-1", "--frames", root / "frames.npy", "--try", "normalised,")
+    assert "No layer is named" in cli(*given).err
+    assert "normalised  BatchNorm" in cli(*given, "--set", "pre_batchnorm_fold=0").out

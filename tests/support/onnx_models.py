@@ -135,6 +135,15 @@ def boxes_and_scores(*, is_joined):
     return net.model(net.op("Reshape", joined, net.constant([1, 7, 64], np.int64), name="detections"))
 
 
+def normalising(*, groups):
+    """The model normalises its own input, before a convolution that pads."""
+    net = Builder((1, 3, 8, 8), seed=8)
+    x = net.op("Add", "image", net.constant([[[[0.9]], [[-0.4]], [[0.6]]]]))
+    x = net.op("Mul", x, net.constant([[[[0.5]], [[1.5]], [[2.0]]]]), name="normalised")
+    x = net.relu(net.conv(x, 3, groups=groups), "stem")
+    return net.model(net.conv(net.relu(net.conv(x, 8)), 4, name="out"))
+
+
 def two_inputs():
     net = Builder((1, 3, 8, 8), seed=5)
     net.channels["depth"] = 3

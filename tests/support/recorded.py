@@ -16,6 +16,11 @@ CONFIGS = {
     "mixed": {"calibrationOption": 64},
     "asymmetric-mixed": {"quantizationStyle": 6, "calibrationOption": 0},
 }
+FOLDINGS = {
+    "folded": {"quantizationStyle": 2, "foldPreBnConv2D": 1},
+    "unfolded": {"quantizationStyle": 2, "foldPreBnConv2D": 0},
+    "asymmetric": {"quantizationStyle": 6, "foldPreBnConv2D": 1},
+}
 
 
 def unpacked(archive_path, root):

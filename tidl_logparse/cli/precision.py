@@ -26,7 +26,7 @@ from tidl_logparse.knowledge.option_names import DEFAULT_BUDGET, OUTPUT_LIST, WE
 from tidl_logparse.views.page import Page
 
 if TYPE_CHECKING:
-    from collections.abc import Callable
+    from collections.abc import Callable, Iterator
 
     import pandas as pd
     from matplotlib.axes import Axes
@@ -69,21 +69,21 @@ def precision(
     soc: Soc = None,
 ) -> None:
     """Show what fixed point did to the network, and which options and 16-bit lists would cure it."""
-    has_lists = names is not None or try_weights is not None
+    lists = None if names is None and try_weights is None else (names or "", try_weights or "")
     _refuse(
         ((budget or time_budget) and not suggest, "--budget and --time-budget need --suggest."),
         (float_run and not traces, "--float-run needs --traces."),
         ((calibration or settings) and not frames, "--calibration and --set need --frames."),
         (frames and traces, "Give either --frames, to simulate, or --traces, to check a real inference."),
-        (frames and suggest and (settings or has_lists), "--suggest chooses the options itself. Drop --set and --try."),
+        (frames and suggest and (settings or lists), "--suggest chooses the options itself. Drop --set and --try."),
         (picture and not (frames or traces), "--plot needs --frames or --traces."),
     )
     shares = _share(budget) if budget else DEFAULT_BUDGET, _share(time_budget) if time_budget else None
     options = _options(settings or [])
-    if has_lists:
+    if lists:
         is_set_too = {OUTPUT_LIST, WEIGHT_LIST} & set(map(common_name, options))
         _refuse((is_set_too, "Give the 16-bit lists either with --set, or with --try and --try-weights."))
-        options |= {OUTPUT_LIST: names or "", WEIGHT_LIST: try_weights or ""}
+        options |= zip((OUTPUT_LIST, WEIGHT_LIST), lists, strict=True)
     run = read_run(paths, encoding, soc=soc)
     if picture:
         picture_format(picture)
@@ -95,12 +95,12 @@ def precision(
 
         errors = compare_traces(run, *traces, float_run)
         answers.append(_measured(run, errors))
-    if has_lists:
-        answers.append(_what_if(run, names or "", try_weights or ""))
+    if frames and not suggest:
+        answers += _simulated(run, frames, calibration, options, lists)
+    elif lists:
+        answers.append(_what_if(run, *lists))
     if suggest:
         answers.append(_advice(run, errors, frames, calibration, *shares))
-    elif frames:
-        answers.append(_simulated(run, frames, calibration, options))
     _give(answers or [_asked_against_got(run)], picture, as_json=as_json)
 
 
@@ -188,7 +188,9 @@ def _measured(run: "Run", errors: "pd.DataFrame") -> _Answer:
     return _Answer(measured_error(run, errors), facts, lambda ax: tl.plot.error(run, errors, ax))
 
 
-def _simulated(run: "Run", frames: Path, calibration: Path | None, options: dict[str, object]) -> _Answer:
+def _simulated(
+    run: "Run", frames: Path, calibration: Path | None, options: dict[str, object], lists: tuple[str, str] | None
+) -> "Iterator[_Answer]":
     from tidl_logparse.tables.frames import rows_of
     from tidl_logparse.views.accuracy import simulated
 
@@ -196,13 +198,15 @@ def _simulated(run: "Run", frames: Path, calibration: Path | None, options: dict
         result = tl.simulate(run, frames, calibration, options or None, progress=show)
         built = result.with_options(None) if options and run.network.tensor_bits != 32 else None
         page = simulated(run, result, built)
+    if lists:
+        yield _what_if(result.run, *lists)
     facts = {
         "sqnr_db": result.sqnr_db,
         "as_built_sqnr_db": (built or result).sqnr_db if built or not options else None,
         **{table: rows_of(getattr(result, table)) for table in ("outputs", "parts", "errors", "culprits")},
         **{name: getattr(result, name) for name in ("approximate", "reproduced_scales", "notes")},
     }
-    return _Answer(page, facts, lambda ax: tl.plot.error(run, result.errors, ax, culprits=result.culprits))
+    yield _Answer(page, facts, lambda ax: tl.plot.error(run, result.errors, ax, culprits=result.culprits))
 
 
 def _advice(

@@ -8,6 +8,7 @@ _SPELLINGS = {
     "params_16bit_names_list": ("m_params_16bit_names_list", "params16bitNamesList"),
     "mixed_precision_factor": ("mixedPrecisionFactor",),
     "high_resolution_optimization": ("enable_high_resolution_optimization", "enableHighResOptimization"),
+    "pre_batchnorm_fold": ("foldPreBnConv2D",),
     "num_cores": ("numCores", "NUMCORES", "Number of cores"),
     "debug_level": ("debugTraceLevel",),
     "ti_internal_nc_flag": ("reserved_compile_constraints_flag",),

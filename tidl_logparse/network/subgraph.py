@@ -60,13 +60,13 @@ class Subgraph:
     @cached_property
     def steps(self) -> dict[Layer, int]:
         """The layers in the order of execution, if a file gives that for all of them; else in that of the table."""
-        by_number = {layer.number: layer for layer in self.layers}
-        in_table = list(by_number)
+        in_table = [layer.number for layer in self.layers]
         orders = (list(dict.fromkeys(statement.order)) for statement in self.statements)
         of_all_layers = (order for order in orders if sorted(order) == in_table)
         # A sort by layer number leaves no sign, so a file that shows another order is the better witness.
         telling = (order for order in of_all_layers if order != in_table and self.can_run(order))
-        return {by_number[number]: step for step, number in enumerate(next(telling, in_table))}
+        places = {number: place for place, number in enumerate(next(telling, in_table))}
+        return {layer: step for step, layer in enumerate(sorted(self.layers, key=lambda layer: places[layer.number]))}
 
     def can_run(self, order: Sequence[int]) -> bool:
         """Whether the layers can run in this order. They cannot if a spreadsheet has sorted the rows of a file."""

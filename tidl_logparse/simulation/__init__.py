@@ -60,17 +60,16 @@ def suggest(
     A `time_budget` of 0.1 allows 10 % more time than 8 bits take.
     """
     run = as_run(run)
-    budgets = budgets_for(run, budget, time_budget)
     if frames is None:
         if calibration is not None:
             raise CannotAnswerError("The calibration frames are only of use together with frames to judge by.")
-        return suggest_untried(run, errors, budgets)
+        return suggest_untried(run, errors, budgets_for(run, budget, time_budget))
     if errors is not None:
         raise CannotAnswerError("Give either frames or the errors of traces. With frames, each suggestion is tried.")
     bench = _bench(run, frames, calibration, progress)
     from tidl_logparse.simulation.search import search
 
-    return search(bench, budgets)
+    return search(bench, budget, time_budget)
 
 
 def _bench(run: RunOrPath, frames: Frames, calibration: Frames | None, progress: Progress | None) -> Bench:
@@ -78,6 +77,6 @@ def _bench(run: RunOrPath, frames: Frames, calibration: Frames | None, progress:
     # Beside TI's own onnxruntime only onnx is missing, and the other extra would replace that build.
     import_extra("onnxruntime", "simulation")
     import_extra("onnx", "onnx")
-    from tidl_logparse.simulation.bench import Bench
+    from tidl_logparse.simulation.bench import set_up
 
-    return Bench(as_run(run), frames, calibration, progress)
+    return set_up(as_run(run), frames, calibration, progress)

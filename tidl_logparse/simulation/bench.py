@@ -7,17 +7,20 @@ from typing import NamedTuple
 
 from tidl_logparse.errors import CannotAnswerError
 from tidl_logparse.findings.quantisation import input_ranges
+from tidl_logparse.network.layer import Layer
 from tidl_logparse.network.network import Network
 from tidl_logparse.precision.number_format import format_of
 from tidl_logparse.precision.widening import Rules
 from tidl_logparse.run import Run
 from tidl_logparse.simulation.calibration import Pass, Progress, calibrate, float_pass
+from tidl_logparse.simulation.folding import Linear
 from tidl_logparse.simulation.frame_choice import FrameChoice
 from tidl_logparse.simulation.frames import Frames, read_frames
 from tidl_logparse.simulation.graph import Frame, Graph
 from tidl_logparse.simulation.kernel import exact_kernel, float_kernel
 from tidl_logparse.simulation.quantiser import Kernels, Quantiser, Statistics
 from tidl_logparse.simulation.recipe import Calibrate, Recipe, as_built
+from tidl_logparse.simulation.refolding import folded, unfolded
 from tidl_logparse.simulation.scoring import Scorer
 from tidl_logparse.simulation.steps import cut
 from tidl_logparse.simulation.widths import plan_of
@@ -30,27 +33,56 @@ class Compiled(NamedTuple):
     kernels: Kernels
 
 
+def set_up(run: Run, frames: Frames, calibration: Frames | None, progress: Progress | None) -> "Bench":
+    graph, recipe = Graph(run), as_built(run)
+    if not run.network.is_whole:
+        raise CannotAnswerError("A simulation needs all layers of the build. Add the whole artifacts folder.")
+    judged = read_frames(frames, graph.inputs)
+    given = [] if calibration is None else read_frames(calibration, graph.inputs, "calibration")
+    _refuse_another_size(run.network, [*judged, *given])
+    graph.fold_constants(judged[0])
+    choice = FrameChoice(judged, given, recipe, input_ranges(run.network))
+    return Bench(run, graph, choice, progress or (lambda _: None))
+
+
 class Bench:
-    def __init__(self, run: Run, frames: Frames, calibration: Frames | None, progress: Progress | None) -> None:
-        self.run, self.progress = run, progress or (lambda _: None)
-        self.graph = Graph(run)
-        self.recipe = as_built(run)
-        network = run.network
-        if not network.is_whole:
-            raise CannotAnswerError("A simulation needs all layers of the build. Add the whole artifacts folder.")
-        self.frames = read_frames(frames, self.graph.inputs)
-        given = [] if calibration is None else read_frames(calibration, self.graph.inputs, "calibration")
-        _refuse_another_size(network, [*self.frames, *given])
-        self.choice = FrameChoice(self.frames, given, self.recipe, input_ranges(network))
-        self.graph.fold_constants(self.frames[0])
-        self.steps, results = cut(network, self.graph)
-        self.scorer = Scorer(self.graph, results, self.frames[0])
-        self.rules = Rules(network)
+    def __init__(
+        self, run: Run, graph: Graph, choice: FrameChoice, progress: Progress, *, is_refolded: bool = False
+    ) -> None:
+        self.run, self.graph, self.choice, self.progress = run, graph, choice, progress
+        self.recipe, self.frames = choice.built, choice.frames
+        self.is_refolded = is_refolded
+        self.steps, results = cut(run.network, graph)
+        self.scorer = Scorer(graph, results, self.frames[0])
+        self.rules = Rules(run.network)
         self.exact = {step: exact_kernel(step) for step in self.steps}
         self._float_passes: dict[tuple[int, ...], Pass] = {}
 
+    @property
+    def folds(self) -> dict[Layer, Linear]:
+        """The convolutions into which TIDL folded the BatchNorm before them."""
+        return {
+            step.layer: step.linear for step in self.steps if step.layer and step.linear and step.linear.folded_input
+        }
+
+    def for_recipe(self, recipe: Recipe) -> "Bench":
+        """One that has the layers of that compile."""
+        return self if recipe.folds == self.recipe.folds else self._refolded
+
+    @cached_property
+    def _refolded(self) -> "Bench":
+        built = self.run.network
+        if self.recipe.folds:
+            network = unfolded(built, {layer: str(linear.folded_input) for layer, linear in self.folds.items()})
+        else:
+            network = folded(built)
+        if network is built:
+            return self
+        return Bench(self.run.with_network(network), self.graph, self.choice, self.progress, is_refolded=True)
+
     def quantiser(self, recipe: Recipe) -> Quantiser:
-        return Quantiser(self.run.network, self.steps, recipe, plan_of(recipe, self.recipe, self.rules))
+        plan = plan_of(recipe, self.recipe, self.rules, is_refolded=self.is_refolded)
+        return Quantiser(self.run.network, self.steps, recipe, plan)
 
     def _calibrated(self, quantiser: Quantiser, frames: Sequence[Frame]) -> Statistics:
         if (key := tuple(map(id, frames))) not in self._float_passes:

@@ -1,7 +1,7 @@
 """What each error of fixed point does to the outputs, measured by making that error alone in a float network."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 from typing import NamedTuple
@@ -61,10 +61,15 @@ def probe_count(bench: Bench) -> int:
     return int(np.clip(_MACS_PER_PROBE / (bench.run.network.macs or 1), _FEWEST_FRAMES, _MOST_FRAMES))
 
 
+def total_noise(bench: Bench, kernels: Mapping[Step, Computation], frames: Sequence[Frame], powers: Array) -> float:
+    """At the outputs, where each part of the outputs counts over its entry in `powers`."""
+    return float(bench.scorer.score(kernels, frames).noise_over(powers).sum())
+
+
 def blame(
     bench: Bench, kernels: Kernels, frames: Sequence[Frame], powers: Array, faults: Sequence[Fault], least_share: float
 ) -> dict[Error, float]:
-    """Each error's noise at the outputs, where each part of the outputs counts over its entry in `powers`.
+    """Each error's noise at the outputs, beyond what TIDL's folding changes even in float.
 
     The errors are halved again and again. A run of them that makes less than `least_share` of the noise is not split,
     and its errors share its noise.
@@ -78,7 +83,7 @@ def blame(
         for step, its_faults in by_step.items():
             input_scales = [kernels[source].scale for source in step.inputs.values()]
             faulty[step] = _WithFaults(bench.exact[step], kernels[step], input_scales, its_faults)
-        return float(bench.scorer.score(faulty, frames).noise_over(powers).sum())
+        return max(total_noise(bench, faulty, frames, powers) - of_folding, 0)
 
     def split(errors: Sequence[Error], noise: float) -> Iterator[tuple[Error, float]]:
         if len(errors) == 1 or noise <= least_noise:
@@ -89,6 +94,7 @@ def blame(
         for half in (errors[:middle], errors[middle:]):
             yield from split(half, noise_of(half))
 
+    of_folding = total_noise(bench, bench.exact, frames, powers)
     steps = [step for step, kernel in kernels.items() if kernel.format and step.kind not in _EXACT]
     # By kind first, since one kind of fault is often harmless throughout.
     groups = [

@@ -36,6 +36,10 @@ class Linear:
     groups: int = 1
     is_transposed: bool = False
     """Of a Gemm: whether the model stores a row for each output."""
+    folded_input: str | None = None
+    """The tensor that a convolution reads in the model, if the BatchNorm that makes that tensor was folded in."""
+    is_faithful: bool = True
+    """Whether it still computes what the model does."""
 
     @property
     def is_convolution(self) -> bool:
@@ -88,14 +92,28 @@ def fold_linear(nodes: list[NodeProto], graph: Graph) -> tuple[list[NodeProto], 
         linear.weights, linear.bias = linear.weights * gain[:, None], linear.bias * gain + offset
         after[position] = _skipped(node, graph)
     for position, node in reversed(list(enumerate(before))):
-        if core.op_type != "Conv" or linear.groups > 1 or (affine := _affine(node, 1, graph)) is None:
+        if core.op_type != "Conv" or (affine := _affine(node, 1, graph)) is None:
             break
-        gain, offset = (np.repeat(vector, linear.weights.shape[1] // len(vector)) for vector in affine)
-        linear.weights, linear.bias = linear.weights * gain, linear.bias + linear.weights @ offset
+        _fold_before(linear, core, affine, graph)
         before[position] = _skipped(node, graph)
     if any(node.op_type not in MOVERS for node in (*before, *after)):
         return None
     return [*before, *_with_inputs(core), *after], linear
+
+
+def _fold_before(linear: Linear, convolution: NodeProto, affine: _Affine, graph: Graph) -> None:
+    """TIDL then pads the tensor before the BatchNorm, and it lays the weights out as if there were only one group."""
+    rows, per_row = linear.weights.shape
+    channels = graph.constants[convolution.input[1]].shape[1] * linear.groups
+    gain, offset = (np.broadcast_to(vector, channels) for vector in affine)
+    linear.weights = linear.weights.copy()
+    taps = per_row // channels
+    by_channel = linear.weights.ravel()[: rows * channels * taps].reshape(rows, channels, taps)
+    linear.bias = linear.bias + by_channel.sum(axis=2) @ offset
+    by_channel *= gain[:, None]
+    is_padded = any(attribute(convolution, "pads", ())) or b"SAME" in attribute(convolution, "auto_pad", b"")
+    linear.is_faithful &= linear.groups == 1 and not (is_padded and offset.any())
+    linear.folded_input = convolution.input[0]
 
 
 def fold_batch_norm(nodes: list[NodeProto], graph: Graph) -> tuple[list[NodeProto], Linear] | None:

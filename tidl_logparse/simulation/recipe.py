@@ -16,6 +16,7 @@ from tidl_logparse.knowledge.option_names import (
 )
 from tidl_logparse.precision.lists import as_typed
 from tidl_logparse.run import Run
+from tidl_logparse.simulation.refolding import foldable
 from tidl_logparse.wording import counted, listed, not_found
 
 
@@ -40,6 +41,7 @@ SWITCHES = {
     "channel_wise_quantization": Calibrate.DEPTHWISE_BY_CHANNEL,
 }
 """The runtime reads these only with the custom accuracy_level."""
+_FOLD = "pre_batchnorm_fold"
 _CHOICES: dict[str, Collection[int]] = {
     "tensor_bits": (8, 16),
     "numParamBits": (8, 16),
@@ -49,7 +51,7 @@ _CHOICES: dict[str, Collection[int]] = {
     "calibrationOption": [bits for bits in range(256) if not bits & 48],
     "calibration_iterations": range(1, 1001),
     "calibration_frames": range(1, 100_001),
-    **dict.fromkeys(SWITCHES, (0, 1)),
+    **dict.fromkeys((*SWITCHES, _FOLD), (0, 1)),
 }
 _LISTS = (OUTPUT_LIST, WEIGHT_LIST)
 
@@ -65,6 +67,12 @@ class Recipe:
     outputs: str = ""
     weights: str = ""
     """The two 16-bit lists, as TIDL is given them."""
+    may_fold: bool = True
+
+    @property
+    def folds(self) -> bool:
+        """Whether a BatchNorm goes into the convolution behind it."""
+        return self.may_fold and not self.is_asymmetric
 
     @property
     def is_asymmetric(self) -> bool:
@@ -75,7 +83,7 @@ class Recipe:
         return self.bits, self.outputs, self.weights
 
     def finds_ranges_as(self, built: "Recipe") -> bool:
-        ways = ((recipe.calibrate, recipe.is_asymmetric, recipe.frames) for recipe in (self, built))
+        ways = ((recipe.calibrate, recipe.is_asymmetric, recipe.folds, recipe.frames) for recipe in (self, built))
         return built.bits != 32 and len(set(ways)) == 1
 
     def changed(self, options: Mapping[str, object]) -> "Recipe":
@@ -102,6 +110,7 @@ class Recipe:
             given.get("calibration_frames", self.frames),
             _as_text(lists.get(OUTPUT_LIST, self.outputs)),
             _as_text(lists.get(WEIGHT_LIST, self.weights)),
+            bool(given.get(_FOLD, self.may_fold)),
         )
 
     @property
@@ -122,16 +131,21 @@ class Recipe:
         }
         if self.accuracy_level == CUSTOM_LEVEL:
             options |= {f"advanced_options:{name}": int(bool(self.calibrate & bit)) for name, bit in SWITCHES.items()}
+        if not self.may_fold:
+            options[f"advanced_options:{_FOLD}"] = 0
         return options
 
     def importer_options(self) -> dict[str, str | int]:
-        return {
+        options: dict[str, str | int] = {
             "numParamBits": self.bits,
             "numFeatureBits": self.bits,
             "quantizationStyle": self.style,
             "calibrationOption": int(self.calibrate),
             "biasCalibrationIterations": self.iterations,
         }
+        if not self.may_fold:
+            options["foldPreBnConv2D"] = 0
+        return options
 
     def __str__(self) -> str:
         styles = {DEFAULT_STYLE: "symmetric", POWER_OF_TWO_STYLE: "power of two", ASYMMETRIC_STYLE: "asymmetric"}
@@ -141,6 +155,8 @@ class Recipe:
         parts = [f"{self.bits} bits", styles[self.style], level]
         if self.iterations > 1:
             parts.append(counted(self.iterations, "iteration"))
+        if not self.may_fold:
+            parts.append(f"{_FOLD} 0")
         return listed(parts)
 
 
@@ -161,9 +177,12 @@ def as_built(run: Run) -> Recipe:
     iterations = nets[0].calibration_iterations or 0
     if iterations not in _CHOICES["calibration_iterations"]:
         iterations = 1 if calibrate in (0, Calibrate.NO_BIAS_GUARDS) else 50
-    lists = (run.settings.text(name).strip() for name in _LISTS)
+    outputs, weights = (run.settings.text(name).strip() for name in _LISTS)
     frames = run.settings.number("calibration_frames")
-    return Recipe(run.network.tensor_bits or 8, style or DEFAULT_STYLE, calibrate, iterations, frames, *lists)
+    has_not_folded = style != ASYMMETRIC_STYLE and foldable(run.network)
+    may_fold = run.settings.number(_FOLD) != 0 and not has_not_folded
+    bits = run.network.tensor_bits or 8
+    return Recipe(bits, style or DEFAULT_STYLE, calibrate, iterations, frames, outputs, weights, may_fold)
 
 
 def _checked(spelling: str, value: object) -> tuple[str, int]:

@@ -1,6 +1,6 @@
 """One simulated build: its outputs against float, the error of each tensor, and the causes."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import cached_property
 
 import numpy as np
@@ -15,15 +15,15 @@ from tidl_logparse.precision.tensor_errors import (
     TensorError,
     Values,
     error_table,
-    layers_in,
     noise_ratio,
     sqnr_db,
 )
 from tidl_logparse.simulation import trust
 from tidl_logparse.simulation.bench import Bench
-from tidl_logparse.simulation.blame import Error, Fault, blame, probe_count
+from tidl_logparse.simulation.blame import Fault, blame, probe_count, total_noise
 from tidl_logparse.simulation.passes import tensors
 from tidl_logparse.simulation.quantiser import Statistics
+from tidl_logparse.simulation.recipe import Recipe
 from tidl_logparse.simulation.steps import Kind, Step
 from tidl_logparse.tables.frames import make_frame, rows_of
 from tidl_logparse.tables.schema import Column, Row
@@ -47,13 +47,15 @@ class Simulation:
     """Made by `simulate`. `errors` and `culprits` take further passes, so they are made on first use."""
 
     def __init__(self, bench: Bench, options: Mapping[str, object] | None) -> None:
-        self._bench = bench
+        self._of_the_build = bench
         self.is_as_built = options is None
         self.recipe = bench.recipe.changed(options or {})
         self.frame_count = len(bench.frames)
         trust.refuse_another_model(bench)
         self.notes = list(trust.notes(bench, calibrates_anew=not self.is_as_built))
         self.reproduced_scales = trust.reproduced_scales(bench)
+        self._bench = bench = bench.for_recipe(self.recipe)
+        self.run = bench.run
         self.approximate = [step.tensor for step in bench.steps if step.is_approximate]
         self._compiled = bench.as_built if self.is_as_built else bench.compile(self.recipe)
         bench.progress("running the frames")
@@ -62,7 +64,7 @@ class Simulation:
 
     def with_options(self, options: Mapping[str, object] | None) -> "Simulation":
         """Another compile of the same model. This is quicker than `simulate`, since the float results are at hand."""
-        return Simulation(self._bench, options)
+        return Simulation(self._of_the_build, options)
 
     @cached_property
     def outputs(self) -> pd.DataFrame:
@@ -89,9 +91,13 @@ class Simulation:
             for step, kernel in kernels.items()
             if step.layer and step.layer.computes
         }
+        # Folding can change a tensor even in float.
+        unfolded = self._of_the_build.for_recipe(Recipe(may_fold=False))
+        names = {step.tensor for step in kernels}
         for number, frame in enumerate(bench.frames, 1):
             bench.progress(f"comparing the tensors of frame {number} of {self.frame_count}")
-            for (step, exact), (_, fixed) in zip(tensors(bench.exact, frame), tensors(kernels, frame), strict=True):
+            in_float = (values for step, values in tensors(unfolded.exact, frame) if step.tensor in names)
+            for exact, (step, fixed) in zip(in_float, tensors(kernels, frame), strict=True):
                 if step in sums:
                     sums[step].add(Values(exact), Values(fixed, kernels[step].scale))
         rows: dict[Layer, Row] = {}
@@ -106,7 +112,6 @@ class Simulation:
 
     @cached_property
     def culprits(self) -> pd.DataFrame:
-        network = self._bench.run.network
         flaws = trust.calibration_flaws(self._bench) if self.is_as_built else {}
         if flaws:
             # Every range of the build is wrong then, so no single layer is to blame.
@@ -115,26 +120,26 @@ class Simulation:
             return culprits.table(found, is_at_the_outputs=False)
         if self._score.weakest_db >= culprits.SOUND_DB:
             return culprits.table([])
-        rows = dict(zip(layers_in(self.errors, network), rows_of(self.errors), strict=True))
-        found, quantiser = [], self._compiled.quantiser
-        plan = quantiser.plan
-        for (step, fault), noise in self._noises().items():
-            layer = step.owner
-            if layer and rows.get(layer, {}).get("sqnr_db") is not None:
-                is_truncated = layer in plan.computing - plan.outputs and step not in quantiser.asymmetric
-                found.append(_in_words(layer, step, fault, noise, rows[layer], is_truncated=is_truncated))
-        return culprits.table(found, is_at_the_outputs=True)
+        return culprits.table(list(self._causes()), is_at_the_outputs=True)
 
-    def _noises(self) -> dict[Error, float]:
+    def _causes(self) -> Iterator[Culprit]:
         """On the frames with the most noise, since clipping is rare and large. Corrected biases would hide causes."""
         bench, (quantiser, statistics, kernels) = self._bench, self._compiled
         noises = self._score.noise_over(self._score.signal.sum(axis=0))
         worst = np.argsort(-noises, kind="stable")[: probe_count(bench)]
         frames = [bench.frames[number] for number in worst]
         signal = self._score.of(worst).signal.sum(axis=0)
+        if changed := [layer for layer, linear in bench.folds.items() if not linear.is_faithful]:
+            yield culprits.folding(changed, total_noise(bench, bench.exact, frames, signal))
         formats = {step: kernel.format for step, kernel in kernels.items() if kernel.format}
         uncorrected = quantiser.kernels(Statistics(statistics.ranges), formats)
-        return blame(bench, uncorrected, frames, signal, list(Fault), culprits.LEAST_SHARE)
+        computing = (layer for layer in bench.run.network.layers if layer.computes)
+        rows = dict(zip(computing, rows_of(self.errors), strict=True))
+        narrowing = quantiser.plan.computing - quantiser.plan.outputs
+        for (step, fault), noise in blame(bench, uncorrected, frames, signal, [*Fault], culprits.LEAST_SHARE).items():
+            if (layer := step.owner) and rows.get(layer, {}).get("sqnr_db") is not None:
+                is_truncated = layer in narrowing and step not in quantiser.asymmetric
+                yield _in_words(layer, step, fault, noise, rows[layer], is_truncated=is_truncated)
 
     def __repr__(self) -> str:
         return f"<Simulation {self._bench.run.network.name}: {self.recipe}: SQNR {decibels(self.sqnr_db)}>"

@@ -1,6 +1,7 @@
 """Tries compile options, and then 16-bit lists. Only half of the frames decide; the other half check the result."""
 
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from tidl_logparse.errors import CannotAnswerError
@@ -11,16 +12,16 @@ from tidl_logparse.knowledge.option_names import (
 )
 from tidl_logparse.precision import lists
 from tidl_logparse.precision.costs import macs_of
-from tidl_logparse.precision.suggestion import Budget, Suggestion, exceeded
+from tidl_logparse.precision.suggestion import Budget, Suggestion, budgets_for
 from tidl_logparse.simulation import trust
-from tidl_logparse.simulation.bench import Bench, Compiled
+from tidl_logparse.simulation.bench import Bench
 from tidl_logparse.simulation.blame import Fault, blame, probe_count
 from tidl_logparse.simulation.frame_choice import SEEN
 from tidl_logparse.simulation.growth import Addition, Grower, benefits_of, joined
 from tidl_logparse.simulation.quantiser import Statistics
 from tidl_logparse.simulation.recipe import ACCURACY_LEVELS, Calibrate, Recipe, as_the_runtime_keeps
 from tidl_logparse.simulation.trials import LEAST_NOISE_SHARE, Trial, as_suggestion
-from tidl_logparse.wording import decibels, share
+from tidl_logparse.wording import counted, decibels, share
 
 USABLE_DB = 15
 """Below this SQNR, a search says what else would help."""
@@ -33,63 +34,123 @@ _HOPELESS_DB = 10
 _LARGER_BUDGETS = (0.5, 0.75)
 
 
-def search(bench: Bench, budgets: list[Budget]) -> Suggestion:
+def search(bench: Bench, budget: float, time_budget: float | None) -> Suggestion:
+    budgets = budgets_for(bench.run, budget, time_budget)
     if len(bench.frames) < 2:
         raise CannotAnswerError("A search needs at least 2 frames, since half of them are kept for the last check.")
     trust.refuse_another_model(bench)
-    built, notes = None, []
+    built = None
     if bench.recipe.bits != 32:
-        built = replace(_trial(bench, bench.recipe, bench.as_built), is_as_built=True)
-    is_miscalibrated = bool(flaws := trust.calibration_flaws(bench))
-    for flaw in flaws.values():
-        notes.append(f"First cure the calibration: {flaw}. The other figures are for a calibration on suitable frames.")
-    if not trust.calibration_suits_the_frames(bench):
-        bench.choice = replace(bench.choice, given=[])
-        if not is_miscalibrated:
-            notes.append("The calibration frames that were given do not suit the frames, so they were not used.")
+        built = replace(Trial.of(bench, budgets, bench.recipe, bench.as_built), is_as_built=True)
+    notes = _settle_the_calibration(bench)
     caveats = list(trust.notes(bench, calibrates_anew=True))
-    searcher = _Searcher(bench, budgets)
-    best = searcher.best_within_the_budgets()
-    searcher.look_beyond(best)
-    if built and built.recipe.bits == 16 and exceeded(budgets, built.plan):
+
+    by_layers = defaultdict(list)
+    for recipe in _plain_recipes(bench):
+        by_layers[bench.for_recipe(recipe)].append(recipe)
+    searchers = {other: _Searcher(other, budgets_for(other.run, budget, time_budget)) for other in by_layers}
+    best = _best(searchers[other].best_from(recipes) for other, recipes in by_layers.items())
+    searchers[best.bench].look_beyond(best)
+    trials = [trial for searcher in searchers.values() for trial in searcher.trials.values()]
+
+    if built and built.recipe.bits == 16 and not built.is_affordable:
         notes.append(
             "The build is 16-bit throughout, which is over the budget. The suggestion trades accuracy for speed."
         )
     elif built and min(best.search_db - built.search_db, best.check_db - built.check_db) < _LEAST_GAIN_DB:
         best = built
         notes.append("The search's best trial does not beat the build on both halves of the frames, so keep the build.")
-    if best.recipe.is_asymmetric and not (bench.recipe.is_asymmetric or bench.run.network.target.socs):
-        notes.append("No file names the SoC. TDA4VM lacks the asymmetric style, so for that SoC give --soc TDA4VM.")
-    notes += searcher.ways_out(best)
-    tried = filter(None, (built, *searcher.trials.values()))
-    return as_suggestion(bench, budgets, tried, best, [*notes, *caveats])
+    notes += [*_side_effects(bench, best), *_ways_out(best, trials), *caveats]
+    return as_suggestion(filter(None, (built, *trials)), best, notes)
 
 
-def _trial(bench: Bench, recipe: Recipe, compiled: Compiled) -> Trial:
-    score = bench.scorer.score(compiled.kernels, bench.frames)
-    return Trial(recipe, compiled.quantiser.plan, compiled.statistics, score)
+def _settle_the_calibration(bench: Bench) -> list[str]:
+    """Drops calibration frames that would spoil every trial. Returns what to tell of that."""
+    notes = [
+        f"First cure the calibration: {flaw}. The other figures are for a calibration on suitable frames."
+        for flaw in trust.calibration_flaws(bench).values()
+    ]
+    if trust.calibration_suits_the_frames(bench):
+        return notes
+    bench.choice = replace(bench.choice, given=[])
+    return notes or ["The calibration frames that were given do not suit the frames, so they were not used."]
+
+
+def _plain_recipes(bench: Bench) -> Iterator[Recipe]:
+    network, built = bench.run.network, bench.recipe
+    has_level_2 = (network.release_number or ()) >= _FIRST_WITH_LEVEL_2 or built.accuracy_level == 2
+    levels = [ACCURACY_LEVELS[level] for level in ((0, 1, 2) if has_level_2 else (0, 1))]
+    calibrations = {DEFAULT_STYLE: [*levels, 0], POWER_OF_TWO_STYLE: [*levels]}
+    if any(layer.is_depthwise for layer in network.layers):
+        calibrations[POWER_OF_TWO_STYLE].append(ACCURACY_LEVELS[1] | Calibrate.DEPTHWISE_BY_CHANNEL)
+    if network.can_be_asymmetric:
+        calibrations[ASYMMETRIC_STYLE] = list(map(as_the_runtime_keeps, levels))
+    may_fold = built.may_fold and all(linear.is_faithful for linear in bench.for_recipe(Recipe()).folds.values())
+
+    def recipe(bits: int, style: int, calibrate: int) -> Recipe:
+        iterations = _ITERATIONS if calibrate & Calibrate.BIASES else 1
+        keeps_the_option = may_fold or (style == ASYMMETRIC_STYLE and built.may_fold)
+        return Recipe(bits, style, int(calibrate), iterations, built.frames, may_fold=keeps_the_option)
+
+    yield from (recipe(8, style, calibrate) for style in calibrations for calibrate in calibrations[style])
+    # In 16 bits, the default style has headroom, and the highest level clips the least.
+    yield from (recipe(16, DEFAULT_STYLE, calibrate) for calibrate in levels[1:])
+
+
+def _best(trials: Iterable[Trial]) -> Trial:
+    return max((trial for trial in trials if trial.is_affordable), key=lambda trial: trial.search_db)
+
+
+def _side_effects(bench: Bench, best: Trial) -> Iterator[str]:
+    network = bench.run.network
+    if best.recipe.is_asymmetric and not (bench.recipe.is_asymmetric or network.target.socs):
+        yield "No file names the SoC. TDA4VM lacks the asymmetric style, so for that SoC give --soc TDA4VM."
+    if (more := len(best.bench.run.network.layers) - len(network.layers)) > 0:
+        layers = counted(more, "BatchNorm layer")
+        yield f"These options keep {layers} that the build folds away. The estimated time does not include that."
+    has_matmul = any(node.op_type == "MatMul" for node in bench.graph.nodes)
+    if has_matmul and best.recipe.is_asymmetric != bench.recipe.is_asymmetric:
+        yield "In the other style, TIDL makes other layers around a MatMul. Search again from the new build."
+
+
+def _ways_out(best: Trial, trials: list[Trial]) -> Iterator[str]:
+    if best.score.weakest_db >= USABLE_DB:
+        return
+    what = "the output" if len(best.bench.scorer.parts) == 1 else "the weakest part of the outputs"
+    yield f"Within the budget {what} keeps only {decibels(best.score.weakest_db)}, which is rarely enough."
+    usable = [trial for trial in trials if trial.score.weakest_db >= USABLE_DB]
+    if cheapest := min(usable, key=lambda trial: (macs_of(trial.plan), -trial.search_db), default=None):
+        macs = share(cheapest.cost.mac_share or 0)
+        kept = decibels(cheapest.score.weakest_db)
+        yield f"With {macs} of the MACs in 16 bits ({cheapest.recipe}), {what} keeps {kept}."
+    yield (
+        "To stay in 8 bits, change the model: equalise the ranges of its channels, use ReLU in place of HardSwish "
+        "or SiLU, or train it with quantisation (QAT)."
+    )
 
 
 class _Searcher:
+    """Among the compiles that have the same layers."""
+
     def __init__(self, bench: Bench, budgets: list[Budget]) -> None:
         self.bench, self.budgets, self.network = bench, budgets, bench.run.network
         self.trials: dict[Recipe, Trial] = {}
 
-    def best_within_the_budgets(self) -> Trial:
-        plain = sorted(map(self._try, self._plain_recipes()), key=lambda trial: trial.search_db)
+    def best_from(self, recipes: list[Recipe]) -> Trial:
+        narrow = [self._try(recipe) for recipe in recipes if recipe.bits == 8]
+        narrow.sort(key=lambda trial: trial.search_db)
         # Lists cure rounding and not clipping, so the best start is not always the best plain compile.
-        starts = {(trial.recipe.is_asymmetric, trial.recipe.accuracy_level == 2): trial for trial in plain}
+        starts = {(trial.recipe.is_asymmetric, trial.recipe.accuracy_level == 2): trial for trial in narrow}
         for start in starts.values():
-            if start.search_db > plain[-1].search_db - _HOPELESS_DB:
+            if start.search_db > narrow[-1].search_db - _HOPELESS_DB:
                 self._grow(start)
-        if (best := self._best()).additions:
+        if (best := _best(self.trials.values())).additions:
             best = self._pruned(best)
         for iterations in _OTHER_ITERATIONS if best.recipe.calibrate & Calibrate.BIASES else ():
             other = self._try(replace(best.recipe, iterations=iterations), best.additions, best.grower)
             if other.search_db > best.search_db + _LEAST_GAIN_DB:
                 best = other
-        in_16_bits = (trial for trial in self._in_16_bits() if not exceeded(self.budgets, trial.plan))
-        return max([best, *in_16_bits], key=lambda trial: trial.search_db)
+        return _best([best, *(self._try(recipe) for recipe in recipes if recipe.bits == 16)])
 
     def look_beyond(self, best: Trial) -> None:
         """So that the user can choose another budget."""
@@ -98,33 +159,10 @@ class _Searcher:
             if best.grower and limit > macs.limit:
                 self._try_lists(best.recipe, best.grower.grow([macs._replace(limit=limit)]), best.grower)
 
-    def _plain_recipes(self, bits: int = 8) -> Iterator[Recipe]:
-        release = self.network.release_number or ()
-        styles = [DEFAULT_STYLE, POWER_OF_TWO_STYLE]
-        if self.network.can_be_asymmetric:
-            styles.append(ASYMMETRIC_STYLE)
-        has_level_2 = release >= _FIRST_WITH_LEVEL_2 or self.bench.recipe.accuracy_level == 2
-        for style in styles:
-            calibrations = [ACCURACY_LEVELS[level] for level in ((0, 1, 2) if has_level_2 else (0, 1))]
-            if style == ASYMMETRIC_STYLE:
-                calibrations = [as_the_runtime_keeps(calibrate) for calibrate in calibrations]
-            elif style == DEFAULT_STYLE:
-                calibrations.append(0)
-            elif any(layer.is_depthwise for layer in self.network.layers):
-                calibrations.append(ACCURACY_LEVELS[1] | Calibrate.DEPTHWISE_BY_CHANNEL)
-            for calibrate in calibrations:
-                iterations = _ITERATIONS if calibrate & Calibrate.BIASES else 1
-                yield Recipe(bits, style, int(calibrate), iterations, self.bench.recipe.frames)
-
-    def _in_16_bits(self) -> list[Trial]:
-        """The default style has headroom, and the highest level clips the least."""
-        recipes = [recipe for recipe in self._plain_recipes(16) if recipe.style == DEFAULT_STYLE]
-        return [self._try(recipe) for recipe in recipes if recipe.accuracy_level in (1, 2)]
-
     def _try(self, recipe: Recipe, additions: Sequence[Addition] = (), grower: Grower | None = None) -> Trial:
         if recipe not in self.trials:
             self.bench.progress(f"trying {recipe}")
-            trial = _trial(self.bench, recipe, self.bench.compile(recipe))
+            trial = Trial.of(self.bench, self.budgets, recipe, self.bench.compile(recipe))
             self.trials[recipe] = replace(trial, additions=additions, grower=grower)
         return self.trials[recipe]
 
@@ -164,22 +202,3 @@ class _Searcher:
                 kept, best_db = rest, max(best_db, without_db)
         shorter = self._try_lists(trial.recipe, kept, trial.grower)
         return shorter if shorter.search_db > trial.search_db - 2 * _LEAST_GAIN_DB else trial
-
-    def _best(self) -> Trial:
-        within = (trial for trial in self.trials.values() if not exceeded(self.budgets, trial.plan))
-        return max(within, key=lambda trial: trial.search_db)
-
-    def ways_out(self, best: Trial) -> Iterator[str]:
-        if best.score.weakest_db >= USABLE_DB:
-            return
-        what = "the output" if len(self.bench.scorer.parts) == 1 else "the weakest part of the outputs"
-        yield f"Within the budget {what} keeps only {decibels(best.score.weakest_db)}, which is rarely enough."
-        usable = [trial for trial in self.trials.values() if trial.score.weakest_db >= USABLE_DB]
-        if cheapest := min(usable, key=lambda trial: (macs_of(trial.plan), -trial.search_db), default=None):
-            macs = share(self.budgets[0].spent(cheapest.plan))
-            kept = decibels(cheapest.score.weakest_db)
-            yield f"With {macs} of the MACs in 16 bits ({cheapest.recipe}), {what} keeps {kept}."
-        yield (
-            "To stay in 8 bits, change the model: equalise the ranges of its channels, use ReLU in place of HardSwish "
-            "or SiLU, or train it with quantisation (QAT)."
-        )

@@ -47,7 +47,7 @@ def choose_format(site: Site, readers: Sequence[Site]) -> NumberFormat:
     if (step.type == INNER_PRODUCT or (step.layer and step.layer.is_global_pooling)) and not isfinite(step.bounds[1]):
         high = single(high * _HEADROOM)
     excess = single(max(abs(low), abs(high)) * accumulator_scale) / 2 ** (site.bits - site.is_signed)
-    if excess <= 1:
+    if excess <= 1 or step.kind is Kind.CONSTANT:
         return NumberFormat(accumulator_scale, site.bits, site.is_signed)
     scale = accumulator_scale / power_above(excess)
     if step.kind in (Kind.SUM, Kind.CONCAT) and _has_guards(site) and (saturating := _saturating_scale(site)):
@@ -210,6 +210,6 @@ RULES = {
     Kind.AVERAGE: Rule(lambda site: _average_unit(site) * site.inputs[0].scale, _average),
     Kind.CONVERT: Rule(_converting_scale, rescaled),
     Kind.TABLE: Rule(_table_scale, activation),
-    Kind.CONSTANT: Rule(_filling_scale, in_float),
+    Kind.CONSTANT: Rule(lambda site: 2 ** (site.bits - 1) / (site.reach or 1), in_float),
     Kind.OTHER: Rule(_filling_scale, in_float),
 }

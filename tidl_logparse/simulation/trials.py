@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 from tidl_logparse.knowledge.option_names import OUTPUT_LIST, WEIGHT_LIST, split_names
 from tidl_logparse.precision import lists, suggestion
+from tidl_logparse.precision.costs import Cost
 from tidl_logparse.precision.suggestion import Budget, Suggestion, as_python, cost_for, exceeded, ranking_row
 from tidl_logparse.precision.widening import Plan
-from tidl_logparse.simulation.bench import Bench
+from tidl_logparse.simulation.bench import Bench, Compiled
 from tidl_logparse.simulation.frame_choice import SEEN, UNSEEN
 from tidl_logparse.simulation.growth import Addition, Grower
 from tidl_logparse.simulation.quantiser import Statistics
@@ -36,6 +37,8 @@ LEAST_NOISE_SHARE = 0.01
 class Trial:
     """A whole simulated compile."""
 
+    bench: Bench
+    budgets: list[Budget]
     recipe: Recipe
     plan: Plan
     statistics: Statistics
@@ -43,6 +46,19 @@ class Trial:
     additions: Sequence[Addition] = ()
     grower: Grower | None = None
     is_as_built: bool = False
+
+    @classmethod
+    def of(cls, bench: Bench, budgets: list[Budget], recipe: Recipe, compiled: Compiled) -> "Trial":
+        score = bench.scorer.score(compiled.kernels, bench.frames)
+        return cls(bench, budgets, recipe, compiled.quantiser.plan, compiled.statistics, score)
+
+    @property
+    def cost(self) -> Cost:
+        return cost_for(self.bench.run, self.plan, self.budgets)
+
+    @property
+    def is_affordable(self) -> bool:
+        return not exceeded(self.budgets, self.plan)
 
     @property
     def search_db(self) -> float:
@@ -53,34 +69,33 @@ class Trial:
         return self.score.of(UNSEEN).mean_db
 
 
-def as_suggestion(
-    bench: Bench, budgets: list[Budget], trials: Iterable[Trial], best: Trial, notes: Sequence[str]
-) -> Suggestion:
+def as_suggestion(trials: Iterable[Trial], best: Trial, notes: Sequence[str]) -> Suggestion:
+    bench = best.bench
     options, importer_options = ({}, {}) if best.is_as_built else _options(best.recipe, bench.recipe)
     outputs = tuple(split_names(best.recipe.outputs))
     chosen = (benefit.layer for addition in best.additions for benefit in addition.benefits)
     named = {lists.list_name(bench.run.network, layer) for layer in chosen}
     return Suggestion(
-        ranking=make_frame(suggestion.COLUMNS, _ranking(best, budgets)),
+        ranking=make_frame(suggestion.COLUMNS, _ranking(best)),
         outputs=outputs,
         weights=tuple(split_names(best.recipe.weights)),
-        cost=cost_for(bench.run, best.plan, budgets),
+        cost=best.cost,
         options=options,
         importer_options=importer_options,
         followers=tuple(name for name in outputs if name not in named),
         needs_8_bits=best.recipe.bits == 8 and bench.recipe.bits != 8,
         sqnr_db=best.score.sqnr_db,
-        tried=make_frame(TRIED, (_row(bench, budgets, trial, _role(trial, best, budgets)) for trial in trials)),
+        tried=make_frame(TRIED, (_row(trial, _role(trial, best)) for trial in trials)),
         notes=tuple(notes),
     )
 
 
-def _role(trial: Trial, best: Trial, budgets: list[Budget]) -> str:
+def _role(trial: Trial, best: Trial) -> str:
     if trial.is_as_built:
         return "as built"
     if trial.recipe == best.recipe and not best.is_as_built:
         return "suggested"
-    return "over the budget" if exceeded(budgets, trial.plan) else "tried"
+    return "tried" if trial.is_affordable else "over the budget"
 
 
 def _options(recipe: Recipe, built: Recipe) -> tuple[dict[str, str | int], dict[str, str | int]]:
@@ -90,8 +105,8 @@ def _options(recipe: Recipe, built: Recipe) -> tuple[dict[str, str | int], dict[
     return recipe.runtime_options() | runtime, recipe.importer_options() | importer
 
 
-def _row(bench: Bench, budgets: list[Budget], trial: Trial, role: str) -> Row:
-    cost = cost_for(bench.run, trial.plan, budgets)
+def _row(trial: Trial, role: str) -> Row:
+    cost = trial.cost
     return {
         "options": str(trial.recipe),
         "wide_tensors": len(split_names(trial.recipe.outputs)),
@@ -103,17 +118,17 @@ def _row(bench: Bench, budgets: list[Budget], trial: Trial, role: str) -> Row:
         "weakest_sqnr_db": trial.score.weakest_db,
         "sqnr_db": trial.score.sqnr_db,
         "role": role,
-        "compile_options": None if trial.is_as_built else as_python(_options(trial.recipe, bench.recipe)[0]),
+        "compile_options": None if trial.is_as_built else as_python(_options(trial.recipe, trial.bench.recipe)[0]),
     }
 
 
-def _ranking(best: Trial, budgets: list[Budget]) -> Iterator[Row]:
+def _ranking(best: Trial) -> Iterator[Row]:
     if (grower := best.grower) is None:
         return
     whole = sum(benefit.amount for benefit in grower.benefits)
     for benefit in sorted(grower.benefits, key=lambda benefit: -benefit.amount):
         if benefit.amount > LEAST_NOISE_SHARE * whole or benefit.is_in(best.plan):
             addition = benefit.plan(grower.rules)
-            obstacle = grower.obstacle(best.plan | addition, budgets) or "it gained too little"
-            added_macs = budgets[0].spent(addition)
+            obstacle = grower.obstacle(best.plan | addition, best.budgets) or "it gained too little"
+            added_macs = best.budgets[0].spent(addition)
             yield ranking_row(benefit, whole, added_macs, None if benefit.is_in(best.plan) else obstacle)

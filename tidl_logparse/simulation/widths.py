@@ -7,7 +7,7 @@ from tidl_logparse.precision.widening import Barrier, Plan, Rules, failures
 from tidl_logparse.simulation.recipe import Recipe
 
 
-def plan_of(recipe: Recipe, built: Recipe, rules: Rules) -> Plan:
+def plan_of(recipe: Recipe, built: Recipe, rules: Rules, *, is_refolded: bool) -> Plan:
     """Raises ValueError for a name that no layer has, and for a recipe that TIDL ruins or refuses."""
     network = rules.network
     if recipe.is_asymmetric and not network.can_be_asymmetric:
@@ -15,7 +15,7 @@ def plan_of(recipe: Recipe, built: Recipe, rules: Rules) -> Plan:
     if recipe.bits == 16:
         every = frozenset(filter(rules.can_widen, network.layers))
         plan = Plan(every, every, every)
-    elif recipe.widths == built.widths:
+    elif recipe.widths == built.widths and not is_refolded:
         plan = _as_built(network)
     else:
         plan = rules.apply(recipe.outputs, recipe.weights)

@@ -90,7 +90,7 @@ def _causes(run: Run, culprits: pd.DataFrame, of_what: str) -> Iterator[Block]:
         yield Line(f"No layer stands out: the outputs keep {SOUND_DB} dB, or the noise is spread over many layers.")
         return
     rows = [
-        (run.network.label(layer), layer.name or "", wording.share(row["noise_share"]), row["reason"])
+        (run.network.label(layer), row["name"] or "", wording.share(row["noise_share"]), row["reason"])
         for layer, row in zip(layers_in(culprits, run.network), rows_of(culprits), strict=True)
     ]
     if (culprits["cause"] == "calibration").all():
@@ -104,10 +104,11 @@ def _causes(run: Run, culprits: pd.DataFrame, of_what: str) -> Iterator[Block]:
 
 def _tensors(run: Run, errors: pd.DataFrame, culprits: pd.DataFrame) -> Iterator[Block]:
     network = run.network
-    figures = dict(zip(layers_in(errors, network), rows_of(errors), strict=True))
+    keys = ["subgraph", "layer", "name"]
+    figures = culprits[keys].drop_duplicates().merge(errors, on=keys)
     rows = [
-        (network.label(layer), layer.name or "", *(ERRORS[name].text(figures[layer][name]) for name in _FIGURES))
-        for layer in dict.fromkeys(layers_in(culprits, network))
+        (network.label(layer), row["name"] or "", *(ERRORS[name].text(row[name]) for name in _FIGURES))
+        for layer, row in zip(layers_in(figures, network), rows_of(figures), strict=True)
     ]
     if rows:
         yield Grid("rn" + "r" * len(_FIGURES), rows, ("layer", "name", *(ERRORS[name].heading for name in _FIGURES)))

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from math import inf
 
 from tidl_logparse import wording
+from tidl_logparse.knowledge.layer_types import short_name
 from tidl_logparse.precision.benefits import RISK, SEARCH, TRACES
 from tidl_logparse.precision.lists import followers_by_reason, list_name
 from tidl_logparse.precision.suggestion import Suggestion, worth_choosing
@@ -124,7 +125,9 @@ def _ranked(run: Run, suggestion: Suggestion) -> tuple[Grid, Grid]:
     ranked = zip(layers_in(suggestion.ranking, network), rows_of(suggestion.ranking), strict=True)
     # What is left out is cut short, so the greatest loss must come first.
     for layer, row in sorted(ranked, key=lambda pair: -pair[1]["benefit_share"] if pair[1]["obstacle"] else 0):
-        cells = (network.label(layer), layer.name or "", layer.outline, wording.share(row["mac_share"]))
+        # A BatchNorm that the build has folded away stands under its convolution's number.
+        what = layer.outline if row["name"] == layer.name else short_name(row["layer_type"])
+        cells = (network.label(layer), row["name"] or "", what, wording.share(row["mac_share"]))
         name = list_name(network, layer)
         if row["obstacle"]:
             left_out.append((*cells, row["obstacle"]))
