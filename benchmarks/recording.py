@@ -96,6 +96,15 @@ def _record_whole_models(tools, work):
         np.save(folder / "outputs.npy", outputs_of(folder / "model.onnx", frames, config))
         _keep(build, folder)
 
+    wide_stem = {"quantizationStyle": 6, "calibrationOption": 0, "outputFeature16bitNamesList": '"stem,"'}
+    for name, middle, config in (
+        ("overflow", lambda net, x: net.batch_norm(x, "middle"), wide_stem),
+        ("stages", lambda net, x: net.resize(x, "linear", 8, "middle"), {"numParamBits": 16, "calibrationOption": 128}),
+    ):
+        folder = saved(name, onnx_models.around(middle))
+        np.save(folder / "outputs.npy", outputs_of(folder / "model.onnx", frames, config))
+        _keep(build, folder)
+
     folder = saved("two-inputs", onnx_models.two_inputs())
     for_each = {"inWidth": 8, "inHeight": 8, "inNumChannels": 3, "inElementType": 6, "rawDataInElementType": 6}
     config = {key: f"{value} {value}" for key, value in for_each.items()}

@@ -49,6 +49,14 @@ def test_advice_must_also_win_on_the_frames_that_the_search_did_not_use(monkeypa
     assert (kept.options, "keep the build" in kept.notes[0]) == ({}, True)
 
 
+def test_a_frame_that_clips_counts_even_in_the_other_half():
+    frames = np.concatenate([CALIBRATION[:8] / 2, CALIBRATION[:4]])
+    frames[0::2] /= 4
+    found = search(frames=frames, budget=0)
+    assert found.sqnr_db >= found.tried.query("mac_share == 0")["sqnr_db"].max() - 0.5
+    assert "all frames decided" in " ".join(found.notes)
+
+
 def test_a_network_that_stays_poor_is_told_what_would_help(monkeypatch):
     monkeypatch.setattr("tidl_logparse.simulation.search.USABLE_DB", 50)
     notes = " ".join(search(budget=0).notes)

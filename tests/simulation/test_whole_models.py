@@ -96,11 +96,18 @@ def test_each_folding_is_foretold_from_each_build(root, built, groups):
 def test_a_fold_that_changes_the_result_is_named_and_cured(root):
     folder = root / "folded-1"
     result = simulate(folder)
-    assert tuple(result.culprits[["name", "cause"]].iloc[0]) == ("stem", "folding")
+    assert tuple(result.culprits[["name", "cause"]].iloc[0]) == ("stem", "rewriting")
     assert result.errors.set_index("name").at["stem", "sqnr_db"] < 25
     found = tl.suggest(tl.read(folder, soc="TDA4VM"), frames=frames_of(folder), calibration=frames_of(folder))
     assert (found.options["advanced_options:pre_batchnorm_fold"], found.importer_options["foldPreBnConv2D"]) == (0, 0)
     assert result.with_options(found.options).sqnr_db == found.sqnr_db > result.sqnr_db + 10
+
+
+@pytest.mark.parametrize(("name", "cause"), [("overflow", "overflow"), ("stages", "rewriting")])
+def test_harm_that_no_width_cures(root, name, cause):
+    result = simulate(root / name)
+    assert result.sqnr_db == pytest.approx(real_db(root / name, ["out"]), abs=1.5)
+    assert tuple(result.culprits[["name", "cause"]].iloc[0]) == ("middle", cause)
 
 
 def test_a_list_can_name_a_layer_that_the_build_has_folded_away(root, cli):

@@ -35,10 +35,12 @@ class Builder:
         padding = [dilation * (kernel // 2)] * 4
         return self.op("Conv", x, *parameters, name=name, channels=channels, group=groups, pads=padding, **window)
 
-    def batch_norm(self, x):
+    def batch_norm(self, x, name=None):
         count = self.channels[x]
         figures = [self.random.uniform(low, high, count) for low, high in ((0.5, 1.5), (-0.5, 0.5)) * 2]
-        return self.op("BatchNormalization", x, *map(self.constant, (figures[0], figures[1], figures[3], figures[2])))
+        return self.op(
+            "BatchNormalization", x, *map(self.constant, (figures[0], figures[1], figures[3], figures[2])), name=name
+        )
 
     def relu(self, x, name=None):
         return self.op("Relu", x, name=name)
@@ -53,12 +55,12 @@ class Builder:
         more = {"count_include_pad": 1} if kind == "AveragePool" else {}
         return self.op(kind, x, kernel_shape=[kernel] * 2, strides=[stride] * 2, pads=[padding] * 4, **more)
 
-    def resize(self, x, mode="nearest"):
+    def resize(self, x, mode="nearest", ratio=2, name=None):
         if mode == "nearest":
             how = {"coordinate_transformation_mode": "asymmetric", "nearest_mode": "floor"}
         else:
             how = {"coordinate_transformation_mode": "half_pixel"}
-        return self.op("Resize", x, "", self.constant([1, 1, 2, 2]), mode=mode, **how)
+        return self.op("Resize", x, "", self.constant([1, 1, ratio, ratio]), name=name, mode=mode, **how)
 
     def dense(self, x, inputs, outputs, name=None):
         weights, bias = self.weights(outputs, inputs, fan_in=inputs), self.random.normal(0, 0.2, outputs)
@@ -142,6 +144,11 @@ def normalising(*, groups):
     x = net.op("Mul", x, net.constant([[[[0.5]], [[1.5]], [[2.0]]]]), name="normalised")
     x = net.relu(net.conv(x, 3, groups=groups), "stem")
     return net.model(net.conv(net.relu(net.conv(x, 8)), 4, name="out"))
+
+
+def around(middle):
+    net = Builder((1, 3, 8, 8), seed=2)
+    return net.model(net.conv(middle(net, net.relu(net.conv("image", 4), "stem")), 4, 1, name="out"))
 
 
 def two_inputs():

@@ -22,7 +22,9 @@ WIDE = 4
 """Of the widest channel, against the median channel."""
 COLUMNS = (
     *LAYER_IDENTITY,
-    Column("cause", "text", "calibration, folding, clipping, rounding, wide channels, weights or drowned input"),
+    Column(
+        "cause", "text", "calibration, rewriting, overflow, clipping, rounding, wide channels, weights or drowned input"
+    ),
     Column("noise_share", "number", "the cause's share of the noise of all causes, from 0 to 1"),
     Column("alone_sqnr_db", "number", "the outputs' SQNR with only this error, on the noisiest frames; NA for traces"),
     Column("reason", "text", "the cause in words"),
@@ -57,13 +59,6 @@ def rounding(layer: Layer, noise: float, errors: Row) -> Culprit:
             layer, "wide channels", f"a few channels are {spread:.0f}× as wide as the median, so {limit}", noise
         )
     return Culprit(layer, "rounding", limit, noise)
-
-
-def folding(layers: list[Layer], noise: float) -> Culprit:
-    """The first of the convolutions stands for all, since one option cures them."""
-    others = f" and into {wording.counted(len(layers) - 1, 'later convolution')}" if len(layers) > 1 else ""
-    reason = f"TIDL folds the BatchNorm before it into its weights{others}, which changes the result even in float"
-    return Culprit(layers[0], "folding", f"{reason}; set pre_batchnorm_fold to 0", noise)
 
 
 def drowning(layer: Layer, noise: float, source: Layer, bits: float) -> Culprit:

@@ -69,7 +69,7 @@ def total_noise(bench: Bench, kernels: Mapping[Step, Computation], frames: Seque
 def blame(
     bench: Bench, kernels: Kernels, frames: Sequence[Frame], powers: Array, faults: Sequence[Fault], least_share: float
 ) -> dict[Error, float]:
-    """Each error's noise at the outputs, beyond what TIDL's folding changes even in float.
+    """Each error's noise at the outputs, beyond what TIDL's rewriting of the model changes even in float.
 
     The errors are halved again and again. A run of them that makes less than `least_share` of the noise is not split,
     and its errors share its noise.
@@ -83,7 +83,7 @@ def blame(
         for step, its_faults in by_step.items():
             input_scales = [kernels[source].scale for source in step.inputs.values()]
             faulty[step] = _WithFaults(bench.exact[step], kernels[step], input_scales, its_faults)
-        return max(total_noise(bench, faulty, frames, powers) - of_folding, 0)
+        return max(total_noise(bench, faulty, frames, powers) - in_float, 0)
 
     def split(errors: Sequence[Error], noise: float) -> Iterator[tuple[Error, float]]:
         if len(errors) == 1 or noise <= least_noise:
@@ -94,7 +94,7 @@ def blame(
         for half in (errors[:middle], errors[middle:]):
             yield from split(half, noise_of(half))
 
-    of_folding = total_noise(bench, bench.exact, frames, powers)
+    in_float = total_noise(bench, bench.exact, frames, powers)
     steps = [step for step, kernel in kernels.items() if kernel.format and step.kind not in _EXACT]
     # By kind first, since one kind of fault is often harmless throughout.
     groups = [

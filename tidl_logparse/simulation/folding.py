@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial
+from itertools import pairwise
 from math import inf
 
 import numpy as np
@@ -16,6 +17,7 @@ MOVERS = frozenset({
     "Upsample",
 })  # fmt: skip
 """Their results are in the steps of their input."""
+RESIZES = ("Resize", "Upsample")
 WEIGHTS, BIAS = "tidl-logparse weights", "tidl-logparse bias"
 UNBOUNDED = (-inf, inf)
 _CORES = ("Conv", "ConvTranspose", "Gemm", "MatMul")
@@ -137,6 +139,22 @@ def fold_batch_norm(nodes: list[NodeProto], graph: Graph) -> tuple[list[NodeProt
         helper.make_node("Add", ["scaled", "offset"], [target]),
     ]
     return folded, Linear("BatchNormalization", gain[:, None], offset, lambda rows: rows)
+
+
+def resize_in_stages(nodes: list[NodeProto], ratios: list[tuple[float, float]], graph: Graph) -> list[NodeProto]:
+    """TIDL enlarges more than four times in several stages, which interpolate differently than one would."""
+    staged = []
+    for node in nodes:
+        if node.op_type not in RESIZES:
+            staged.append(node)
+            continue
+        tensors = [node.input[0], *(f"{node.output[0]} {stage}" for stage in range(1, len(ratios))), node.output[0]]
+        no_region = [""] if len(node.input) > 2 else []
+        for (source, target), ratio in zip(pairwise(tensors), ratios, strict=True):
+            graph.constants[f"{target} ratios"] = np.array([1, 1, *ratio], np.float32)
+            staged.append(helper.make_node(node.op_type, [source, *no_region, f"{target} ratios"], [target]))
+            staged[-1].attribute.extend(node.attribute)
+    return staged
 
 
 def _linear(node: NodeProto, graph: Graph) -> Linear | None:

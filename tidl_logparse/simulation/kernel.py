@@ -40,6 +40,8 @@ class Kernel:
     offset: float = 0.5
     formula: Callable[[Array], Array] | None = None
     """What TIDL computes in place of the model's operation."""
+    overflow: float | None = None
+    """The value, in steps, at which the accumulator wraps around."""
     wraps: bool = False
     """Whether a value beyond the type's limits wraps around, in place of saturating."""
 
@@ -60,6 +62,8 @@ class Kernel:
             values = values.astype(np.float32, copy=not step.operation.nodes)
         if np.any(self.gain != 1):
             values *= np.asarray(self.gain, np.float32)
+        if self.overflow:
+            values -= np.float32(2 * self.overflow) * np.rint(values / np.float32(2 * self.overflow))
         return values
 
     def __call__(self, step: Step, inputs: Sequence[Array]) -> Array:

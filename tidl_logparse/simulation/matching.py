@@ -8,6 +8,7 @@ from onnx import NodeProto
 from tidl_logparse.errors import CannotAnswerError
 from tidl_logparse.knowledge import layer_types as types
 from tidl_logparse.network.layer import Layer
+from tidl_logparse.simulation.folding import RESIZES
 from tidl_logparse.simulation.graph import Graph, attribute
 
 _FIRST_OPERATORS = {
@@ -17,7 +18,7 @@ _FIRST_OPERATORS = {
     types.POOLING: ("MaxPool", "AveragePool", "GlobalAveragePool", "ReduceMean"),
     types.ELTWISE: ("Add", "Sum", "Mul"),
     types.CONCAT: ("Concat",),
-    types.RESIZE: ("Resize", "Upsample"),
+    types.RESIZE: RESIZES,
     types.BATCH_NORM: ("BatchNormalization", "Relu", "Clip", "Sigmoid", "HardSigmoid", "LeakyRelu", "Tanh"),
 }
 _FUSED = ("BatchNormalization", "Relu", "Clip")

@@ -1,7 +1,9 @@
 """One simulated build: its outputs against float, the error of each tensor, and the causes."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from functools import cached_property
+from math import inf
 
 import numpy as np
 import pandas as pd
@@ -27,7 +29,7 @@ from tidl_logparse.simulation.recipe import Recipe
 from tidl_logparse.simulation.steps import Kind, Step
 from tidl_logparse.tables.frames import make_frame, rows_of
 from tidl_logparse.tables.schema import Column, Row
-from tidl_logparse.wording import decibels
+from tidl_logparse.wording import counted, decibels
 
 OUTPUTS = (
     Column("name", "text", "the output; or the tensor that a detection head, an ArgMax or a TopK is computed from"),
@@ -41,6 +43,10 @@ PARTS = (
     Column("output", "text", "the output that holds the part"),
     Column("sqnr_db", "number", "of the part's own values in that output; NA if they are all zeros in float"),
 )
+
+
+_FOLDED = "TIDL folds the BatchNorm before it into its weights, which changes the result; set pre_batchnorm_fold to 0"
+_STAGED = "TIDL enlarges more than 4 times in stages, which changes the result"
 
 
 class Simulation:
@@ -129,8 +135,7 @@ class Simulation:
         worst = np.argsort(-noises, kind="stable")[: probe_count(bench)]
         frames = [bench.frames[number] for number in worst]
         signal = self._score.of(worst).signal.sum(axis=0)
-        if changed := [layer for layer, linear in bench.folds.items() if not linear.is_faithful]:
-            yield culprits.folding(changed, total_noise(bench, bench.exact, frames, signal))
+        yield from _rewritten(bench.steps, total_noise(bench, bench.exact, frames, signal))
         formats = {step: kernel.format for step, kernel in kernels.items() if kernel.format}
         uncorrected = quantiser.kernels(Statistics(statistics.ranges), formats)
         computing = (layer for layer in bench.run.network.layers if layer.computes)
@@ -139,10 +144,27 @@ class Simulation:
         for (step, fault), noise in blame(bench, uncorrected, frames, signal, [*Fault], culprits.LEAST_SHARE).items():
             if (layer := step.owner) and rows.get(layer, {}).get("sqnr_db") is not None:
                 is_truncated = layer in narrowing and step not in quantiser.asymmetric
-                yield _in_words(layer, step, fault, noise, rows[layer], is_truncated=is_truncated)
+                kernel = kernels[step]
+                if fault is Fault.ARITHMETIC and rows[layer]["max_error"] * kernel.scale > (kernel.overflow or inf):
+                    yield Culprit(layer, "overflow", "its 16-bit input overflows its accumulator", noise)
+                else:
+                    yield _in_words(layer, step, fault, noise, rows[layer], is_truncated=is_truncated)
 
     def __repr__(self) -> str:
         return f"<Simulation {self._bench.run.network.name}: {self.recipe}: SQNR {decibels(self.sqnr_db)}>"
+
+
+def _rewritten(steps: list[Step], noise: float) -> Iterator[Culprit]:
+    """`noise` is what all of TIDL's changes to the model make in float. The first layer of each kind stands for all."""
+    changes = defaultdict(list)
+    for step in steps:
+        if step.layer and step.linear and not step.linear.is_faithful:
+            changes[_FOLDED].append(step.layer)
+        elif step.layer and step.interpolates_in_stages:
+            changes[_STAGED].append(step.layer)
+    for reason, (first, *others) in changes.items():
+        likewise = f" (likewise {counted(len(others), 'later layer')})" if others else ""
+        yield Culprit(first, "rewriting", reason + likewise, noise / len(changes))
 
 
 def _in_words(layer: Layer, step: Step, fault: Fault, noise: float, errors: Row, *, is_truncated: bool) -> Culprit:

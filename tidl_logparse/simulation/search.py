@@ -29,6 +29,7 @@ _FIRST_WITH_LEVEL_2 = (11, 2)
 """The oldest release that is known to have it."""
 _ITERATIONS, _OTHER_ITERATIONS = 5, (1, 20)
 _LEAST_GAIN_DB = 0.1
+_CLEAR_DB = 0.5
 _HOPELESS_DB = 10
 """Options that are this far behind the best get no lists."""
 _LARGER_BUDGETS = (0.5, 0.75)
@@ -50,16 +51,19 @@ def search(bench: Bench, budget: float, time_budget: float | None) -> Suggestion
         by_layers[bench.for_recipe(recipe)].append(recipe)
     searchers = {other: _Searcher(other, budgets_for(other.run, budget, time_budget)) for other in by_layers}
     best = _best(searchers[other].best_from(recipes) for other, recipes in by_layers.items())
+    if overruling := _better_on_all_frames(best, _trials_of(searchers.values())):
+        best = overruling
+        notes.append("The two halves of the frames disagree, so all frames decided. More frames give surer advice.")
     searchers[best.bench].look_beyond(best)
-    trials = [trial for searcher in searchers.values() for trial in searcher.trials.values()]
+    trials = _trials_of(searchers.values())
 
     if built and built.recipe.bits == 16 and not built.is_affordable:
         notes.append(
             "The build is 16-bit throughout, which is over the budget. The suggestion trades accuracy for speed."
         )
-    elif built and min(best.search_db - built.search_db, best.check_db - built.check_db) < _LEAST_GAIN_DB:
+    elif built and min(best.score.mean_db - built.score.mean_db, best.check_db - built.check_db) < _LEAST_GAIN_DB:
         best = built
-        notes.append("The search's best trial does not beat the build on both halves of the frames, so keep the build.")
+        notes.append("The search's best trial does not beat the build in the last check, so keep the build.")
     notes += [*_side_effects(bench, best), *_ways_out(best, trials), *caveats]
     return as_suggestion(filter(None, (built, *trials)), best, notes)
 
@@ -99,6 +103,16 @@ def _plain_recipes(bench: Bench) -> Iterator[Recipe]:
 
 def _best(trials: Iterable[Trial]) -> Trial:
     return max((trial for trial in trials if trial.is_affordable), key=lambda trial: trial.search_db)
+
+
+def _trials_of(searchers: Iterable["_Searcher"]) -> list[Trial]:
+    return [trial for searcher in searchers for trial in searcher.trials.values()]
+
+
+def _better_on_all_frames(best: Trial, trials: list[Trial]) -> Trial | None:
+    """One frame that clips can cost several dB, and the search's half may lack such a frame."""
+    better = [trial for trial in trials if trial.is_affordable and trial.score.mean_db > best.score.mean_db + _CLEAR_DB]
+    return max(better, key=lambda trial: trial.score.mean_db, default=None)
 
 
 def _side_effects(bench: Bench, best: Trial) -> Iterator[str]:

@@ -11,7 +11,16 @@ from tidl_logparse.knowledge import layer_types as types
 from tidl_logparse.network.layer import Layer
 from tidl_logparse.network.network import Network, spellings
 from tidl_logparse.precision.widening import Rules
-from tidl_logparse.simulation.folding import MOVERS, UNBOUNDED, Linear, fold_activation, fold_batch_norm, fold_linear
+from tidl_logparse.simulation.folding import (
+    MOVERS,
+    RESIZES,
+    UNBOUNDED,
+    Linear,
+    fold_activation,
+    fold_batch_norm,
+    fold_linear,
+    resize_in_stages,
+)
 from tidl_logparse.simulation.graph import LAYER_NORM_PARTS, Graph, Operation, attribute
 from tidl_logparse.simulation.matching import tensor_of
 
@@ -77,8 +86,12 @@ class Step:
 
     @property
     def interpolates(self) -> bool:
-        resizes = (node for node in self.operation.nodes if node.op_type in ("Resize", "Upsample"))
+        resizes = (node for node in self.operation.nodes if node.op_type in RESIZES)
         return any(attribute(node, "mode", b"nearest") != b"nearest" for node in resizes)
+
+    @property
+    def interpolates_in_stages(self) -> bool:
+        return self.interpolates and sum(node.op_type in RESIZES for node in self.operation.nodes) > 1
 
     @property
     def work(self) -> list[NodeProto]:
@@ -118,6 +131,16 @@ def _continuous(steps: list[Step], ends: list[Step]) -> list[Step]:
             sources = (source for source in step.inputs.values() if source.inputs)
             stand_ins[step] = [end for source in sources for end in stand_ins.get(source, [source])]
     return list(dict.fromkeys(result for end in ends for result in stand_ins.get(end, [end])))
+
+
+def _ratios_of_stages(layers: list[Layer]) -> list[tuple[float, float]]:
+    """Empty unless TIDL made these layers of one Resize."""
+    if len(layers) < 2 or any(layer.type != types.RESIZE for layer in layers):
+        return []
+    return [
+        ((layer.out_shape.h or 1) / (layer.in_shape.h or 1), (layer.out_shape.w or 1) / (layer.in_shape.w or 1))
+        for layer in layers
+    ]
 
 
 class _Cutter:
@@ -175,6 +198,9 @@ class _Cutter:
             return
         # TIDL often gives a tensor's name to a Reshape or a DataConvert behind the layer that computes it.
         worker, *others = [part for part in (layer, *skipped) if part.type not in _ONLY_CARRY] or [layer]
+        ratios = _ratios_of_stages([*reversed(others), worker])
+        if ratios:
+            nodes = resize_in_stages(nodes, ratios, self.graph)
         step = self.by_layer[layer] = self._of_layer(worker, tensor, nodes, sources)
         step.layer, step.is_approximate = worker, step.kind is Kind.OTHER or bool(others)
 

@@ -129,7 +129,9 @@ def _linear(site: Site, output: NumberFormat) -> Kernel:
     gain = np.float32(output.scale) / accumulator_scale
     weights *= gain[:, None]
     bias = _bias_in_accumulator(site, accumulator_scale) * gain
-    return Kernel(output, parameters=linear.inputs(weights, bias), offset=_rounding(site))
+    # A BatchNorm has only 32 bits for the product of two 16-bit numbers and the bias.
+    overflow = 2**31 * float(gain[0]) if linear.op == "BatchNormalization" and source.bits == 16 else None
+    return Kernel(output, parameters=linear.inputs(weights, bias), offset=_rounding(site), overflow=overflow)
 
 
 def _bias_in_accumulator(site: Site, accumulator_scale: Array) -> Array:
