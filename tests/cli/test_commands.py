@@ -130,6 +130,15 @@ def test_an_output_never_replaces_an_input(cli, tmp_path, command):
     assert content(tl.read(folder)) == content(tl.read(SAMPLES / "8bit"))
 
 
+def test_show_tells_of_a_row_that_it_left_out(cli, tmp_path):
+    (log := tmp_path / "net.txt").write_text(
+        re.sub(r"( +5\|TIDL\w+ *\|).*", r"\1 broken", layer_table(residual_chain(9)))
+    )
+    result = cli("show", "layers", log, "--json")
+    assert 5 not in [row["layer"] for row in json.loads(result.out)]
+    assert "net.txt, line 10: Cannot read this" in result.err
+
+
 def test_sort_top_columns_and_query(cli):
     def names(*flags):
         rows = json.loads(cli("show", "layers", "import.log", "--columns", "name", "--json", *flags).out)

@@ -64,6 +64,9 @@ def show(
     frame = selection.around(run.network, whole, upstream_of or (), downstream_of or ())
     order = selection.sort_order(frame, sort or "")
     frame = selection.select(frame, query, order, top, columns)
+    for finding in run.all_findings:
+        if finding.kind.code == "unreadable-row" and schema.name != "findings":
+            note(f"{finding.source}, line {finding.line}: {finding.message}. That text is left out of the tables.")
     if frame.empty:
         advice = how_to_get_perfsim(run.settings) if schema.name == "perfsim" else schema.origin
         note(f"The {schema.name} table is empty. {advice}" if whole.empty else "No row is left after filtering.")
