@@ -110,6 +110,13 @@ def test_harm_that_no_width_cures(root, name, cause):
     assert tuple(result.culprits[["name", "cause"]].iloc[0]) == ("middle", cause)
 
 
+def test_a_softmax_that_tidl_cannot_compute_gets_no_figure(root):
+    assert real_db(root / "softmax-channels", ["out"]) < 10
+    with pytest.raises(ValueError, match="'middle' works over the channels"):
+        simulate(root / "softmax-channels")
+    assert simulate(root / "softmax-height").sqnr_db == pytest.approx(real_db(root / "softmax-height", ["out"]), abs=1)
+
+
 def test_a_list_can_name_a_layer_that_the_build_has_folded_away(root, cli):
     given = ("precision", root / "folded-1", "--frames", root / "frames.npy", "--try", "normalised,")
     assert "No layer is named" in cli(*given).err
