@@ -97,10 +97,12 @@ def _record_whole_models(tools, work):
         _keep(build, folder)
 
     wide_stem = {"quantizationStyle": 6, "calibrationOption": 0, "outputFeature16bitNamesList": '"stem,"'}
+    wide_weights = {"params16bitNamesList": '"middle,"'}
     for name, middle, config in (
         ("overflow", lambda net, x: net.batch_norm(x, "middle"), wide_stem),
         ("softmax-channels", lambda net, x: net.op("Softmax", x, axis=1, name="middle"), {}),
         ("softmax-height", lambda net, x: net.op("Softmax", x, axis=2, name="middle"), {}),
+        ("weightless", lambda net, x: net.op("Mul", x, net.conv(x, 4), name="middle"), wide_weights),
         ("stages", lambda net, x: net.resize(x, "linear", 8, "middle"), {"numParamBits": 16, "calibrationOption": 128}),
     ):
         folder = saved(name, onnx_models.around(middle))

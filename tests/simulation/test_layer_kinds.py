@@ -50,3 +50,17 @@ def test_as_built_and_compiled_anew(builds, name, build):
     assert result.approximate == []
     if (name, build) not in ROUNDED_DIFFERENTLY:
         assert ratio_db(real, values) > real_db + 6, "the values are not much nearer to TIDL's than those of float"
+
+
+@pytest.mark.parametrize(
+    ("name", "layer", "style"), [("mul", "mul2", 2), ("average", "averagepool1", 2), ("add", "relu3", 6)]
+)
+def test_a_weight_list_that_ruins_the_real_build_is_refused(builds, name, layer, style):
+    options = {"quantizationStyle": style, "calibrationOption": 0, "params16bitNamesList": f"{layer},"}
+    with pytest.raises(ValueError, match=f"{layer}, which has no weights"):
+        as_built(builds, name, "8bit").with_options(options)
+
+
+def test_a_symmetric_add_in_the_weight_list_does_no_harm(builds):
+    built = as_built(builds, "add", "8bit")
+    assert built.with_options({"params16bitNamesList": "relu3,"}).sqnr_db == pytest.approx(built.sqnr_db, abs=1)

@@ -6,7 +6,10 @@ import numpy as np
 import pytest
 
 import tidl_logparse as tl
+from tests.support.onnx_models import frames as random_frames
 from tests.support.recorded import SAMPLE
+from tidl_logparse.simulation.blame import Error, Fault
+from tidl_logparse.simulation.growth import benefits_of
 
 FRAMES, CALIBRATION = (np.load(SAMPLE / f"{name}.npy") for name in ("frames", "calibration"))
 
@@ -73,3 +76,12 @@ def test_the_command_lists_and_draws_the_trials(cli, tmp_path):
     facts = json.loads(cli("precision", *given, "--json", "--plot", tmp_path / "tried.svg").out)["suggestion"]
     assert [row["role"] for row in facts["tried"]].count("suggested") == 1
     assert (tmp_path / "tried.svg").stat().st_size
+
+
+def test_a_convolution_that_ends_in_an_add_layer_is_kept_off_the_weight_list(corpus):
+    run = tl.read(corpus / "tidl-runs/vit/8bit", corpus / "tidl-runs/vit/model.onnx")
+    shape = run.files.model.record.tensors[0].dims
+    steps = tl.simulate(run, random_frames(shape, 2, seed=0))._bench.steps
+    benefits = benefits_of({Error(step, Fault.ARITHMETIC): 1 for step in steps if step.linear})
+    lists = {benefit.layer.name: benefit.widens for benefit in benefits}
+    assert (lists["/Reshape_output_0"], lists["/stem/act/Relu_output_0"]) == ("output", "weights")

@@ -117,6 +117,13 @@ def test_a_softmax_that_tidl_cannot_compute_gets_no_figure(root):
     assert simulate(root / "softmax-height").sqnr_db == pytest.approx(real_db(root / "softmax-height", ["out"]), abs=1)
 
 
+def test_a_build_whose_weight_list_names_a_mul_gets_no_figure(root, tmp_path):
+    assert real_db(root / "weightless", ["out"]) < 5
+    (config := tmp_path / "import.txt").write_text('inputNetFile = model.onnx\nparams16bitNamesList = "middle,"\n')
+    with pytest.raises(ValueError, match="The weight list names middle, which has no weights"):
+        tl.simulate(tl.read(root / "weightless", config), root / "frames.npy")
+
+
 def test_a_list_can_name_a_layer_that_the_build_has_folded_away(root, cli):
     given = ("precision", root / "folded-1", "--frames", root / "frames.npy", "--try", "normalised,")
     assert "No layer is named" in cli(*given).err

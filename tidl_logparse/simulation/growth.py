@@ -10,6 +10,7 @@ from itertools import dropwhile
 from operator import or_
 from typing import NamedTuple
 
+from tidl_logparse.knowledge.layer_types import WITH_WEIGHTS
 from tidl_logparse.network.layer import Layer
 from tidl_logparse.precision.benefits import SIMULATION, Benefit
 from tidl_logparse.precision.lists import flaw_in_name
@@ -36,7 +37,8 @@ def benefits_of(noises: Mapping[Error, float]) -> list[Benefit]:
     amounts: defaultdict[tuple[Layer, str], float] = defaultdict(float)
     for (step, fault), noise in noises.items():
         if layer := step.owner:
-            amounts[layer, "weights" if fault is Fault.ARITHMETIC and step.linear else "output"] += noise
+            is_of_weights = fault is Fault.ARITHMETIC and step.linear and layer.type in WITH_WEIGHTS
+            amounts[layer, "weights" if is_of_weights else "output"] += noise
     whole = sum(amounts.values()) or 1
     found = []
     for (layer, widens), noise in sorted(amounts.items(), key=lambda item: item[0][0].key):

@@ -1,6 +1,11 @@
 """What a recipe makes 16-bit, and the recipes with which TIDL's result is garbage."""
 
+from collections.abc import Collection
+
 from tidl_logparse.errors import CannotAnswerError
+from tidl_logparse.knowledge.layer_types import ELTWISE, POOLING
+from tidl_logparse.knowledge.option_names import split_names
+from tidl_logparse.network.layer import Layer
 from tidl_logparse.network.network import Network
 from tidl_logparse.precision.lists import as_typed, safe_names
 from tidl_logparse.precision.widening import Barrier, Plan, Rules, failures
@@ -16,7 +21,7 @@ def plan_of(recipe: Recipe, built: Recipe, rules: Rules, *, is_refolded: bool) -
         every = frozenset(filter(rules.can_widen, network.layers))
         plan = Plan(every, every, every)
     elif recipe.widths == built.widths and not is_refolded:
-        plan = _as_built(network)
+        plan = _as_built(network, split_names(built.weights))
     else:
         plan = rules.apply(recipe.outputs, recipe.weights)
     if harm := _harm(plan, rules, is_asymmetric=recipe.is_asymmetric):
@@ -24,11 +29,14 @@ def plan_of(recipe: Recipe, built: Recipe, rules: Rules, *, is_refolded: bool) -
     return plan
 
 
-def _as_built(network: Network) -> Plan:
+def _as_built(network: Network, weight_list: Collection[str]) -> Plan:
+    """A layer without weights does not show that the weight list named it."""
     layers = network.layers
     return Plan(
         outputs=frozenset(layer for layer in layers if layer.bits == 16),
-        computing=frozenset(layer for layer in layers if network.computing_bits(layer) == 16),
+        computing=frozenset(
+            layer for layer in layers if network.computing_bits(layer) == 16 or layer.name in weight_list
+        ),
         reading=frozenset(layer for layer in layers if any(producer.bits == 16 for producer in layer.producers)),
         barriers=tuple(Barrier(layer.producers[0], layer) for layer in layers if layer.is_barrier),
     )
@@ -48,4 +56,16 @@ def _harm(plan: Plan, rules: Rules, *, is_asymmetric: bool) -> str | None:
             f"The activation {split[0].name} has an input and an output of different widths, for which TIDL's "
             "result is garbage. Name both of its tensors in the output list, or neither."
         )
+    only_in_the_weight_list = plan.computing - plan.outputs - plan.reading
+    for layer in rules.network.layers:
+        if layer in only_in_the_weight_list and _needs_a_16_bit_tensor(layer, is_asymmetric=is_asymmetric):
+            return (
+                f"The weight list names {layer.name}, which has no weights. There TIDL's result is garbage. "
+                "Name that layer in the output list instead."
+            )
     return next(map(str, failures(rules.network, plan, is_asymmetric=is_asymmetric)), None)
+
+
+def _needs_a_16_bit_tensor(layer: Layer, *, is_asymmetric: bool) -> bool:
+    """To compute in 16 bits. A symmetric Add comes to no harm without one."""
+    return layer.type == POOLING or (layer.type == ELTWISE and (is_asymmetric or layer.is_sum is False))
