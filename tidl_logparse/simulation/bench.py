@@ -3,10 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
+from math import prod
 from typing import NamedTuple
 
 from tidl_logparse.errors import CannotAnswerError
 from tidl_logparse.findings.quantisation import input_ranges
+from tidl_logparse.knowledge.layer_types import SOFTMAX
 from tidl_logparse.network.layer import Layer
 from tidl_logparse.network.network import Network
 from tidl_logparse.precision.number_format import format_of
@@ -16,7 +18,7 @@ from tidl_logparse.simulation.calibration import Pass, Progress, calibrate, floa
 from tidl_logparse.simulation.folding import Linear
 from tidl_logparse.simulation.frame_choice import FrameChoice
 from tidl_logparse.simulation.frames import Frames, read_frames
-from tidl_logparse.simulation.graph import Frame, Graph
+from tidl_logparse.simulation.graph import Frame, Graph, attribute
 from tidl_logparse.simulation.kernel import exact_kernel, float_kernel
 from tidl_logparse.simulation.quantiser import Kernels, Quantiser, Statistics
 from tidl_logparse.simulation.recipe import Calibrate, Recipe, as_built
@@ -25,6 +27,8 @@ from tidl_logparse.simulation.scoring import Scorer
 from tidl_logparse.simulation.steps import cut
 from tidl_logparse.simulation.widths import plan_of
 from tidl_logparse.wording import dims
+
+CHECKED_RELEASE = (11, 2)
 
 
 class Compiled(NamedTuple):
@@ -42,7 +46,9 @@ def set_up(run: Run, frames: Frames, calibration: Frames | None, progress: Progr
     _refuse_another_size(run.network, [*judged, *given])
     graph.fold_constants(judged[0])
     choice = FrameChoice(judged, given, recipe, input_ranges(run.network))
-    return Bench(run, graph, choice, progress or (lambda _: None))
+    bench = Bench(run, graph, choice, progress or (lambda _: None))
+    _refuse_a_softmax_over_channels(bench)
+    return bench
 
 
 class Bench:
@@ -132,3 +138,20 @@ def _refuse_another_size(network: Network, frames: Sequence[Frame]) -> None:
             if frame[name].size != built[name].elements:
                 sizes = f"{dims(frame[name].shape)}, but the build takes {dims(built[name].dims)}"
                 raise CannotAnswerError(f"A frame of the input {name!r} is {sizes}.")
+
+
+def _refuse_a_softmax_over_channels(bench: Bench) -> None:
+    """The runtimes leave such a node on the Arm, but the stand-alone importer takes it."""
+    steps = [step for step in bench.steps if step.type == SOFTMAX]
+    nodes = [node for step in steps for node in step.work if node.op_type == "Softmax"]
+    if not nodes or (bench.run.network.release_number or ()) > CHECKED_RELEASE:
+        return
+    results = bench.graph.up_to([node.output[0] for node in nodes]).results(bench.frames[0])
+    for node, result in zip(nodes, results, strict=True):
+        _, *behind_the_axis = result.shape[attribute(node, "axis", -1) :]
+        if len(behind_the_axis) >= 2 and prod(behind_the_axis) > 1:
+            raise CannotAnswerError(
+                f"The Softmax {node.output[0]!r} works over the channels. TIDL computes a Softmax only over the "
+                "width or the height, so this build's result is garbage, even in float. Transpose around the "
+                "Softmax, or end the model before it."
+            )

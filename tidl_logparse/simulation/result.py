@@ -57,7 +57,7 @@ class Simulation:
         self.is_as_built = options is None
         self.recipe = bench.recipe.changed(options or {})
         self.frame_count = len(bench.frames)
-        trust.refuse_what_would_mislead(bench)
+        trust.refuse_another_model(bench)
         self.notes = list(trust.notes(bench, calibrates_anew=not self.is_as_built))
         self.reproduced_scales = trust.reproduced_scales(bench)
         self._bench = bench = bench.for_recipe(self.recipe)

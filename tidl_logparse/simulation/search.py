@@ -39,7 +39,7 @@ def search(bench: Bench, budget: float, time_budget: float | None) -> Suggestion
     budgets = budgets_for(bench.run, budget, time_budget)
     if len(bench.frames) < 2:
         raise CannotAnswerError("A search needs at least 2 frames, since half of them are kept for the last check.")
-    trust.refuse_what_would_mislead(bench)
+    trust.refuse_another_model(bench)
     built = None
     if bench.recipe.bits != 32:
         built = replace(Trial.of(bench, budgets, bench.recipe, bench.as_built), is_as_built=True)

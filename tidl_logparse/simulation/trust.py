@@ -1,16 +1,14 @@
 """Holds the rules, the model and the frames against what the build's files say."""
 
 from collections.abc import Iterator
-from math import isclose, prod
+from math import isclose
 
 from tidl_logparse.errors import CannotAnswerError
 from tidl_logparse.findings.quantisation import calibrated_inputs, flaw_in_range
-from tidl_logparse.knowledge.layer_types import SOFTMAX
 from tidl_logparse.network.layer import Layer, Range
 from tidl_logparse.simulation import symmetric
-from tidl_logparse.simulation.bench import Bench
+from tidl_logparse.simulation.bench import CHECKED_RELEASE, Bench
 from tidl_logparse.simulation.frames import range_of
-from tidl_logparse.simulation.graph import attribute
 from tidl_logparse.simulation.recipe import Calibrate
 from tidl_logparse.wording import listed, span
 
@@ -19,30 +17,9 @@ _SAME_SCALE = 0.02
 _LEAST_OF_ITS_MODEL = 0.5
 _SOUND_SHARE, _LEAST_SHARE = 0.9, 0.5
 _LEAST_COVERED, _MOST_WIDER = 0.6, 4
-CHECKED_RELEASE = (11, 2)
 
 
-def refuse_what_would_mislead(bench: Bench) -> None:
-    _refuse_another_model(bench)
-    if (bench.run.network.release_number or CHECKED_RELEASE) <= CHECKED_RELEASE:
-        _refuse_a_softmax_over_channels(bench)
-
-
-def _refuse_a_softmax_over_channels(bench: Bench) -> None:
-    """The runtimes leave such a node on the Arm, but the stand-alone importer takes it."""
-    for step in bench.steps:
-        for node in (node for node in step.work if node.op_type == "Softmax" and step.type == SOFTMAX):
-            shape = bench.graph.up_to(node.output)(bench.frames[0]).shape
-            behind_the_axis = shape[attribute(node, "axis", -1) :][1:]
-            if len(behind_the_axis) >= 2 and prod(behind_the_axis) > 1:
-                raise CannotAnswerError(
-                    f"The Softmax {node.output[0]!r} works over the channels. TIDL computes a Softmax only over the "
-                    "width or the height, so this build's result is garbage, even in float. Transpose around the "
-                    "Softmax, or end the model before it."
-                )
-
-
-def _refuse_another_model(bench: Bench) -> None:
+def refuse_another_model(bench: Bench) -> None:
     """A convolution's weight scale in net.bin follows from its largest weight, and so identifies the training."""
     if bench.recipe.bits == 32:
         return
