@@ -87,7 +87,7 @@ class Bench:
         return Bench(self.run.with_network(network), self.graph, self.choice, self.progress, is_refolded=True)
 
     def quantiser(self, recipe: Recipe) -> Quantiser:
-        plan = plan_of(recipe, self.recipe, self.rules, is_refolded=self.is_refolded)
+        plan = plan_of(self.run, recipe, self.recipe, self.rules, is_refolded=self.is_refolded)
         return Quantiser(self.run.network, self.steps, recipe, plan)
 
     def _calibrated(self, quantiser: Quantiser, frames: Sequence[Frame]) -> Statistics:

@@ -1,18 +1,16 @@
 """What a recipe makes 16-bit, and the recipes with which TIDL's result is garbage."""
 
-from collections.abc import Collection
-
 from tidl_logparse.errors import CannotAnswerError
 from tidl_logparse.knowledge.layer_types import ELTWISE, POOLING
-from tidl_logparse.knowledge.option_names import split_names
 from tidl_logparse.network.layer import Layer
-from tidl_logparse.network.network import Network
 from tidl_logparse.precision.lists import as_typed, safe_names
+from tidl_logparse.precision.wide_layers import asked_for
 from tidl_logparse.precision.widening import Barrier, Plan, Rules, failures
+from tidl_logparse.run import Run
 from tidl_logparse.simulation.recipe import Recipe
 
 
-def plan_of(recipe: Recipe, built: Recipe, rules: Rules, *, is_refolded: bool) -> Plan:
+def plan_of(run: Run, recipe: Recipe, built: Recipe, rules: Rules, *, is_refolded: bool) -> Plan:
     """Raises ValueError for a name that no layer has, and for a recipe that TIDL ruins or refuses."""
     network = rules.network
     if recipe.is_asymmetric and not network.can_be_asymmetric:
@@ -21,7 +19,7 @@ def plan_of(recipe: Recipe, built: Recipe, rules: Rules, *, is_refolded: bool) -
         every = frozenset(filter(rules.can_widen, network.layers))
         plan = Plan(every, every, every)
     elif recipe.widths == built.widths and not is_refolded:
-        plan = _as_built(network, split_names(built.weights))
+        plan = _as_built(run)
     else:
         plan = rules.apply(recipe.outputs, recipe.weights)
     if harm := _harm(plan, rules, is_asymmetric=recipe.is_asymmetric):
@@ -29,14 +27,13 @@ def plan_of(recipe: Recipe, built: Recipe, rules: Rules, *, is_refolded: bool) -
     return plan
 
 
-def _as_built(network: Network, weight_list: Collection[str]) -> Plan:
+def _as_built(run: Run) -> Plan:
     """A layer without weights does not show that the weight list named it."""
-    layers = network.layers
+    layers = run.network.layers
+    seen_computing = [layer for layer in layers if run.network.computing_bits(layer) == 16]
     return Plan(
         outputs=frozenset(layer for layer in layers if layer.bits == 16),
-        computing=frozenset(
-            layer for layer in layers if network.computing_bits(layer) == 16 or layer.name in weight_list
-        ),
+        computing=frozenset(seen_computing + asked_for(run, "weights")),
         reading=frozenset(layer for layer in layers if any(producer.bits == 16 for producer in layer.producers)),
         barriers=tuple(Barrier(layer.producers[0], layer) for layer in layers if layer.is_barrier),
     )
