@@ -42,6 +42,11 @@ def test_the_asymmetric_style_is_not_tried_on_a_soc_that_lacks_it(found):
     assert not search("TDA4VM", budget=0).tried["options"].str.contains("asymmetric").any()
 
 
+def test_scales_for_each_depthwise_channel_are_never_tried_with_a_list():
+    by_channel = search("TDA4VM").tried.query("options.str.contains('calibrationOption 15')")
+    assert list(by_channel["mac_share"]) == [0]
+
+
 def test_a_calibration_that_does_not_fit_the_frames_is_cured_first():
     assert search(frames=(FRAMES + 2.1) * 54, budget=0).notes[0].startswith("First cure the calibration")
 

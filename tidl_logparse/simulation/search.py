@@ -154,7 +154,9 @@ class _Searcher:
         narrow = [self._try(recipe) for recipe in recipes if recipe.bits == 8]
         narrow.sort(key=lambda trial: trial.search_db)
         # Lists cure rounding and not clipping, so the best start is not always the best plain compile.
-        starts = {(trial.recipe.is_asymmetric, trial.recipe.accuracy_level == 2): trial for trial in narrow}
+        # With a scale for each depthwise channel, TIDL computes the large shifts of 16-bit layers wrongly.
+        listable = [trial for trial in narrow if not trial.recipe.calibrate & Calibrate.DEPTHWISE_BY_CHANNEL]
+        starts = {(trial.recipe.is_asymmetric, trial.recipe.accuracy_level == 2): trial for trial in listable}
         for start in starts.values():
             if start.search_db > narrow[-1].search_db - _HOPELESS_DB:
                 self._grow(start)
