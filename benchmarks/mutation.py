@@ -23,9 +23,13 @@ from cosmic_ray.mutating import mutate_code
 from cosmic_ray.plugins import get_operator, operator_names
 
 NETWORK = ["tests/network", "tests/test_graph.py"]
+KINDS = sorted(Path("tidl_logparse/simulation/kinds").glob("[a-z]*.py"))
 MODULES = {
-    "precision/widening": ["tests/precision"],
-    **{f"network/{name}": [*NETWORK, "tests/precision"] for name in ("network", "layer")},
+    **{f"network/{name}": ["tests/network", "tests/accuracy"] for name in ("widening", "harms")},
+    **{f"simulation/{name}": ["tests/simulation"] for name in ("calibration", "quantiser", "kernel", "folding")},
+    **{f"simulation/kinds/{path.stem}": ["tests/simulation"] for path in KINDS},
+    **{f"accuracy/{name}": ["tests/accuracy"] for name in ("search", "list_search", "verification")},
+    **{f"network/{name}": [*NETWORK, "tests/accuracy"] for name in ("network", "layer")},
     **{f"network/{name}": [*NETWORK, "tests/grammars"] for name in ("subgraph", "sources", "merge")},
     **{name: ["tests/findings", "tests/grammars"] for name in ("findings/verdict", "log/messages")},
 }
@@ -34,7 +38,7 @@ OPERATORS = re.compile(
     r"_(Add_Sub|Sub_Add|Mul_Div|Div_Mul|FloorDiv_Mul|BitOr_BitAnd|Eq_NotEq|NotEq_Eq|Lt_LtE|LtE_Lt|Gt_GtE|GtE_Gt"
     r"|Is_IsNot|IsNot_Is|Delete_Not)$|True|AndWithOr|OrWithAnd|Continue|NumberReplacer|ZeroIteration|AddNot"
 )
-SLOW_SECONDS = 1
+SLOW_SECONDS = 5
 """Slower tests are left out, since each fault that survives would have to wait for them."""
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import onnxruntime
 
-from tidl_logparse.precision.tensor_errors import sqnr_db
+from tidl_logparse.accuracy.tensor_errors import sqnr_db
 
 IMPORTER, RUNNER = "tidl_model_import.out", "PC_dsp_test_dl_algo.out"
 FAILURES = (subprocess.CalledProcessError, FileNotFoundError)

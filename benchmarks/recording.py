@@ -16,8 +16,8 @@ from benchmarks import real_tidl
 from benchmarks.networks import DEFAULT_CONFIG
 from tests.support import onnx_models
 from tests.support.recorded import ARCHIVE, CONFIGS, FOLDINGS, SAMPLE, WHOLE_MODELS
-from tidl_logparse.precision import lists
-from tidl_logparse.precision.widening import Rules
+from tidl_logparse.network.name_lists import safe_list
+from tidl_logparse.network.widening import Widener
 
 _HEAD = """tidl_yolo {
   yolo_param { input: "fine" anchor_width: 2 anchor_height: 2 }
@@ -39,7 +39,7 @@ def _keep(build, folder, prefix=""):
 
 def _middle_in_16_bits(network):
     layers = [layer for layer in network.layers if layer.computes][2:-2]
-    return f'"{lists.as_typed(lists.safe_names(network, Rules(network).safe(layers, [])))}"'
+    return f'"{safe_list(Widener(network), layers)}"'
 
 
 def _record_tiny_networks(tools, work):

@@ -9,9 +9,9 @@ from benchmarks import measuring, real_tidl
 from benchmarks.networks import DEFAULT_CONFIG, command_line, detector
 from tests.support.corpus import CORPUS, labels
 from tidl_logparse.knowledge.option_names import ASYMMETRIC_STYLE, DEFAULT_STYLE, POWER_OF_TWO_STYLE
-from tidl_logparse.precision import lists
-from tidl_logparse.precision.suggestion import unsafe
-from tidl_logparse.precision.widening import Rules
+from tidl_logparse.network import name_lists as lists
+from tidl_logparse.network.harms import harms
+from tidl_logparse.network.widening import Widener
 
 RUINED_DB = 5
 NEW_BUILDS_OF_EACH = 6
@@ -66,13 +66,13 @@ def _random_config(chance, network, number):
     level = chance.choice((0, 4, 132) if style == ASYMMETRIC_STYLE else (64, 7, 132))
     config = {"quantizationStyle": style, "calibrationOption": level}
     config["biasCalibrationIterations"] = chance.choice((2, 5, 10)) if level & 4 else 1
-    kind, rules = chance.choice(("8 bits", "outputs", "both lists", "16 bits")), Rules(network)
+    kind, rules = chance.choice(("8 bits", "outputs", "both lists", "16 bits")), Widener(network)
     if kind in ("8 bits", "16 bits"):
         return config | {"numParamBits": int(kind.split()[0])}
     layers = [layer for layer in network.layers if layer.computes and not lists.flaw_in_name(network, layer)]
     layers = list(filter(rules.can_widen, layers))
     plan = rules.safe(chance.sample(layers, chance.randint(1, len(layers) // 5 + 1)), [])
-    if unsafe(rules, plan, is_asymmetric=style == ASYMMETRIC_STYLE):
+    if harms(network, plan, is_asymmetric=style == ASYMMETRIC_STYLE):
         return _random_config(chance, network, number)
     config[OUTPUT_LIST] = f'"{lists.as_typed(lists.safe_names(network, plan))}"'
     if kind == "both lists":

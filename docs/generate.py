@@ -7,10 +7,9 @@ import subprocess
 import sys
 from pathlib import Path
 
+from tidl_logparse.accuracy import culprits, list_search, result, tensor_errors, trials
 from tidl_logparse.comparison import diff as comparison
 from tidl_logparse.knowledge.catalogue import kinds
-from tidl_logparse.precision import culprits, suggestion, tensor_errors
-from tidl_logparse.simulation import result, trials
 from tidl_logparse.speed import advice
 from tidl_logparse.tables import overview
 from tidl_logparse.tables.schema import TABLES
@@ -63,7 +62,7 @@ def tables():
         + _columns("Simulation.parts", "One row per output, or per tensor that is joined into one.", result.PARTS)
         + _columns("Simulation.culprits", "One row per cause, the worst first.", culprits.COLUMNS)
         + _columns("Suggestion.tried", "One row per simulated compile.", trials.TRIED)
-        + _columns("Suggestion.ranking", "One row per candidate layer, the best first.", suggestion.COLUMNS)
+        + _columns("Suggestion.ranking", "One row per candidate layer, the best first.", list_search.RANKING)
         + _columns("Diff.totals", "One row per figure that either side gives.", comparison.TOTALS)
         + "\n## The other tables of a Diff\n\nEach has `status` (`same`, `changed`, `added` or `removed`) and "
         "`changed_columns`. `layers` also has `matched_by` "

@@ -17,8 +17,17 @@ from docs import generate
 from docs.generate import PROSE_PAGES, ROOT
 from tests.support.samples import SAMPLES
 
-# The last digits of float sums differ between processors, and a search then takes another way.
-SIMULATED = re.compile(r"(?m)(--frames .*\n.*?SQNR \d+)(?s:.*?)(?=^```)")
+SIMULATED = re.compile(r"(?ms)^\$ tidl-logparse [^\n]*--frames.*?(?=^```)")
+FRACTION = re.compile(r"-?\d+\.\d+")
+
+
+def assert_alike(printed, shown):
+    """The last digits of float sums differ between processors, so a simulated figure may be a little off."""
+    assert SIMULATED.sub("", printed) == SIMULATED.sub("", shown), "run `make docs`"
+    for ours, theirs in zip(SIMULATED.findall(printed), SIMULATED.findall(shown), strict=True):
+        assert FRACTION.sub("#", ours).split() == FRACTION.sub("#", theirs).split(), "run `make docs`"
+        figures = [[float(figure) for figure in FRACTION.findall(text)] for text in (ours, theirs)]
+        assert figures[0] == pytest.approx(figures[1], abs=0.3, rel=0.02), "run `make docs`"
 
 
 @pytest.mark.parametrize("page", [generate.tables, generate.failures])
@@ -31,7 +40,7 @@ def test_examples_run_and_print_what_is_shown(path, cli, tmp_path):
     text = path.read_text(encoding="utf-8")
     shutil.copytree(SAMPLES, tmp_path / "sample_logs")
     printed = generate.with_output(text, lambda arguments: cli(*arguments, folder=tmp_path).out)
-    assert SIMULATED.sub(r"\1", printed) == SIMULATED.sub(r"\1", text), "run `make docs`"
+    assert_alike(printed, text)
     for command in re.findall(r"(?m)^tidl-logparse (.*sample_logs.*)", text):
         assert cli(*shlex.split(command, comments=True), folder=tmp_path).code == 0, command
     exec("".join(re.findall(r"(?s)```python\n(.*?)```", text)), {})

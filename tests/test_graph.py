@@ -46,12 +46,11 @@ def test_questions(table):
     assert list(structure.stored_layers()["name"]) == ["stem", "left"]
     assert list(structure.temporary_tensors()["name"]) == ["stem", "left", "right"]
     assert list(structure.unconnected()["name"]) == ["unused"]
-    assert (structure.default_input(), structure.default_output()) == ("image", "joined")
-    assert (structure.largest_tensor()["name"], structure.largest_weight(), structure.shape_of("left")) == (
-        "joined",
-        None,
-        (1, 16, 8, 8),
-    )
+    assert structure.default_input() == "image"
+    assert structure.default_output() == "joined"
+    assert structure.largest_tensor()["name"] == "joined"
+    assert structure.largest_weight() is None
+    assert structure.shape_of("left") == (1, 16, 8, 8)
     assert structure.broken_links().empty
     assert codes(run) == ["unconnected"]
 

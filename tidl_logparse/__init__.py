@@ -5,17 +5,17 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from tidl_logparse import plot
+    from tidl_logparse.accuracy.costs import Cost, widening_cost
+    from tidl_logparse.accuracy.questions import simulate, suggest
+    from tidl_logparse.accuracy.suggestion import Suggestion
+    from tidl_logparse.accuracy.traces import compare_traces
+    from tidl_logparse.accuracy.wide_layers import widen
     from tidl_logparse.comparison.diff import Diff, diff
     from tidl_logparse.comparison.many import compare
     from tidl_logparse.errors import ReadError
     from tidl_logparse.findings.verdict import Verdict
     from tidl_logparse.graph import Structure, structure
-    from tidl_logparse.precision.costs import Cost, widening_cost
-    from tidl_logparse.precision.suggestion import Suggestion
-    from tidl_logparse.precision.traces import compare_traces
-    from tidl_logparse.precision.widening import widen
     from tidl_logparse.run import Run, read, read_all
-    from tidl_logparse.simulation import simulate, suggest
     from tidl_logparse.speed.advice import advise
 
 __all__ = [
@@ -31,11 +31,11 @@ _HOMES = {
     "findings.verdict": ("Verdict",),
     "errors": ("ReadError",),
     "graph": ("Structure", "structure"),
-    "precision.costs": ("Cost", "widening_cost"),
-    "precision.suggestion": ("Suggestion",),
-    "simulation": ("simulate", "suggest"),
-    "precision.traces": ("compare_traces",),
-    "precision.widening": ("widen",),
+    "accuracy.costs": ("Cost", "widening_cost"),
+    "accuracy.suggestion": ("Suggestion",),
+    "accuracy.questions": ("simulate", "suggest"),
+    "accuracy.traces": ("compare_traces",),
+    "accuracy.wide_layers": ("widen",),
     "speed.advice": ("advise",),
     "run": ("Run", "read", "read_all"),
 }

@@ -7,33 +7,32 @@ Run, with the label and the format of its column in `tables/schema.py`. `cli/ter
 
 import re
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import cached_property
 from itertools import islice
 from typing import TYPE_CHECKING
 
 from tidl_logparse.errors import CannotAnswerError, ReadError
-from tidl_logparse.findings import check_run
+from tidl_logparse.findings import find_all
 from tidl_logparse.findings.verdict import Verdict, judge, judge_log
 from tidl_logparse.inputs.discovery import find_runs
 from tidl_logparse.inputs.run_files import Inputs, RunFiles, open_inputs, read_found, read_places
-from tidl_logparse.log import each_compile, follow_log
-from tidl_logparse.log.executions import FINAL_FIRST, Execution, PassKind
+from tidl_logparse.log import Log, each_compile, follow_log
 from tidl_logparse.log.settings import collect_settings
 from tidl_logparse.network.assembly import Assumptions, assemble_network, network_at
+from tidl_logparse.network.cross_checks import disagreements_of_the_whole
+from tidl_logparse.network.facts import Facts
 from tidl_logparse.network.files import Disagreement
 from tidl_logparse.network.layer import Layer
-from tidl_logparse.network.network import Network
 from tidl_logparse.network.partition import find_partition
 from tidl_logparse.network.requests import follow_requests
 from tidl_logparse.network.timing import find_timing
-from tidl_logparse.network.whole import disagreements_of_the_whole
-from tidl_logparse.tables.builders import BUILDERS
+from tidl_logparse.tables.builders import BUILDERS, finding_rows
 from tidl_logparse.tables.frames import make_frame
 from tidl_logparse.tables.layer_rows import layer_rows
 from tidl_logparse.tables.overview import Overview
-from tidl_logparse.tables.schema import LAYERS, TABLES
+from tidl_logparse.tables.schema import LAYERS, TABLES, Row
 from tidl_logparse.tables.totals import overview
 
 if TYPE_CHECKING:
@@ -42,14 +41,42 @@ if TYPE_CHECKING:
 
 def _table(name: str) -> "cached_property[pd.DataFrame]":
     def build(run: "Run") -> "pd.DataFrame":
-        return make_frame(TABLES[name].columns, BUILDERS[name](run))
+        return make_frame(TABLES[name].columns, run.rows(name))
 
     build.__doc__ = f"One row per {TABLES[name].row}."
     return cached_property(build)
 
 
-class Run:
-    """Made by `read`. Users see the tables and `overview`; analyses work on the attributes that `__init__` sets.
+def _gather_facts(given: RunFiles, assumptions: Assumptions) -> Facts:
+    """Files that contradict the others are left out, until the rest are of one compile."""
+    left_out: list[Disagreement] = []
+    while True:
+        files = given.without(disagreement.source for disagreement in left_out)
+        log = follow_log(files)
+        settings = collect_settings(files, log)
+        network = assemble_network(files, log, settings, assumptions)
+        disagreements = network.disagreements or list(disagreements_of_the_whole(files, log, network))
+        if not disagreements:
+            break
+        strays = (_keeping_a_failure(disagreement, log) for disagreement in reversed(disagreements))
+        first_of_each_file = {stray.source: stray for stray in strays}
+        left_out += first_of_each_file.values()
+    partition = find_partition(files, log, network)
+    listed_names = follow_requests(log, settings, network)
+    timing = find_timing(network, log, settings, assumptions.clock_mhz)
+    return Facts(files, left_out, assumptions, log, settings, network, partition, listed_names, timing)
+
+
+def _keeping_a_failure(disagreement: Disagreement, log: Log) -> Disagreement:
+    """A compile that did not finish made no artifacts. So its log stays, and the older file goes."""
+    is_the_log = any(entry.source == disagreement.source for entry in log.compile.entries[:1])
+    if is_the_log and judge_log(log.compile).verdict in (Verdict.FAILED, Verdict.INCOMPLETE):
+        return disagreement.reversed()
+    return disagreement
+
+
+class Run(Facts):
+    """Made by `read`. Users see the tables and `overview`; analyses work on its facts.
 
     Each table is built on first use; one that the input lacks is empty, with its columns.
     """
@@ -71,35 +98,15 @@ class Run:
     findings = _table("findings")
 
     def __init__(self, files: RunFiles, assumptions: Assumptions) -> None:
+        facts = _gather_facts(files, assumptions)
+        super().__init__(**vars(facts))
         self._given = files
-        self.assumptions = assumptions
-        self.left_out: list[Disagreement] = []
-        """The files that are of another compile. Nothing else in the Run knows of them."""
-        while True:
-            self.files = files.without(disagreement.source for disagreement in self.left_out)
-            self.log = follow_log(self.files)
-            self.settings = collect_settings(self.files, self.log)
-            self.network = assemble_network(self.files, self.log, self.settings, assumptions)
-            disagreements = self.network.disagreements
-            if not disagreements:
-                disagreements = list(disagreements_of_the_whole(self.files, self.log, self.network))
-            if not disagreements:
-                break
-            strays = map(self._keeping_a_failure, reversed(disagreements))
-            first_of_each_file = {stray.source: stray for stray in strays}
-            self.left_out += first_of_each_file.values()
-        self.partition = find_partition(self.files, self.log, self.network)
-        self.listed_names = follow_requests(self.log, self.settings, self.network)
-        self.timing = find_timing(self.network, self.log, self.settings, assumptions.clock_mhz)
-        self.outcome = judge(self)
-        self.all_findings = check_run(self)
+        self.outcome = judge(facts)
+        self.all_findings = find_all(facts)
 
-    def _keeping_a_failure(self, disagreement: Disagreement) -> Disagreement:
-        """A compile that did not finish made no artifacts. So its log stays, and the older file goes."""
-        is_the_log = any(entry.source == disagreement.source for entry in self.log.compile.entries[:1])
-        if is_the_log and judge_log(self.log.compile).verdict in (Verdict.FAILED, Verdict.INCOMPLETE):
-            return disagreement.reversed()
-        return disagreement
+    def rows(self, table: str) -> Iterable[Row]:
+        """The plain rows of a table, which need no pandas."""
+        return finding_rows(self.all_findings) if table == "findings" else BUILDERS[table](self)
 
     @property
     def verdict(self) -> Verdict:
@@ -108,38 +115,22 @@ class Run:
     @cached_property
     def overview(self) -> Overview:
         """The single facts and totals."""
-        return overview(self)
+        return overview(self, self.outcome, self.all_findings)
 
     def layers_at(self, pass_id: int) -> "pd.DataFrame":
         """The network that one pass ran, in the columns of `layers`. Empty if the log does not print it whole."""
         count = len(self.log.timeline.passes)
         if pass_id not in range(-count, count):
             raise CannotAnswerError(f"There is no pass {pass_id!r}. `run.passes` lists the {count} that the log shows.")
-        return make_frame(LAYERS.columns, layer_rows(network_at(self, pass_id)))
+        return make_frame(LAYERS.columns, layer_rows(network_at(self.network, self.log, self.assumptions, [pass_id])))
 
     def with_bits(self, bits: int) -> "Run":
         """The same run, with this width assumed for the sizes of tensors whose type is unknown."""
         return Run(self._given, replace(self.assumptions, bits=bits))
 
-    def with_network(self, network: Network) -> "Run":
-        """The same files, with the layers that another compile would have. Only the simulation needs this."""
-        run = Run(self._given, self.assumptions)
-        run.network = network
-        return run
-
     def each_compile(self) -> "list[Run]":
         """A Run for each compile in the log. The artifacts belong to the last."""
         return runs_of(self._given, self.assumptions) if len(self.log.compiles) > 1 else [self]
-
-    def last_executions(
-        self, having: Callable[[Execution], object], kinds: Sequence[PassKind | None] = FINAL_FIRST
-    ) -> dict[int | None, Execution]:
-        """For each subgraph, the last execution that has something, in the first kind of pass that has any."""
-        executions = [execution for execution in self.log.timeline.executions if having(execution)]
-        for kind in kinds:
-            if of_kind := [execution for execution in executions if execution.pass_kind == kind]:
-                return {self.network.subgraph_of(execution.subgraph): execution for execution in of_kind}
-        return {}
 
     def log_lines(self, source: str, first: int, last: int) -> dict[int, str]:
         """Lines of a console log by their numbers, without colour codes and prefixes."""

@@ -101,7 +101,8 @@ def test_a_closed_pipe_is_quiet(tmp_path, flags):
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
         assert process.stdout.readline()
         process.stdout.close()
-        assert (process.stderr.read(), process.wait()) == (b"", 0)
+        assert process.stderr.read() == b""
+        assert process.wait() == 0
 
 
 @pytest.mark.parametrize(
@@ -119,14 +120,17 @@ def test_a_stream_that_fails_gets_one_line(tmp_path, shell, code, words):
         shutil.copy(SAMPLES / "import.log", tmp_path / name)
     command = ["bash", "-c", shell.format(shlex.join(PROGRAM))]
     result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
-    assert (result.returncode, words in result.stderr, result.stderr.count("\n")) == (code, True, bool(code))
+    assert result.returncode == code
+    assert words in result.stderr
+    assert result.stderr.count("\n") == bool(code)
 
 
 @pytest.mark.parametrize("command", ["show perfsim {csv} -o {csv}", "show layers . -o {csv}", "plot macs . -o {svg}"])
 def test_an_output_never_replaces_an_input(cli, tmp_path, command):
     folder = shutil.copytree(SAMPLES / "8bit", tmp_path / "a")
     result = cli(*command.format(csv=PERFSIM, svg=f"{NET}.bin.svg").split(), folder=folder)
-    assert (result.code, "is an input" in result.err) == (2, True)
+    assert result.code == 2
+    assert "is an input" in result.err
     assert content(tl.read(folder)) == content(tl.read(SAMPLES / "8bit"))
 
 
@@ -172,13 +176,17 @@ def test_sort_top_columns_and_query(cli):
 )
 def test_a_mistake_gets_one_line_that_helps(cli, arguments, words):
     result = cli(*arguments.split())
-    assert (result.code, result.out, result.err.count("\n")) == (2, "", 1)
+    assert result.code == 2
+    assert result.out == ""
+    assert result.err.count("\n") == 1
     assert words in result.err
 
 
 def test_an_empty_table_says_how_to_get_it(cli):
     result = cli("show", "perfsim", "import.log")
-    assert (result.code, result.out, "83886080" in result.err) == (0, "", True)
+    assert result.code == 0
+    assert result.out == ""
+    assert "83886080" in result.err
 
 
 @pytest.mark.parametrize("suffix", ["csv", "json", "xlsx", "parquet"])
@@ -203,9 +211,11 @@ def test_text_stays_text_in_exports(cli, hostile, tmp_path):
     for suffix in ("csv", "xlsx", "md"):
         cli("show", "layers", hostile, "--columns", "name", "-o", tmp_path / f"a.{suffix}")
     names = [row[0] for row in csv.reader((tmp_path / "a.csv").read_text(encoding="utf-8").splitlines())]
-    assert (names[3:5], names[-1]) == (["'=1+1", "'@SUM(A1)"], "-1")
+    assert names[3:5] == ["'=1+1", "'@SUM(A1)"]
+    assert names[-1] == "-1"
     cells = openpyxl.load_workbook(tmp_path / "a.xlsx").active["A"]
-    assert (cells[3].value, {cell.data_type for cell in cells}) == ("=1+1", {"s"})
+    assert cells[3].value == "=1+1"
+    assert {cell.data_type for cell in cells} == {"s"}
     assert r"| \<b\>a\</b\> |" in (tmp_path / "a.md").read_text(encoding="utf-8")
 
 
@@ -218,4 +228,5 @@ def test_a_fault_of_ours_is_not_called_bad_usage(cli, monkeypatch):
 def test_a_summary_does_not_wait_for_pandas():
     command = [sys.executable, "-X", "importtime", "-m", "tidl_logparse", "summary", SAMPLES / "8bit"]
     imported = subprocess.run(command, capture_output=True, text=True, check=True).stderr.split()
-    assert ("pyparsing" in imported, "pandas" in imported) == (True, False)
+    assert "pyparsing" in imported
+    assert "pandas" not in imported

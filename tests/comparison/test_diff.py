@@ -84,7 +84,8 @@ def test_exit_code_works_as_in_git(cli):
     assert cli("diff", "run_a.log", "run_b.log").code == 0
     assert cli("diff", "run_a.log", "run_b.log", "--exit-code").code == 1
     same = cli("diff", "8bit", "8bit", "--exit-code")
-    assert (same.code, "no difference" in same.out) == (0, True)
+    assert same.code == 0
+    assert "no difference" in same.out
 
 
 def test_the_largest_change_comes_first(cli):

@@ -45,7 +45,8 @@ def test_each_net_bin(real, name):
     }
     assert got == {key: expected[key] for key in got}
     assert layers[["ddr_read_bytes", "ddr_write_bytes"]].sum().sum() == expected.get("ddr_bytes", 0)
-    assert (run.verdict, set(codes(run)) - {"drowned-input"}) == ("compiled", {"io-bin-missing"})
+    assert run.verdict == "compiled"
+    assert set(codes(run)) - {"drowned-input"} == {"io-bin-missing"}
 
 
 @pytest.mark.parametrize("name", having("inputs"))
@@ -82,7 +83,8 @@ def test_a_build_agrees_with_its_own_binaries(corpus):
         assert not {"files-disagree", "mixed-releases"} & set(codes(tl.read(corpus / folder.name, folder))), folder
     for folder in (net.parent for net in corpus.glob("tidl-runs/*/*/tidl_net.bin.xz")):
         run = tl.read(folder)
-        assert (run.verdict, "files-disagree" in codes(run)) == ("pc_only", False), folder
+        assert run.verdict == "pc_only", folder
+        assert "files-disagree" not in codes(run), folder
 
 
 def test_two_releases_compare_their_times(corpus):

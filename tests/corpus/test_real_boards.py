@@ -22,7 +22,8 @@ def test_the_cycles_are_found_by_their_heading(real, corpus):
         read_text(csv),
         read_text(csv.replace(",", ";")),
     ):
-        assert (list(run.layers["device_cycles"]), codes(run)) == ([100_000, 700_000, 200_000], [])
+        assert list(run.layers["device_cycles"]) == [100_000, 700_000, 200_000]
+        assert codes(run) == []
 
 
 def test_no_clock_rescales_the_arms_timer(corpus, cli):
@@ -33,5 +34,6 @@ def test_no_clock_rescales_the_arms_timer(corpus, cli):
 def test_each_core_has_its_memory_table(real):
     plain, alternating = real("board/two-cores.log"), real("board/two-cores-interleaved.log")
     assert alternating.memrecs.drop(columns=["source", "line"]).equals(plain.memrecs.drop(columns=["source", "line"]))
-    assert (plain.memrecs["core"].value_counts().to_dict(), codes(alternating)) == ({1: 16, 2: 16}, [])
+    assert plain.memrecs["core"].value_counts().to_dict() == {1: 16, 2: 16}
+    assert codes(alternating) == []
     assert alternating.overview.inference_memory_bytes == plain.memrecs["size_bytes"].sum()

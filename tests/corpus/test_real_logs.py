@@ -66,13 +66,15 @@ def test_the_comma_table(real, corpus):
 
 def test_yolov7(real):
     run = real(YOLOV7)
-    assert (len(run.layers), run.layers["macs"].sum()) == (88, 1_423_267_200)
+    assert len(run.layers) == 88
+    assert run.layers["macs"].sum() == 1_423_267_200
     assert list(run.layers.loc[7, ["inputs", "out_n", "out_c", "out_h", "out_w"]]) == [(6, 5, 3, 4), 1, 64, 160, 160]
     memory = run.memrecs.groupby("pass_kind")["size_bytes"].agg(["count", "sum"])
     assert memory.loc[["float", "fixed"]].to_numpy().tolist() == [[16, 111_959_761], [16, 64_838_513]]
     assert run.buffer_segments["pass_id"].nunique() == 3
     assert list(run.buffer_segments["size_bytes"][-4:]) == [162816, 1751280, 817344, 677936]
-    assert (run.verdict, codes(run, "error")) == ("compiled", [])
+    assert run.verdict == "compiled"
+    assert codes(run, "error") == []
 
 
 def test_yolov7_from_float_to_fixed(real):
@@ -87,11 +89,9 @@ def test_yolov7_from_float_to_fixed(real):
 
 def test_we_agree_with_tis_own_result(real):
     overview = real(WIDE).overview
-    assert (overview.est_time_us, overview.est_ddr_traffic_mb, round(overview.macs / 1e9, 4)) == (
-        367462.84,
-        187.58,
-        13.3203,
-    )
+    assert overview.est_time_us == 367462.84
+    assert overview.est_ddr_traffic_mb == 187.58
+    assert round(overview.macs / 1e9, 4) == 13.3203
 
 
 @pytest.mark.parametrize(
@@ -182,7 +182,9 @@ def test_a_model_with_its_artifacts(real, corpus):
     assert len(real("alike-with-onnx/model.onnx").nodes) == 69
     run = real("alike-with-onnx")
     offloaded = run.nodes["offloaded"]
-    assert (offloaded.sum(), offloaded.isna().sum(), run.nodes["subgraph"].nunique()) == (44, 24, 2)
+    assert offloaded.sum() == 44
+    assert offloaded.isna().sum() == 24
+    assert run.nodes["subgraph"].nunique() == 2
     assert list(run.nodes["name"][~offloaded.fillna(True)]) == ["Split_67"]
     stored = onnx.load(corpus / "alike-with-onnx/model.onnx").graph.initializer
     arrays = {tensor.name: onnx.numpy_helper.to_array(tensor) for tensor in stored}
@@ -213,7 +215,9 @@ def test_scan_finds_each_folder_as_one_run(cli, corpus, tmp_path):
 
 def test_all_runs_fit_120_columns(cli, corpus):
     out = cli("compare", corpus, columns=120).out
-    assert (max(map(len, out.splitlines())) <= 120, "no room" in out, "42.91*" in out) == (True, False, True)
+    assert max(map(len, out.splitlines())) <= 120
+    assert "no room" not in out
+    assert "42.91*" in out
 
 
 def test_a_slow_model_cannot_hide_behind_a_fast_one_or_a_cut(cli, corpus, tmp_path):
@@ -221,7 +225,8 @@ def test_a_slow_model_cannot_hide_behind_a_fast_one_or_a_cut(cli, corpus, tmp_pa
         b"".join((corpus / name / "run.log").read_bytes() for name in (WIDE, "mobilenet-tflite"))
     )
     result = cli("check", log, "--max-time-us", 33000)
-    assert (result.code, "432.31 ms at 850 MHz, over" in result.out) == (1, True)
+    assert result.code == 1
+    assert "432.31 ms at 850 MHz, over" in result.out
     os.truncate(next(shutil.copytree(corpus / WIDE, tmp_path / "cut").rglob("*_FRQ*.csv")), 46494)
     assert cli("check", tmp_path / "cut", "--max-time-us", 1000).code == 1
 

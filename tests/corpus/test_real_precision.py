@@ -8,7 +8,8 @@ import pytest
 import tidl_logparse as tl
 from tests.support.corpus import CORPUS, labels
 from tests.support.reading import codes
-from tidl_logparse.precision.widening import Rules
+from tidl_logparse.network.harms import harms
+from tidl_logparse.network.widening import Widener
 
 NETWORKS = ["mobilenet", "resnet", "unet", "vit"]
 TRUTHS = sorted(f"{path.parent.name}/{path.name}" for path in CORPUS.glob("tidl-runs/*/TRUTH*.tsv")) or ["absent"]
@@ -52,7 +53,7 @@ def test_without_the_float_builds_names_only_equal_ids_are_trusted(real, corpus,
 
 @pytest.mark.parametrize("network", NETWORKS)
 def test_every_list_widens_what_tidl_widened(real, network):
-    rules = Rules(real(f"tidl-runs/{network}/8bit").network)
+    rules = Widener(real(f"tidl-runs/{network}/8bit").network)
     for row in labels(f"tidl-runs/{network}/WIDENING.tsv"):
         expected = [set(row[key].split()) for key in ("tensors_16bit", "weights_16bit", "barriers")]
         try:
@@ -68,23 +69,26 @@ def test_every_list_widens_what_tidl_widened(real, network):
 def test_the_weights_of_real_mixed_builds(real, name):
     run = real(name)
     lists = ([own.name for own in run.listed_names if own.widens == widens] for widens in ("output", "weights"))
-    assert Rules(run.network).apply(*lists).weights == {own for own in run.network.layers if own.weight_bits == 16}
+    assert Widener(run.network).apply(*lists).weights == {own for own in run.network.layers if own.weight_bits == 16}
 
 
 @pytest.mark.parametrize("network", NETWORKS)
 def test_the_suggested_list_is_its_own_closure(real, network):
     run = real(f"tidl-runs/{network}/8bit")
     suggestion = tl.suggest(run, errors_of(real, network))
-    plan = Rules(run.network).apply(*suggestion.options.values())
+    plan = Widener(run.network).apply(*suggestion.options.values())
     assert {own.name for own in plan.outputs if own.type != "TIDL_ConstDataLayer"} == set(suggestion.outputs) != set()
-    assert (plan.barriers, plan.split_activations, suggestion.cost.mac_share <= 0.25) == ((), [], True)
+    assert harms(run.network, plan, is_asymmetric=False) == []
+    assert suggestion.cost.mac_share <= 0.25
     if network == "mobilenet":
         assert {"/b2/dw/act/Relu_output_0", "/b4/ex/act/Relu_output_0"} <= set(suggestion.outputs)
         assert not any(layer.is_global_pooling for layer in plan.outputs)
 
 
 def test_a_time_budget(real):
-    suggestion = tl.suggest(real("yolox-am62a-10.0-16bit"), time_budget=0.1)
+    run = real("yolox-am62a-10.0-16bit")
+    errors = run.layers.assign(noise_added=1.0, sqnr_lost_db=9.0, rounding_sqnr_db=9.0)
+    suggestion = tl.suggest(run, errors, time_budget=0.1)
     assert 0 < suggestion.cost.extra_time_us <= 0.1 * suggestion.cost.base_time_us
     assert suggestion.options["tensor_bits"] == 8
 

@@ -54,4 +54,5 @@ def test_each_tensor_of_a_mixed_build_has_the_sqnr_of_its_real_dump(corpus, name
 def test_a_build_in_16_bits_gets_the_best_build_within_the_budget(corpus):
     run = tl.read(corpus / "tidl-runs/unet/16bit", corpus / "tidl-runs/unet/model.onnx")
     found = tl.suggest(run, frames=frames((1, 3, 32, 32), 2, seed=0), budget=0)
-    assert (found.options["tensor_bits"], "trades accuracy" in " ".join(found.notes)) == (8, True)
+    assert found.options["tensor_bits"] == 8
+    assert "trades accuracy" in " ".join(found.notes)

@@ -55,7 +55,8 @@ def test_each_of_tidls_messages_has_its_own_finding_and_its_effect(corpus):
             verdict = "arm_only" if effect == "falls back to Arm" else "not_a_compile"
         severity = {"fatal": "error", "harmless": "info"}.get(effect, "warning")
         severity = "info" if own.code == "post-processing-on-arm" else severity
-        assert (run.verdict, own.severity) == (verdict, severity), row
+        assert run.verdict == verdict, row
+        assert own.severity == severity, row
         assert not kinds()[own.code].generic, row
         assert kinds()[own.code].symptom or not row["effect"].endswith("(symptom)"), row
 

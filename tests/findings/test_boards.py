@@ -31,10 +31,8 @@ def offloading(on_tidl, nodes):
 def test_an_unlisted_message_gets_its_family_and_the_network_is_not_blamed(cli, tmp_path, line, code):
     (log := tmp_path / "board.log").write_text(f"{START}{line}\nAPP: ERROR: It failed !!!\n{REFUSED}")
     first, *symptoms = tl.read(log).findings.itertuples()
-    assert (first.code, {symptom.cause for symptom in symptoms}) == (
-        code,
-        {"This message follows from the first cause."},
-    )
+    assert first.code == code
+    assert {symptom.cause for symptom in symptoms} == {"This message follows from the first cause."}
     assert "less sure" in cli("diagnose", log, columns=400).out
 
 

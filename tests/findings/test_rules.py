@@ -51,7 +51,8 @@ def test_the_last_subgraphs_verdict_decides(planned, verdict):
 )
 def test_a_compile_that_offloads_nothing_runs_on_the_arm(log, cause):
     run = read_text(log)
-    assert (run.verdict, codes(run)[0]) == ("arm_only", cause)
+    assert run.verdict == "arm_only"
+    assert codes(run)[0] == cause
 
 
 def test_an_inference_that_crashes_is_no_failed_compile():
@@ -73,7 +74,8 @@ def test_the_wrapper_is_not_believed_beside_tidls_own_lines():
 def test_a_crash_after_the_wrappers_import_belongs_to_the_inference():
     assert judged(STARTED, message("crash"), IMPORTED) == ("failed", 2)
     run = read_text(STARTED + IMPORTED + result({"perfsim_time_ms": 2}) + message("crash"))
-    assert (run.verdict, codes(run, "error")) == ("compiled", [])
+    assert run.verdict == "compiled"
+    assert codes(run, "error") == []
 
 
 def test_tidl_1_prints_no_verdict():

@@ -31,7 +31,8 @@ def told(log):
 def test_tflite_names_its_subgraphs_after_tensors(finished, verdict):
     log = subgraphs_log(2, finished).replace("subgraph_1 Started", "subgraph_7 started")
     run = read_text(log.replace("subgraph_0 Started", "subgraph_141 started"))
-    assert (run.verdict, run.overview.subgraphs) == (verdict, 2)
+    assert run.verdict == verdict
+    assert run.overview.subgraphs == 2
 
 
 def test_tflites_last_count_overrules_its_rough_one():
@@ -44,7 +45,8 @@ def test_tflites_last_count_overrules_its_rough_one():
 )
 def test_an_error_is_of_one_node_only_if_parsing_completes(text):
     log = while_parsing(f"[TIDL Import]  ERROR: {text}")
-    assert (read_text(log).verdict, codes(read_text(log), "error")) == ("compiled", [])
+    assert read_text(log).verdict == "compiled"
+    assert codes(read_text(log), "error") == []
     assert "Arm" in told(log)
     assert read_text(log.partition(PARSED)[0]).verdict == "failed"
     assert read_text(log.replace("ERROR:", "FATAL ERROR:")).verdict == ("compiled" if "constant" in text else "failed")
@@ -62,40 +64,49 @@ def test_unsupported_is_an_error_only_after_parsing(reason):
 @pytest.mark.parametrize("code", ["throughput-mode-idle", "setting-switched-off", "persistent-data-skipped"])
 def test_some_errors_are_harmless(code):
     run = read_text(runtime_log(12, body=f"{kinds()[code].example}\n"))
-    assert (run.verdict, codes(run, "info")) == ("compiled", [code])
+    assert run.verdict == "compiled"
+    assert codes(run, "info") == [code]
 
 
 def test_the_float_imports_missing_plan_is_harmless_and_the_last_one_is_not():
     warning = "WARNING: [TIDL_E_DATAFLOW_INFO_NULL] ti_cnnperfsim.out fails to allocate memory in MSMC.\n"
     fixed = "**** Frame Index 2 : Running fixed point mode for calibration ****\n"
     early = read_text(OLD_START + warning)
-    assert (early.verdict, "no-memory-plan" in codes(early)) == ("incomplete", False)
+    assert early.verdict == "incomplete"
+    assert "no-memory-plan" not in codes(early)
     assert read_text(OLD_START + fixed + warning).verdict == "pc_only"
 
 
 def test_only_the_last_partitioning_is_of_the_model():
     part = "net is meta arch name\nNumber of OD backbone nodes = {}\nPreliminary subgraphs created = {}\n"
     body = part.format(0, 0) + "Final number of subgraphs created are : 0, - Offloaded Nodes - 0, Total Nodes - 1\n"
-    assert (read_text(body).verdict, "detector-heads-not-found" in codes(read_text(body))) == ("arm_only", True)
+    assert read_text(body).verdict == "arm_only"
+    assert "detector-heads-not-found" in codes(read_text(body))
     run = read_text(body + part.format(80, 1))
-    assert (run.verdict, codes(run)) == ("incomplete", ["log-stops"])
+    assert run.verdict == "incomplete"
+    assert codes(run) == ["log-stops"]
 
 
 @pytest.mark.parametrize("shown", [1, 3])
 def test_tvms_closing_line_speaks_for_all_its_subgraphs(shown):
     run = read_text(OLD_SUBGRAPH * shown + "TIDL import of 3 Relay IR subgraphs succeeded.\n")
-    assert (run.verdict, run.overview.subgraphs, codes(run, "warning")) == ("compiled", 3, ["light-calibration"])
+    assert run.verdict == "compiled"
+    assert run.overview.subgraphs == 3
+    assert codes(run, "warning") == ["light-calibration"]
 
 
 @pytest.mark.parametrize("kind", SET_UP, ids=lambda kind: kind.code)
 def test_one_line_of_a_compile_that_dies_in_set_up_is_enough(kind):
     run = read_text(kind.example)
-    assert (run.verdict, run.overview.cause, "deny list" in told(kind.example)) == ("failed", kind.code, False)
+    assert run.verdict == "failed"
+    assert run.overview.cause == kind.code
+    assert "deny list" not in told(kind.example)
 
 
 def test_the_same_line_in_an_inference_is_no_failed_compile():
     run = read_text(BOARD + kinds()["runtime-library-missing"].example)
-    assert (run.verdict, run.overview.cause) == ("not_a_compile", "runtime-library-missing")
+    assert run.verdict == "not_a_compile"
+    assert run.overview.cause == "runtime-library-missing"
 
 
 def test_the_message_that_ends_a_traceback_is_known():
@@ -126,7 +137,8 @@ def test_a_traceback_without_a_sign_of_tidl_gets_its_last_line_as_the_cause():
 @pytest.mark.parametrize("line", ["Segmentation fault (core dumped)", "[TIDL Import]  ERROR: The flux is wrong"])
 def test_an_error_without_a_cure_gets_the_next_step_of_its_phase(before, phase, advice, line):
     text = told(f"{before}{line}\n")
-    assert (phase in text, advice in text) == (True, True)
+    assert phase in text
+    assert advice in text
     assert "deny" not in text or phase not in ("during set-up", "in an inference")
 
 
@@ -181,4 +193,5 @@ def test_a_harmless_line_alone_is_explained(cli, tmp_path):
 def test_param_yaml_is_held_against_result_yaml(tmp_path, frames, found):
     text = "session:\n  runtime_options:\n    advanced_options:calibration_frames: {}\n    artifacts_folder: {}\n"
     run = tl.read(write_files(tmp_path, {"result.yaml": text.format(50, "/a"), "param.yaml": text.format(frames, "b")}))
-    assert (codes(run), run.overview.calibration_frames) == (found, 50)
+    assert codes(run) == found
+    assert run.overview.calibration_frames == 50

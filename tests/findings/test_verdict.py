@@ -23,7 +23,8 @@ def test_each_message_is_known_by_its_example(kind):
     assert kind.severity == "noise" or (kind.source and kind.sure)
     if kind.effect in ("fatal", "aborts"):
         run = read_text(runtime_log(12, body=f"{kind.example}\n"))
-        assert (run.verdict, codes(run)[0]) == ("failed", kind.code)
+        assert run.verdict == "failed"
+        assert codes(run)[0] == kind.code
 
 
 @given(st.sampled_from([GOOD, import_log(detector(32, widths=(8, 16)), iterations=2)]), st.data())
@@ -51,19 +52,22 @@ def test_a_log_is_compiled_only_if_all_its_compiles_are():
 def test_every_subgraph_needs_its_own_verdict():
     assert read_text(subgraphs_log(3, finished=3)).verdict == "compiled"
     run = read_text(subgraphs_log(3, finished=2))
-    assert (run.verdict, run.findings["message"][0]) == ("incomplete", "The log stops after 2 of 3 subgraphs compiled")
+    assert run.verdict == "incomplete"
+    assert run.findings["message"][0] == "The log stops after 2 of 3 subgraphs compiled"
 
 
 @pytest.mark.parametrize(("errors", "verdict"), [(0, "compiled"), (1, "failed")])
 def test_the_model_checks_errors_fail_the_compile_and_its_warnings_do_not(errors, verdict):
     run = read_text(GOOD.replace("Compiled Successfully", f"Compiled with 2 Warnings and {errors} Errors"))
-    assert (run.verdict, codes(run)) == (verdict, ["model-check-failed"] * errors)
+    assert run.verdict == verdict
+    assert codes(run) == ["model-check-failed"] * errors
 
 
 @pytest.mark.parametrize(("bits", "verdict", "cause"), [(32, "pc_only", "float-compile"), (16, "compiled", None)])
 def test_a_32_bit_compile_runs_on_a_pc_only(bits, verdict, cause):
     overview = read_text(f"tidl_tensor_bits = {bits}\n{GOOD}").overview
-    assert (overview.verdict, overview.cause) == (verdict, cause)
+    assert overview.verdict == verdict
+    assert overview.cause == cause
 
 
 def test_findings_come_in_the_order_of_blame():
@@ -76,7 +80,9 @@ def test_findings_come_in_the_order_of_blame():
 
 def test_a_crash_at_exit_leaves_the_verdict():
     run = read_text(GOOD + "Segmentation fault (core dumped)\n")
-    assert (run.verdict, codes(run, "error"), codes(run, "warning")) == ("compiled", [], ["crash"])
+    assert run.verdict == "compiled"
+    assert codes(run, "error") == []
+    assert codes(run, "warning") == ["crash"]
 
 
 def test_a_repeated_message_is_one_finding():

@@ -41,7 +41,8 @@ def test_a_written_network_is_read_back(net, axes, iterations):
     assert list(run.buffer_segments["size_bytes"]) == segment_sizes(net)
     last = run.io_tensors[(run.io_tensors["pass_id"] == iterations) & (run.io_tensors["direction"] == "output")]
     assert list(last["element_type"]) == [net.layers[at].element_type for at in net.results]
-    assert (run.verdict, codes(run)) == ("compiled", ["light-calibration"])
+    assert run.verdict == "compiled"
+    assert codes(run) == ["light-calibration"]
 
 
 def test_the_sample_logs_are_what_the_writer_writes():
@@ -103,7 +104,8 @@ def test_measured_cycles_are_the_median_over_inferences():
     board = "".join(cycle_table({1: cycles, 2: 50}) for cycles in (400, 100, 120))
     run = read_text(board, clock_mhz=500)
     assert list(run.layers["device_cycles"]) == [120, 50]
-    assert (run.overview.device_cycles, run.overview.device_time_us) == (170, 0.34)
+    assert run.overview.device_cycles == 170
+    assert run.overview.device_time_us == 0.34
 
 
 def test_a_table_of_zeros_is_no_measurement():

@@ -37,12 +37,10 @@ def test_the_comma_table_of_release_1():
 def test_old_banners_and_their_first_box():
     assert read_text(OLD_START).verdict == "incomplete"
     overview = read_text(OLD_START + OLD_END).overview
-    assert (overview.verdict, overview.calibration_frames, overview.calibration_iterations, overview.arm_nodes) == (
-        "compiled",
-        12,
-        2,
-        2,
-    )
+    assert overview.verdict == "compiled"
+    assert overview.calibration_frames == 12
+    assert overview.calibration_iterations == 2
+    assert overview.arm_nodes == 2
 
 
 def test_tensor_trace_lines_give_types_and_scales():
@@ -68,7 +66,9 @@ def test_the_option_dump_and_ignored_names():
         "tidl_tools_path = /opt/tools/AM69A/tidl_tools\ntidl_tensor_bits = 16\noutput_feature_16bit_names_list = a, b\n"
     )
     run = read_text(dump + runtime_log(3, body="Invalid Layer Name  b\n" * 5))
-    assert (run.overview.soc, run.overview.tensor_bits, run.overview.release) == ("AM69A", 16, "10_00_08_00")
+    assert run.overview.soc == "AM69A"
+    assert run.overview.tensor_bits == 16
+    assert run.overview.release == "10_00_08_00"
     assert values(run.requests, "name", "status") == [["a", "unknown"], ["b", "ignored"]]
 
 
@@ -95,12 +95,14 @@ def test_tflite_that_delegates_nothing():
 def test_frames_are_estimated_from_progress_bars():
     bars = "".join(f"[{'=' * at}>   ] {25 * at} %\r" for at in range(1, 5))
     overview = read_text(runtime_log(3).replace("Statistics --------\n", f"Statistics --------\n{bars}\n")).overview
-    assert (overview.calibration_frames, overview.calibration_frames_estimated) == (4, True)
+    assert overview.calibration_frames == 4
+    assert overview.calibration_frames_estimated
 
 
 def test_a_traceback_is_reported_at_its_exception():
     run = read_text(OLD_START + 'Traceback (most recent call last):\n  File "a.py", line 1\n    go()\nKeyError: 7\n')
-    assert (run.verdict, values(run.findings, "message", "line")[0]) == ("failed", ["KeyError: 7", 10])
+    assert run.verdict == "failed"
+    assert values(run.findings, "message", "line")[0] == ["KeyError: 7", 10]
 
 
 @pytest.mark.parametrize(("time_ms", "verdict"), [(2.5, "compiled"), (0.0, "unknown")])
@@ -110,12 +112,14 @@ def test_a_wrappers_lines_alone(time_ms, verdict):
         "INFO:20250101-101110: import completed  - model - 60 sec\n"
         f"SUCCESS:20250101-101210: benchmark results - {{'accuracy_top1%': 70.5, 'perfsim_time_ms': {time_ms}}}\n"
     )
-    assert (run.verdict, run.overview.accuracy_percent) == (verdict, 70.5)
+    assert run.verdict == verdict
+    assert run.overview.accuracy_percent == 70.5
 
 
 def test_result_yaml_and_an_accuracy_without_tidl():
     run = read_text("result:\n  accuracy_top1%: 70.5\n  num_subgraphs: 0\nsession:\n  session_name: onnxrt\n")
-    assert (run.overview.accuracy_metric, codes(run)) == ("accuracy_top1%", ["accuracy-without-tidl"])
+    assert run.overview.accuracy_metric == "accuracy_top1%"
+    assert codes(run) == ["accuracy-without-tidl"]
 
 
 def test_the_import_config():
@@ -123,7 +127,8 @@ def test_the_import_config():
         '# mine\nmodelType = 2\ninputNetFile = "a b.onnx"  # here\nnumFeatureBits = 16\nparams16bitNamesList = "x, y"\n'
     )
     run = read_text(config)
-    assert (run.overview.tensor_bits, list(run.requests["name"])) == (16, ["x", "y"])
+    assert run.overview.tensor_bits == 16
+    assert list(run.requests["name"]) == ["x", "y"]
     assert ["inputNetFile", "a b.onnx"] in values(run.options, "name", "value")
 
 
@@ -142,13 +147,12 @@ def test_the_html_graph_file():
     assert list(run.layers["element_type"].dropna()) == [layer.element_type for layer in NETWORK.layers if layer.shape]
 
 
-def test_param_debug_gives_a_risk_sign(tmp_path):
+def test_param_debug(tmp_path):
     header = "LayerId , meanDifference, maxDifference, meanOrigFloat, meanRelDifference, orgmax, quantizedMax,"
     header += "orgAtmaxDiff, quantizedAtMaxDiff,maxRelDifference, Scale , , , , Hist\n"
     rows = "".join(f"5,{error},0.5,0.2,1,3,3,1,1,1,42.5, , , ,{'0,' * 1000}\n" for error in (0.001, 0.04))
     run = tl.read(write_files(tmp_path, {**artifact_files(NETWORK), f"{NET}.bin_paramDebug.csv": header + rows}))
     assert values(run.param_errors, "layer", "mean_error", "scale") == [[5, 0.001, 42.5], [5, 0.04, 42.5]]
-    assert [5, "weights", "weights off by 20%"] in values(tl.suggest(run).ranking, "layer", "widens", "reason")
 
 
 def test_the_runtimes_partition(tmp_path):

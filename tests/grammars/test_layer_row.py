@@ -16,7 +16,8 @@ def test_a_name_may_hold_a_bar_or_a_space(name):
 
 def test_six_axes():
     row = parse_row(START.format("cat") + " 1 2 3 16 80 40 | 1 2 3 32 80 40 | 5 |")
-    assert (row.in_shape, row.out_shape) == ((1, 2, 3, 16, 80, 40), (1, 2, 3, 32, 80, 40))
+    assert row.in_shape == (1, 2, 3, 16, 80, 40)
+    assert row.out_shape == (1, 2, 3, 32, 80, 40)
 
 
 @pytest.mark.parametrize(("ending", "macs"), [("", None), (" 96 ,", 96)])

@@ -72,7 +72,9 @@ def test_what_is_not_a_log_gets_one_line_and_exit_2(cli, tmp_path, data):
     if data is not None:
         (tmp_path / "a.log").write_bytes(data)
     result = cli("summary", tmp_path / "a.log")
-    assert (result.code, result.out, result.err.count("\n")) == (2, "", 1)
+    assert result.code == 2
+    assert result.out == ""
+    assert result.err.count("\n") == 1
     assert "a.log" in result.err
 
 

@@ -134,7 +134,8 @@ def test_a_file_cut_at_any_byte_gives_right_values_missing_ones_or_a_warning(pat
 
 def test_a_number_without_a_line_end_is_left_out_and_other_ends_are_harmless():
     run = read_text("inputNetFile = a.onnx\nnumParamBits = 1")
-    assert (run.overview.tensor_bits, codes(run)) == (None, ["last-line-cut"])
+    assert run.overview.tensor_bits is None
+    assert codes(run) == ["last-line-cut"]
     for text in (LOGS["import.log"].rstrip(), LOGS["import.log"] + "Thanks, I use SDK 9.2"):
         assert content(read_text(text)) == clean("import.log")
 
@@ -150,7 +151,8 @@ def test_a_sorted_sheet_loses_its_order_with_a_warning(tmp_path, name):
     files = artifact_files(branching())
     peak = tl.read(write_files(tmp_path, files)).overview.peak_live_bytes
     run = tl.read(write_files(tmp_path, {name: sorted_rows(files[name], lambda row: row.split(",")[1])}))
-    assert (run.overview.peak_live_bytes, codes(run)) == (peak, ["order-lost"])
+    assert run.overview.peak_live_bytes == peak
+    assert codes(run) == ["order-lost"]
     assert list(run.layers["step"]) == list(run.layers["layer"])
 
 
@@ -161,4 +163,5 @@ def test_an_order_column_survives_a_sort(tmp_path):
     rows = [f"{line}{step + 1}," for line, step in zip(lines, order, strict=False)]
     text = "\n".join([f"{header} executionId,", *reversed(rows), *lines[len(rows) :]])
     run = tl.read(write_files(tmp_path, {**files, PERFSIM: text}))
-    assert (list(run.layers["step"]), codes(run)) == (order, [])
+    assert list(run.layers["step"]) == order
+    assert codes(run) == []

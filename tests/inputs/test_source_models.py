@@ -85,7 +85,8 @@ def test_operators_and_weights(tmp_path, name, operator):
 def test_a_damaged_model_gets_one_line(tmp_path, cli, name):
     (tmp_path / name).write_bytes(MODELS[name][:70])
     result = cli("summary", tmp_path / name)
-    assert (result.code, result.err.count("\n")) == (2, 1)
+    assert result.code == 2
+    assert result.err.count("\n") == 1
 
 
 def test_dynamic_shapes_are_warned_of(tmp_path):
@@ -148,11 +149,11 @@ def test_sparse_weights(tmp_path, indices):
     assert figures_of(tmp_path / "a.onnx") == [True, (2, 2, 1, 1), 0, 6, 3]
 
 
-@pytest.mark.parametrize(("groups", "shape", "spread"), [(4, (4, 1), 100), (2, (4, 1), 50), (1, (2, 2), 50)])
+@pytest.mark.parametrize(("groups", "shape", "spread"), [(4, (4, 1), 25), (2, (4, 1), 12.5), (1, (2, 2), 12.5)])
 def test_each_group_of_a_transposed_convolution_has_its_own_channels(tmp_path, groups, shape, spread):
     model = onnx_model()
     model.graph.node[0].CopyFrom(helper.make_node("ConvTranspose", ["x", "w"], ["c"], group=groups))
-    weights = np.array([1, 2, 2, 100], np.float32).reshape(*shape, 1, 1)
+    weights = np.array([8, 2, 4, 100], np.float32).reshape(*shape, 1, 1)
     model.graph.initializer[0].CopyFrom(numpy_helper.from_array(weights, "w"))
     onnx.save(model, tmp_path / "a.onnx")
     assert figures_of(tmp_path / "a.onnx")[-1] == spread

@@ -40,7 +40,10 @@ def test_the_binaries_alone_give_what_the_text_files_give(tmp_path, release):
     differing = bare.layers["layer_type"][bare.layers["macs"] != texts.layers["macs"]]
     assert list(differing) == ["TIDL_ResizeLayer"]  # our writer of tables counts one per element, and TIDL four
     assert list(bare.layers["name"].dropna()) == ["images", "detections", "detections"]
-    assert (bare.verdict, codes(bare), bare.overview.soc, bare.overview.release) == ("compiled", [], "AM62A", release)
+    assert bare.verdict == "compiled"
+    assert codes(bare) == []
+    assert bare.overview.soc == "AM62A"
+    assert bare.overview.release == release
     assert bare.overview.est_time_us == pytest.approx(texts.overview.est_time_us, abs=0.1)
     assert values(bare.io_tensors, "name", "dims", "scale") == [
         ["images", (1, 3, 32, 32), 1],
@@ -80,7 +83,9 @@ def test_any_name_and_compression_will_do(tmp_path):
 )
 def test_what_net_bin_alone_shows(data, verdict, code, words):
     run = read_bytes(data, io_bin(SMALL))
-    assert (run.verdict, codes(run), words in run.findings["message"][0]) == (verdict, [code], True)
+    assert run.verdict == verdict
+    assert codes(run) == [code]
+    assert words in run.findings["message"][0]
     assert run.layers.empty == (verdict in ("incomplete", "unknown") and words != "execution order")
     assert (run.overview.est_time_us is not None) == (code == "net-bin-without-ranges")
 
@@ -98,7 +103,8 @@ def test_what_net_bin_alone_shows(data, verdict, code, words):
 )
 def test_what_a_folder_of_binaries_shows(tmp_path, changes, verdict, found):
     run = tl.read(write_files(tmp_path, BINARIES | changes))
-    assert (run.verdict, codes(run)) == (verdict, found)
+    assert run.verdict == verdict
+    assert codes(run) == found
 
 
 def test_a_net_bin_without_a_plan_overrules_a_log_that_looks_good(tmp_path):
@@ -130,11 +136,9 @@ def test_a_merged_file_holds_several_subgraphs():
     entries = b"".join(struct.pack("<2i8x", 0, len(part)) for part in parts)
     merged = parts[0][:4] + struct.pack("<Ii", 0xFF00FF00, 2) + entries + b"".join(parts)
     run = read_bytes(merged, io_bin(SMALL) + struct.pack("<I", 0xFF00FF00))
-    assert (list(run.layers.groupby("subgraph").size()), run.verdict, codes(run)) == (
-        [4, len(NETWORK.layers)],
-        "compiled",
-        [],
-    )
+    assert list(run.layers.groupby("subgraph").size()) == [4, len(NETWORK.layers)]
+    assert run.verdict == "compiled"
+    assert codes(run) == []
     with pytest.raises(tl.ReadError, match="do not add up"):
         read_bytes(merged[:-1])
 
@@ -164,7 +168,8 @@ def test_the_models_of_a_demo_folder_are_never_summed(tmp_path):
 )
 def test_will_it_load(cli, tmp_path, flags, code, words):
     result = cli("check", write_files(tmp_path, BINARIES), *flags.split(), columns=200)
-    assert (result.code, words in result.out + result.err) == (code, True)
+    assert result.code == code
+    assert words in result.out + result.err
 
 
 def test_a_net_bin_without_its_io_bin_does_not_pass_the_boards_checks(cli, tmp_path):

@@ -19,7 +19,8 @@ def test_subgraphs_take_the_tables_in_turn(tmp_path):
     measured = values(run.layers.dropna(subset="device_cycles"), "subgraph", "name", "device_cycles")
     assert measured == [[0, "a", 200], [0, "b", 300], [1, "c", 4000], [1, "d", 5000]]
     assert values(run.cycles, "subgraph", "inference")[::2] == [[0, 0], [1, 0], [0, 1], [1, 1]]
-    assert (run.overview.device_cycles, codes(run)) == (9500, [])
+    assert run.overview.device_cycles == 9500
+    assert codes(run) == []
 
 
 def test_one_subgraphs_cycles_are_no_total(tmp_path):
@@ -51,7 +52,8 @@ def test_ddr_bytes_of_zero_throughout_are_no_measurement(separator, read, expect
 def test_no_clock_changes_the_time_of_the_arms_timer(clock_mhz):
     text = cycle_table({1: 3_000_000}) + "# NETWORK_EXECUTION_TIME =     2.10 (in ms, c7x @1.5GHz)\n"
     run = tl.read(io.StringIO(text), clock_mhz=clock_mhz)
-    assert (run.overview.device_time_us, run.layers["device_time_us"][0]) == (2100, 3_000_000 / (clock_mhz or 1000))
+    assert run.overview.device_time_us == 2100
+    assert run.layers["device_time_us"][0] == 3_000_000 / (clock_mhz or 1000)
 
 
 BOARD_LOG = (SAMPLES / "board.log").read_text()
@@ -66,15 +68,18 @@ LAYERS = range(1, 28)
 def test_only_the_table_that_fits_the_run_is_used(other):
     for text in (BOARD_LOG + cycle_table(other), cycle_table(other) * 2 + BOARD_LOG):
         run = tl.read(SAMPLES / "8bit", io.StringIO(text))
-        assert (run.overview.device_cycles, codes(run)) == (24_048, ["cycles-doubtful"])
+        assert run.overview.device_cycles == 24_048
+        assert codes(run) == ["cycles-doubtful"]
 
 
 @pytest.mark.parametrize("other", [{1: 3_000_000, 2: 3_294_273}, dict.fromkeys(LAYERS, 200_000)])
 def test_two_networks_without_their_files_give_no_time(other):
     run = tl.read(io.StringIO(BOARD_LOG + cycle_table(other)))
-    assert (run.overview.device_time_us, codes(run)) == (None, ["cycles-doubtful"])
+    assert run.overview.device_time_us is None
+    assert codes(run) == ["cycles-doubtful"]
 
 
 def test_a_board_log_of_another_network_alone_gives_no_time():
     run = tl.read(SAMPLES / "8bit", io.StringIO(cycle_table({1: 3_000_000, 2: 3_294_273})))
-    assert (run.overview.device_time_us, codes(run)) == (None, ["files-disagree"])
+    assert run.overview.device_time_us is None
+    assert codes(run) == ["files-disagree"]

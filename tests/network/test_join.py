@@ -37,7 +37,9 @@ def test_the_files_join(clean):
     got = [(row["element_type"], row["out_bytes"], row["memory_space"]) for row in rows_of(clean.layers)[:-1]]
     assert got == [(layer.element_type, layer.bytes, space(layer)) for layer in NETWORK.layers[:-1]]
     assert clean.overview.est_time_us == pytest.approx(clean.layers["est_time_us"].sum(), abs=0.1)
-    assert (clean.verdict, clean.overview.soc, codes(clean)) == ("compiled", "AM62A", [])
+    assert clean.verdict == "compiled"
+    assert clean.overview.soc == "AM62A"
+    assert codes(clean) == []
 
 
 def test_the_peak_rate_of_a_16_bit_layer_is_a_quarter(sample):
@@ -150,7 +152,8 @@ def test_a_boards_log_joins_the_folder(sample):
 @pytest.mark.parametrize("cycles", [{1: 10**6, 2: 10**6}, dict.fromkeys(range(1, 42), 50)])
 def test_cycles_that_do_not_suit_the_network_are_left_out(sample, cycles):
     run = tl.read(SAMPLES / "import.log", io.StringIO(cycle_table(cycles)))
-    assert ("files-disagree" in codes(run), run.overview.device_cycles) == (True, None)
+    assert "files-disagree" in codes(run)
+    assert run.overview.device_cycles is None
     assert "cycles-doubtful" not in codes(sample("8bit", "board.log"))
 
 
@@ -162,7 +165,8 @@ def test_two_named_folders_are_not_merged(tmp_path):
 def test_a_log_of_fewer_subgraphs_than_the_files_fails_a_limit(tmp_path, cli):
     write_files(tmp_path, {**FILES, "artifacts/allowedNode.txt": "2\n1\n0\n1\n1\n"})
     result = cli("check", tmp_path, "--max-subgraphs", 2, columns=200)
-    assert (result.code, "disagree about the number of subgraphs (1 against 2)" in result.out) == (1, True)
+    assert result.code == 1
+    assert "disagree about the number of subgraphs (1 against 2)" in result.out
 
 
 @pytest.mark.parametrize("name", ["run.log", PERFSIM, f"{NET}.bin.svg", f"{NET}/bufinfolog_0.csv"])
@@ -211,10 +215,13 @@ def test_totals_are_sums_over_all_subgraphs_or_missing(tmp_path):
     alone = [tl.read(write_artifacts(tmp_path / str(at), net)).overview.est_time_us for at, net in enumerate(nets)]
     files = subgraph_files(*nets)
     run = tl.read(write_files(tmp_path / "both", files))
-    assert (run.overview.est_time_us, run.overview.macs) == (pytest.approx(sum(alone)), 3 * 9216)
+    assert run.overview.est_time_us == pytest.approx(sum(alone))
+    assert run.overview.macs == 3 * 9216
     assert run.layers["est_time_share"].sum() == pytest.approx(1)
     overview = tl.read(write_files(tmp_path / "part", {**files, "allowedNode.txt": "3\n1\n0\n1\n1\n1\n2\n"})).overview
-    assert (overview.est_time_us, overview.macs, overview.layers) == (None, None, None)
+    assert overview.est_time_us is None
+    assert overview.macs is None
+    assert overview.layers is None
 
 
 @pytest.mark.parametrize("name", [PERFSIM, BUFINFO])
@@ -229,4 +236,5 @@ def test_the_columns_of_a_bufinfolog_may_be_moved(tmp_path, clean):
     moved = "".join(",".join([row[1], row[0], *row[2:]]) + "\n" for row in rows)
     run = tl.read(write_files(tmp_path, {**FILES, BUFINFO: moved}))
     columns = "layer", "role", "memory_space", "size_bytes", "address"
-    assert (values(run.buffers, *columns), codes(run)) == (values(clean.buffers, *columns), [])
+    assert values(run.buffers, *columns) == values(clean.buffers, *columns)
+    assert codes(run) == []

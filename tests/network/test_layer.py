@@ -29,7 +29,10 @@ def test_the_extra_axes_are_kept_only_if_used(printed, dims):
 
 def test_a_bare_layer_claims_nothing():
     bare = layer("Convolution")
-    assert (bare.key, bare.further_outputs, bare.name_may_be_cut, bare.is_described) == ((0, 0), 0, False, False)
+    assert bare.key == (0, 0)
+    assert bare.further_outputs == 0
+    assert bare.name_may_be_cut is False
+    assert bare.is_described is False
 
 
 def test_a_layer_prints_without_its_neighbours():

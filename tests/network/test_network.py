@@ -7,6 +7,7 @@ from dataclasses import replace
 import pytest
 
 from tidl_logparse.errors import CannotAnswerError
+from tidl_logparse.network.assembly import bits_shown_by
 from tidl_logparse.network.layer import Layer, shape_of
 from tidl_logparse.network.network import Network, total
 from tidl_logparse.network.subgraph import Subgraph
@@ -62,18 +63,17 @@ def test_a_label_shows_the_subgraph_unless_there_is_only_the_first():
 
 
 @pytest.mark.parametrize(
-    ("bits", "fields", "is_wide"),
+    ("fields", "bits"),
     [
-        (16, {"weight_bits": 8}, True),
-        (8, {}, False),
-        (None, {"element_type": "uint8", "macs": 0}, True),
-        (None, {"element_type": "int16", "macs": 9}, True),
-        (None, {"element_type": "uint8", "macs": 9}, False),
-        (None, {"weight_bits": 8}, False),
+        ({"element_type": "uint8", "macs": 0}, 16),
+        ({"element_type": "int16", "macs": 9}, 16),
+        ({"element_type": "float32", "macs": 9}, 32),
+        ({"element_type": "uint8", "macs": 9}, None),
+        ({"weight_bits": 8}, None),
     ],
 )
-def test_a_build_is_16_bit_by_its_option_or_else_by_its_layers(bits, fields, is_wide):
-    assert network([layer(0, weight_bits=16), layer(1, **fields)], bits=bits).is_16_bit_throughout == is_wide
+def test_the_layers_show_a_16_bit_or_a_float_build(fields, bits):
+    assert bits_shown_by(network([layer(0, weight_bits=16), layer(1, **fields)]).subgraphs) == bits
 
 
 @pytest.mark.parametrize(

@@ -17,7 +17,6 @@ from tidl_grammars.files.io_bin import IoBin, IoBinTensor
 from tidl_grammars.files.layer_info import LayerName
 from tidl_grammars.files.net_bin import NetBin
 from tidl_grammars.files.net_layers import NetLayer
-from tidl_grammars.files.param_debug import ParamError
 from tidl_grammars.files.perfsim import LayerCost, PerfSimFigure
 from tidl_grammars.files.search_results import Impact, Selection
 from tidl_grammars.records import Entry
@@ -100,7 +99,8 @@ def test_a_layer_cannot_be_changed_afterwards():
 
 def test_the_first_name_of_a_data_id_counts_and_names_the_output_too():
     joined = Joined(net_bin(), *(LayerName(at, at % 3, name) for at, name in enumerate("abcd")))
-    assert (column(joined, "name"), column(joined, "name_may_be_cut")) == (list("abcc"), [False] * 4)
+    assert column(joined, "name") == list("abcc")
+    assert column(joined, "name_may_be_cut") == [False] * 4
 
 
 def test_a_short_file_is_reported_at_its_last_line():
@@ -131,8 +131,10 @@ def test_a_graph_file_of_another_network_is_refused(details):
 
 def test_net_bin_gives_cycles_and_traffic():
     joined = Joined(net_bin(est_time_us=3.0, ddr_bytes=(384_000, 128_000)))
-    assert (column(joined, "est_cycles")[1], column(joined, "ddr_read_bytes")[1]) == (1500, 384_000)
-    assert (joined.subgraph.est_time_us, joined.subgraph.ddr_traffic_mb) == (12, 2)
+    assert column(joined, "est_cycles")[1] == 1500
+    assert column(joined, "ddr_read_bytes")[1] == 384_000
+    assert joined.subgraph.est_time_us == 12
+    assert joined.subgraph.ddr_traffic_mb == 2
 
 
 def test_a_layer_takes_only_the_figures_that_apply_to_its_kind():
@@ -154,7 +156,9 @@ def test_a_range_of_zeros_was_never_collected(printed, highest):
 )
 def test_io_bin_names_the_tensors_if_it_fits(tensors, name, found):
     joined = Joined(net_bin(), tensors)
-    assert (column(joined, "name")[0], column(joined, "name_may_be_cut")[0], codes(joined)) == (name, False, found)
+    assert column(joined, "name")[0] == name
+    assert column(joined, "name_may_be_cut")[0] is False
+    assert codes(joined) == found
 
 
 def test_io_bin_leaves_a_whole_name_alone():
@@ -172,7 +176,8 @@ def test_the_perfsim_time_is_held_to_net_bins_within_a_percent_or_a_microsecond(
 
 def test_a_cut_perfsim_file_keeps_net_bins_total():
     joined = Joined(net_bin(est_time_us=25), *perfsim(0, 7))
-    assert (joined.subgraph.est_time_us, column(joined, "est_time_us")[1]) == (100, 25)
+    assert joined.subgraph.est_time_us == 100
+    assert column(joined, "est_time_us")[1] == 25
     assert codes(joined) == ["table-cut", "table-cut"]
 
 
@@ -202,18 +207,10 @@ def test_the_compilers_release_ends_its_version_line(summary, release):
 def test_the_compilers_rows_come_in_execution_order():
     buffers = (Buffer("in_read", "DDR", None, 1, None), Buffer("out_write", "L2", None, 1, None))
     joined = Joined(*(LayerBuffers(at, TYPES[at], 4, 8, 8, buffers) for at in (0, 2, 1)))
-    assert ([layer.number for layer in joined.subgraph.steps], column(joined, "memory_space")) == (
-        [0, 2, 1],
-        ["L2"] * 3,
-    )
+    assert [layer.number for layer in joined.subgraph.steps] == [0, 2, 1]
+    assert column(joined, "memory_space") == ["L2"] * 3
     first, *others = perfsim(0, 1, 1)
     assert [layer.number for layer in Joined(first, *reversed(others)).subgraph.steps] == [0, 2, 1]
-
-
-def test_the_weight_error_is_that_of_a_layers_last_array():
-    arrays = [(0, 1, 0), (1, 3, 4), (1, 1, 4), (2, None, 4), (9, 1, 4)]
-    errors = (record(ParamError, layer=at, mean_error=error, mean_magnitude=size) for at, error, size in arrays)
-    assert column(Joined(net_bin(), *errors), "weight_error") == [None, 0.25, 0, None]
 
 
 def test_the_searchs_last_selection_is_its_result():

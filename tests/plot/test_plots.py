@@ -120,7 +120,8 @@ def test_error_draws_each_tensors_sqnr(sample):
 
 def test_a_baselines_own_layers_are_drawn_too(sample):
     own, other = tl.plot.macs(sample("run_a.log"), baseline=sample("run_b.log")).containers
-    assert (len(own), len(other)) == (43, 49)
+    assert len(own) == 43
+    assert len(other) == 49
     assert sum(heights(other)) * 1e6 == pytest.approx(sample("run_b.log").overview.macs)
 
 
@@ -176,16 +177,20 @@ def test_no_two_leader_lines_share_a_column(sample, kind):
 
 def test_small_records_share_a_row_and_few_widths_get_a_small_chart(sample):
     rows = [label.get_text() for label in tl.plot.memrecs(sample("import.log")).get_yticklabels()]
-    assert (len(rows), rows[-1]) == (8, "the small ones together (9)")
+    assert len(rows) == 8
+    assert rows[-1] == "the small ones together (9)"
     ax = tl.plot.precision(sample("import.log"))
-    assert ([bar.get_width() for bar in ax.patches], ax.figure.get_figheight() < 3) == ([8, 16], True)
+    assert [bar.get_width() for bar in ax.patches] == [8, 16]
+    assert ax.figure.get_figheight() < 3
 
 
 def test_a_baseline_is_labelled_and_has_one_colour_in_every_plot(sample):
     for kind in (tl.plot.macs, tl.plot.time, tl.plot.memory):
         own, other = kind(sample("mixed"), baseline=sample("8bit")).containers
-        assert ("(baseline)" in other.get_label(), "(baseline)" in own.get_label()) == (True, False)
-        assert (to_hex(own[0].get_facecolor()), to_hex(other[0].get_facecolor())) == ("#0072b2", "#999999")
+        assert "(baseline)" in other.get_label()
+        assert "(baseline)" not in own.get_label()
+        assert to_hex(own[0].get_facecolor()) == "#0072b2"
+        assert to_hex(other[0].get_facecolor()) == "#999999"
 
 
 @pytest.mark.skipif(not shutil.which("dot"), reason="Graphviz is not installed")
@@ -194,10 +199,12 @@ def test_the_graph_is_shaded_by_time_marks_widths_and_can_be_cut(cli, sample, tm
     assert cli("plot", "graph", "mixed", *cut, "-o", tmp_path / "a.svg").code == 0
     svg = (tmp_path / "a.svg").read_text(encoding="utf-8")
     nodes = re.findall(r'data-layer="layer-0-(\d+)">\s*<polygon fill="(#\w+)" stroke="([#\w]+)"', svg)
-    assert ([int(number) for number, *_ in nodes], svg.count('class="edge"')) == ([13, 14, 15], 2)
+    assert [int(number) for number, *_ in nodes] == [13, 14, 15]
+    assert svg.count('class="edge"') == 2
     darkest = min(nodes, key=lambda node: node[1])
     assert int(darkest[0]) == sample("mixed").layers["est_time_us"][13:16].idxmax()
-    assert ([border == "#cc79a7" for *_, border in nodes], "more time" in svg) == ([True, True, False], True)
+    assert [border == "#cc79a7" for *_, border in nodes] == [True, True, False]
+    assert "more time" in svg
     cli("plot", "graph", "import.log", "-o", tmp_path / "b.svg")
     assert "more MACs" in (tmp_path / "b.svg").read_text(encoding="utf-8")
 
@@ -205,4 +212,5 @@ def test_the_graph_is_shaded_by_time_marks_widths_and_can_be_cut(cli, sample, tm
 def test_without_graphviz_the_graph_says_how_to_install_it(cli, tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", "")
     result = cli("plot", "graph", "mixed", "-o", tmp_path / "a.png")
-    assert (result.code, "apt install graphviz" in result.err) == (2, True)
+    assert result.code == 2
+    assert "apt install graphviz" in result.err

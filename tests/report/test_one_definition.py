@@ -4,9 +4,9 @@ import pytest
 
 import tidl_logparse as tl
 from tidl_logparse import wording
+from tidl_logparse.accuracy.wide_layers import wide_layers
 from tidl_logparse.plot._canvas import SIXTEEN_BITS
 from tidl_logparse.plot._graph import _dot_source
-from tidl_logparse.precision.wide_layers import wide_layers
 from tidl_logparse.report.layer_table import layer_table
 from tidl_logparse.speed.advice import find_advice
 

@@ -12,7 +12,7 @@ from tests.support.console import layer_table
 from tests.support.network import detector, residual_chain
 from tests.support.reading import read_text
 from tidl_logparse import wording
-from tidl_logparse.network.arm_links import arm_links
+from tidl_logparse.network.arm import arm_links
 from tidl_logparse.report.document import report_html
 
 HOSTILE = '</svg></script><img src=x onerror="document.title=1">&amp;\\N'[:50]
@@ -60,7 +60,8 @@ def page(browser, pages, request):
         page.on(event, lambda own, seen=seen: seen.append(own))
     page.goto((pages / "one.html").as_uri())
     yield page
-    assert (complaints, page.title()) == ([], "new: compiled")
+    assert complaints == []
+    assert page.title() == "new: compiled"
     assert all(own.url.startswith((pages.as_uri(), "data:")) for own in requests)
     page.close()
 
@@ -89,7 +90,8 @@ def test_searching_filtering_and_sorting(page, pages):
     page.fill("#filter", "")
     page.select_option("[name=type]", "Convolution")
     page.select_option("[name=width]", "16 bits")
-    assert (column(page, "Layer"), page.inner_text("#count")) == (["5", "26"], f"2 of {len(NET.layers)} layers")
+    assert column(page, "Layer") == ["5", "26"]
+    assert page.inner_text("#count") == f"2 of {len(NET.layers)} layers"
     page.select_option("[name=width]", "")
     page.select_option("[name=space]", "DDR")
     assert column(page, "Layer") == numbers(lambda layer: layer.kind == "Convolution" and layer.bytes > 8192)
@@ -162,9 +164,11 @@ def test_a_click_leaves_a_row_in_place_and_a_second_click_or_escape_closes_it(pa
     page.locator("#layer-0-2").evaluate("row => row.scrollIntoView({block: 'center'})")
     before = place(first)
     first.click()
-    assert (place(first), page.locator("#detail").count()) == (before, 1)
+    assert place(first) == before
+    assert page.locator("#detail").count() == 1
     first.click()
-    assert (place(first), page.locator("#detail").count()) == (before, 0)
+    assert place(first) == before
+    assert page.locator("#detail").count() == 0
     second.click()
     page.keyboard.press("Escape")
     assert page.locator("#detail, .selected").count() == 0
@@ -191,7 +195,8 @@ def test_a_node_on_the_arm_joins_the_subgraphs_and_is_found(real, browser):
     run = real("fcnn-3-subgraphs")
     graph = run.network.graph.copy()
     graph.add_edges_from(arm_links(run.network, run.partition.with_offload))
-    assert (len(graph) - len(run.network.layers), nx.is_weakly_connected(graph)) == (4, True)
+    assert len(graph) - len(run.network.layers) == 4
+    assert nx.is_weakly_connected(graph)
     page = browser.new_page()
     page.set_content(report_html(run))
     page.fill("#filter", "cnn.6/MaxPool")
@@ -203,7 +208,9 @@ def test_with_frames_the_page_has_the_accuracy(cli, tmp_path):
     cli("report", "classifier", "--frames", "classifier/frames.npy", "-o", tmp_path / "a.html")
     html = (tmp_path / "a.html").read_text(encoding="utf-8")
     section = html.partition('id="accuracy"')[2].partition("</section>")[0]
-    assert ("SQNR 24." in section, "<svg" in section, 'href="#layer-0-4"' in section) == (True, True, True)
+    assert "SQNR 24." in section
+    assert "<svg" in section
+    assert 'href="#layer-0-4"' in section
     assert "`" not in html.partition("<main>")[2].partition("<script")[0]
 
 
@@ -252,12 +259,10 @@ def test_with_a_baseline_each_layer_has_before_after_and_change(page, pages):
     page.select_option("[name=change]", "removed")
     assert [name[:9] for name in column(page, "Name")] == ["/context/"] * 6
     text = page.inner_text("main")
-    assert ("The baseline is old." in text, "old (baseline)" in text, "--top" in text, " more;" in text) == (
-        True,
-        True,
-        False,
-        False,
-    )
+    assert "The baseline is old." in text
+    assert "old (baseline)" in text
+    assert "--top" not in text
+    assert " more;" not in text
 
 
 def test_the_page_leads_with_what_to_do_and_has_only_sections_with_data(sample):
@@ -280,4 +285,5 @@ def test_each_bar_of_a_long_network_is_known_and_its_graph_is_left_out():
 def test_runs_and_diffs_display_themselves_with_text_escaped(sample):
     run = read_text(layer_table(NET))
     for html in (run._repr_html_(), tl.diff(sample("import.log"), run)._repr_html_()):
-        assert ("&lt;img" in html, "<img" in html) == (True, False)
+        assert "&lt;img" in html
+        assert "<img" not in html

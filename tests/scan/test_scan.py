@@ -120,7 +120,9 @@ def test_a_scan_that_reads_nothing_leaves_the_earlier_dataset(cli, zoo, tmp_path
     assert "empty.log: the file is empty" in cli("scan", zoo, "-o", out, "--jobs", 1, columns=300).out
     before = tables(out)
     result = cli("scan", zoo if arguments else zoo / "empty.log", "-o", out, "--jobs", 1, *arguments)
-    assert (result.code, words in result.err, tables(out)) == (2, True, before)
+    assert result.code == 2
+    assert words in result.err
+    assert tables(out) == before
 
 
 def test_a_file_managers_leavings_do_not_block_a_scan(cli, tmp_path):

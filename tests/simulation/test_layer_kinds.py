@@ -10,8 +10,7 @@ import pytest
 import tidl_logparse as tl
 from tests.support.onnx_models import tiny_networks
 from tests.support.recorded import ARCHIVE, CONFIGS, unpacked
-from tidl_logparse.precision.tensor_errors import sqnr_db
-from tidl_logparse.simulation.passes import real_results
+from tidl_logparse.accuracy.tensor_errors import sqnr_db
 
 UNSET = {"numParamBits": 8, "quantizationStyle": 2, "biasCalibrationIterations": 1}
 TIDL_FAILS = {("hard-sigmoid", "asymmetric-mixed")}
@@ -43,8 +42,8 @@ def test_as_built_and_compiled_anew(builds, name, build):
     result = as_built(builds, name, build)
     options = UNSET | json.loads((builds / name / build / "options.json").read_text())
     anew = as_built(builds, name, "8bit").with_options(options)
-    bench, kernels = result._bench, result._compiled.kernels
-    values = np.array([real_results(kernels, bench.scorer.results, frame)[0].ravel() for frame in bench.frames])
+    network = result.compile.network
+    values = np.array([network.run({"image": frame[None]})["out"].ravel() for frame in np.load(builds / "frames.npy")])
     assert result.sqnr_db == pytest.approx(real_db, abs=0.6)
     assert anew.sqnr_db == pytest.approx(real_db, abs=1.2)
     assert result.approximate == []

@@ -7,7 +7,7 @@ from onnx.reference import ReferenceEvaluator
 
 import tidl_logparse as tl
 from tests.support.recorded import FOLDINGS, WHOLE_MODELS, unpacked
-from tidl_logparse.precision.culprits import of_traces
+from tidl_logparse.accuracy.culprits import of_traces
 
 BOX_VALUES = 4 * 8 * 8
 
@@ -41,7 +41,8 @@ def real_db(folder, names, values=slice(None)):
 )
 def test_the_figures_are_tidls(root, name, results):
     result = simulate(root / name)
-    assert (list(result.outputs["name"]), result.approximate) == (results, [])
+    assert list(result.outputs["name"]) == results
+    assert result.approximate == []
     assert result.sqnr_db == pytest.approx(real_db(root / name, results), abs=0.3)
 
 
@@ -99,7 +100,8 @@ def test_a_fold_that_changes_the_result_is_named_and_cured(root):
     assert tuple(result.culprits[["name", "cause"]].iloc[0]) == ("stem", "rewriting")
     assert result.errors.set_index("name").at["stem", "sqnr_db"] < 25
     found = tl.suggest(tl.read(folder, soc="TDA4VM"), frames=frames_of(folder), calibration=frames_of(folder))
-    assert (found.options["advanced_options:pre_batchnorm_fold"], found.importer_options["foldPreBnConv2D"]) == (0, 0)
+    assert found.options["advanced_options:pre_batchnorm_fold"] == 0
+    assert found.importer_options["foldPreBnConv2D"] == 0
     assert result.with_options(found.options).sqnr_db == found.sqnr_db > result.sqnr_db + 10
 
 

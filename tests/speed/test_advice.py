@@ -90,8 +90,10 @@ def test_nodes_on_the_arm_get_their_recipes_and_their_place(tmp_path):
     )
     files = {"allowedNode.txt": "2\n1\n0\n1\n2\n", "tempDir/graphvizInfo.txt": "4\n" + "".join(lines)}
     pooling, dequantise, subgraphs = tl.advise(tl.read(write_files(tmp_path, files))).itertuples()
-    assert ("splits the graph" in pooling.cause, "5×5 becomes two" in pooling.fix) == (True, True)
-    assert ("at an end" in dequantise.cause, "prequantized_model" in dequantise.fix) == (True, True)
+    assert "splits the graph" in pooling.cause
+    assert "5×5 becomes two" in pooling.fix
+    assert "at an end" in dequantise.cause
+    assert "prequantized_model" in dequantise.fix
     assert subgraphs.code == "extra-subgraphs"
 
 
@@ -106,8 +108,11 @@ def test_a_target_is_held_against_the_peak_rate(cli, tmp_path):
     (path := tmp_path / "a_tidl_net.bin").write_bytes(net_bin(net, [0, 4000, 4000, 0]))
     target = json.loads(cli("advise", path, "--target-ms", 2, "--json").out)["target"]
     floor_us = pytest.approx(net.macs / 1024 / 850)
-    assert (target["time_us"], target["floor_8_bit_us"]) == (pytest.approx(8000 / 0.85), floor_us)
-    assert (target["clock_mhz"], target["input_size"], target["meets"]) == (850, [96, 96], False)
+    assert target["time_us"] == pytest.approx(8000 / 0.85)
+    assert target["floor_8_bit_us"] == floor_us
+    assert target["clock_mhz"] == 850
+    assert target["input_size"] == [96, 96]
+    assert target["meets"] is False
     out = cli("advise", path, "--target-ms", 2, columns=200).out
     assert "In 16 bits this network cannot reach" in out
     assert re.findall(r"averages? (\S+) %", out) == ["69.4", "14.7"]
@@ -118,9 +123,11 @@ def test_the_rough_time_needs_an_soc_and_is_never_tis_estimate(cli, tmp_path):
     assert read_text(table).layers["rough_time_us"].isna().all()
     small, large = (read_text(table, soc=soc) for soc in ("am62ax", "J721E"))
     assert small.layers["rough_time_us"].sum() > 1.5 * large.layers["rough_time_us"].sum() > 0
-    assert (small.overview.est_time_us, small.layers["est_time_us"].count()) == (None, 0)
+    assert small.overview.est_time_us is None
+    assert small.layers["est_time_us"].count() == 0
     assert cli("check", "import.log", "--max-time-us", 1e9).code == 1
-    assert ("Roughly" in cli("summary", "import.log").out, "Roughly" in cli("summary", "8bit").out) == (True, False)
+    assert "Roughly" in cli("summary", "import.log").out
+    assert "Roughly" not in cli("summary", "8bit").out
 
 
 def test_the_rough_time_ignores_perf_sims_figures():

@@ -23,7 +23,8 @@ def test_the_plan_for_yolox_counts_each_layer_once(real):
     in_8_bits_us = now_us * in_8_bits.fillna(1)
     narrow, strided, others = reach(run, 60).plan
     assert narrow.left_us == pytest.approx(in_8_bits_us.sum(), rel=0.01)
-    assert ([layer for _, layer in strided.layers], len(others.layers)) == ([40, 83, 100], 17)
+    assert [layer for _, layer in strided.layers] == [40, 83, 100]
+    assert len(others.layers) == 17
     # With their weights on the chip, the other strided layers of this build reach 18 to 37 % of the peak rate.
     at_the_peak_us = run.layers["macs"][[40, 83, 100]].sum() / 1024 / 850
     assert 0.18 < at_the_peak_us / (in_8_bits_us[[40, 83, 100]].sum() - strided.saving_us) < 0.37
@@ -45,7 +46,8 @@ def test_the_constant_of_a_detection_layer_is_named_and_does_not_shrink(real, cl
     build = "binaries/yolox-nano-am68a-11.1"
     for command in ("summary", "advise"):
         assert "DetectionOutput has 2.01 ms (43 %)" in cli(command, corpus / build).out
-    assert (reach(real(build), 3).input_size, reach(real(build), 2).input_size) == ((224, 224), None)
+    assert reach(real(build), 3).input_size == (224, 224)
+    assert reach(real(build), 2).input_size is None
 
 
 def test_a_rough_time_gets_no_plan_and_no_advice_contradicts_a_measurement(sample, cli):
@@ -65,7 +67,8 @@ def build(tmp_path):
 @pytest.mark.parametrize(("fps", "fits"), [(28, True), (30, False)])
 def test_times_add_up_at_the_boards_clock(build, cli, fps, fits):
     facts = json.loads(cli("compare", build("a", 10), build("b", 20), "--fps", fps, "--json").out)
-    assert (facts["loads_us"], facts["fits"]) == ([pytest.approx(30_000 / 0.85)], fits)
+    assert facts["loads_us"] == [pytest.approx(30_000 / 0.85)]
+    assert facts["fits"] == fits
     assert "Not counted" in cli("compare", build("a", 10), "--fps", fps).out
 
 
@@ -76,7 +79,9 @@ def test_other_socs_and_rough_times_get_no_answer(build, cli):
         ("failed.log", "failed"),
     ):
         result = cli("compare", build("a", 1), other, "--fps", 30)
-        assert (result.code, result.out, words in result.err) == (2, "", True)
+        assert result.code == 2
+        assert result.out == ""
+        assert words in result.err
 
 
 @given(st.lists(st.integers(1, 30), min_size=1, max_size=6), st.sampled_from([1, 2, 4]))

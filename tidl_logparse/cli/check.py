@@ -14,7 +14,7 @@ from tidl_logparse.knowledge.option_names import ALLOWABLE, split_names
 from tidl_logparse.wording import listed
 
 if TYPE_CHECKING:
-    from tidl_logparse.comparison.limits import Totals
+    from tidl_logparse.check.limits import Totals
 
 
 def check(
@@ -47,8 +47,8 @@ def check(
     clock_mhz: ClockMhz = None,
 ) -> None:
     """A gate for CI: exit with 1 unless every compile succeeded and keeps every limit."""
-    from tidl_logparse.comparison import board, gates
-    from tidl_logparse.comparison.limits import Gate, parse_growth
+    from tidl_logparse.check import board, gates
+    from tidl_logparse.check.limits import Gate, parse_growth
     from tidl_logparse.views.checks import gate_results
 
     growth = parse_growth(max_growth or ())
@@ -87,7 +87,7 @@ def check(
 
 def _baselines(path: Path, encoding: str, count: int) -> "list[Totals]":
     """One for each compile: in order if the baseline has as many, and else its last."""
-    from tidl_logparse.comparison.gates import saved_summary, totals_of
+    from tidl_logparse.check.gates import saved_summary, totals_of
     from tidl_logparse.inputs.file import File
     from tidl_logparse.inputs.run_files import open_inputs, read_places
     from tidl_logparse.network.assembly import Assumptions

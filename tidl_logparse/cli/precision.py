@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.axes import Axes
 
+    from tidl_logparse.network.network import Network
     from tidl_logparse.run import Run
 
 
@@ -91,14 +92,14 @@ def precision(
     answers = []
     errors = None
     if traces:
-        from tidl_logparse.precision.traces import compare_traces
+        from tidl_logparse.accuracy.traces import compare_traces
 
         errors = compare_traces(run, *traces, float_run)
         answers.append(_measured(run, errors))
     if frames and not suggest:
         answers += _simulated(run, frames, calibration, options, lists)
     elif lists:
-        answers.append(_what_if(run, *lists))
+        answers.append(_what_if(run, run.network, *lists, is_asymmetric=run.network.is_asymmetric))
     if suggest:
         answers.append(_advice(run, errors, frames, calibration, *shares))
     _give(answers or [_asked_against_got(run)], picture, as_json=as_json)
@@ -140,8 +141,8 @@ def _share(text: str) -> float:
 
 
 def _asked_against_got(run: "Run") -> _Answer:
+    from tidl_logparse.accuracy.wide_layers import meant_by, wide_layers
     from tidl_logparse.findings.quantisation import input_ranges
-    from tidl_logparse.precision.wide_layers import meant_by, wide_layers
     from tidl_logparse.tables.frames import rows_of
     from tidl_logparse.tables.layer_rows import identify
     from tidl_logparse.views.precision import asked_against_got
@@ -159,28 +160,32 @@ def _asked_against_got(run: "Run") -> _Answer:
     return _Answer(asked_against_got(run), facts)
 
 
-def _what_if(run: "Run", names: str, weights: str) -> _Answer:
-    from tidl_logparse.precision.costs import widening_cost
-    from tidl_logparse.precision.lists import as_typed, safe_names
-    from tidl_logparse.precision.widening import Rules
+def _what_if(run: "Run", network: "Network", names: str, weights: str, *, is_asymmetric: bool) -> _Answer:
+    """`network` is the run's own, unless other options change its layers."""
+    from tidl_logparse.accuracy.costs import cost_of, estimated_times
+    from tidl_logparse.network.harms import harms
+    from tidl_logparse.network.name_lists import safe_list
+    from tidl_logparse.network.widening import Widener
     from tidl_logparse.tables.layer_rows import identify
     from tidl_logparse.views.precision import what_if
+    from tidl_logparse.views.verdict import run_name
 
-    network, cost = run.network, widening_cost(run, names, weights)
-    rules = Rules(network)
-    plan = rules.apply(names, weights)
+    widener = Widener(network)
+    wide = widener.apply(names, weights)
+    cost = cost_of(network, wide, estimated_times(network, run.listed_names))
     facts: dict[str, object] = {
-        "widened": [identify(layer) for layer in network.layers if layer in plan.outputs],
-        "widened_weights": [identify(layer) for layer in network.layers if layer in plan.weights],
-        "barriers": [{"producer": producer.name, "reader": reader.name} for producer, reader in plan.barriers],
-        "safe_list": as_typed(safe_names(network, rules.safe(rules.find(names), rules.find(weights)))),
+        "widened": [identify(layer) for layer in network.layers if layer in wide.outputs],
+        "widened_weights": [identify(layer) for layer in network.layers if layer in wide.weights],
+        "barriers": [{"producer": producer.name, "reader": reader.name} for producer, reader in wide.barriers],
+        "harms": [harm.message for harm in harms(network, wide, is_asymmetric=is_asymmetric)],
+        "safe_list": safe_list(widener, widener.find(names), widener.find(weights)),
         "cost": asdict(cost),
     }
-    return _Answer(what_if(run, names, weights, cost), facts)
+    return _Answer(what_if(run_name(run), network, names, weights, cost, is_asymmetric=is_asymmetric), facts)
 
 
 def _measured(run: "Run", errors: "pd.DataFrame") -> _Answer:
-    from tidl_logparse.precision.culprits import of_traces
+    from tidl_logparse.accuracy.culprits import of_traces
     from tidl_logparse.tables.frames import rows_of
     from tidl_logparse.views.accuracy import measured_error
 
@@ -199,7 +204,7 @@ def _simulated(
         built = result.with_options(None) if options and run.network.tensor_bits != 32 else None
         page = simulated(run, result, built)
     if lists:
-        yield _what_if(result.run, *lists)
+        yield _what_if(run, result.compile.simulator.network, *lists, is_asymmetric=result.options.is_asymmetric)
     facts = {
         "sqnr_db": result.sqnr_db,
         "as_built_sqnr_db": (built or result).sqnr_db if built or not options else None,

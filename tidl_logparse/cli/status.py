@@ -26,7 +26,7 @@ def summary(
     if not as_json:
         print_page(view.summary(run))
         return
-    from tidl_logparse.comparison.gates import totals_of  # only now, since it imports pandas
+    from tidl_logparse.check.gates import totals_of  # only now, since it imports pandas
 
     print_json({**totals_of(run), "findings": rows_of(run.findings)})
 

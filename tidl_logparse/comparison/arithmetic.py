@@ -47,7 +47,7 @@ def arithmetic_of(run: Run) -> Arithmetic:
     network = run.network
     log = run.log.compile
     widths = {layer.bits for layer in network.layers if layer.computes} if network.has_widths else set()
-    if network.tensor_bits == 32 or widths == {32}:
+    if network.tensor_bits == 32:
         return Arithmetic.FLOAT
     if network.is_16_bit_throughout:
         return Arithmetic.SIXTEEN

@@ -14,7 +14,7 @@ from tidl_logparse.knowledge.option_names import common_name, holds_a_path, spli
 from tidl_logparse.log.executions import FINAL_FIRST, PassKind
 from tidl_logparse.network.assembly import network_at
 from tidl_logparse.network.endpoints import Endpoint, final_endpoints, last_printed
-from tidl_logparse.network.network import Network, total
+from tidl_logparse.network.network import Network
 from tidl_logparse.run import Run
 from tidl_logparse.tables.overview import RUNS
 from tidl_logparse.tables.schema import Row
@@ -88,10 +88,10 @@ def pass_side(run: Run, kind: PassKind) -> Side:
     last = {
         run.network.subgraph_of(one_pass.subgraph): pass_id for pass_id, one_pass in passes if one_pass.kind == kind
     }
-    network = network_at(run, *last.values())
+    network = network_at(run.network, run.log, run.assumptions, last.values())
     totals: Row = {}
     if network.layers:
-        totals = {"layers": len(network.layers), "macs": total(layer.macs for layer in network.layers)}
+        totals = {"layers": len(network.layers), "macs": network.counted_macs}
     totals["memory_bytes"] = getattr(run.overview, f"{kind}_memory_bytes")
     name = "float pass"
     arithmetic = Arithmetic.FLOAT

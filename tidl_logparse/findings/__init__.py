@@ -4,21 +4,18 @@ May import `network` and all that it may import.
 """
 
 from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING
 
-from tidl_logparse.findings import agreement, binaries, course, messages, quantisation, structure, text
+from tidl_logparse.findings import agreement, binaries, compile_progress, messages, quantisation, structure, text
 from tidl_logparse.knowledge.catalogue import Finding
+from tidl_logparse.network.facts import Facts
 
-if TYPE_CHECKING:
-    from tidl_logparse.run import Run
-
-CHECKS: tuple[Callable[["Run"], Iterable[Finding]], ...] = (
-    course.where_the_log_stops,
+CHECKS: tuple[Callable[[Facts], Iterable[Finding]], ...] = (
+    compile_progress.where_the_log_stops,
     structure.mostly_on_the_arm,
     structure.nodes_on_the_arm,
     messages.in_the_compile,
-    course.what_was_built,
-    course.earlier_compiles,
+    compile_progress.what_was_built,
+    compile_progress.earlier_compiles,
     messages.in_the_inference,
     binaries.net_bins,
     binaries.missing_files,
@@ -29,7 +26,7 @@ CHECKS: tuple[Callable[["Run"], Iterable[Finding]], ...] = (
     structure.sixteen_bit_lists,
     quantisation.clips_that_do_not_clip,
     quantisation.drowned_inputs,
-    course.float_accuracy,
+    compile_progress.float_accuracy,
     agreement.files_that_disagree,
     structure.many_subgraphs,
     agreement.source_model,
@@ -41,10 +38,10 @@ CHECKS: tuple[Callable[["Run"], Iterable[Finding]], ...] = (
     agreement.cycles_of_another_network,
     text.artifact_files,
     structure.links,
-    course.light_calibration,
+    compile_progress.light_calibration,
 )
 """Findings of equal weight are told in this order."""
 
 
-def check_run(run: "Run") -> list[Finding]:
-    return messages.in_order_of_blame(finding for check in CHECKS for finding in check(run))
+def find_all(facts: Facts) -> list[Finding]:
+    return messages.in_order_of_blame(finding for check in CHECKS for finding in check(facts))

@@ -1,31 +1,28 @@
 """Checks of the files against each other."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 from tidl_grammars.records import Entry, Option, select
 from tidl_logparse.knowledge import socs
 from tidl_logparse.knowledge.catalogue import Finding
 from tidl_logparse.knowledge.element_types import count_elements
 from tidl_logparse.knowledge.option_names import common_name, holds_a_path, split_names
+from tidl_logparse.network.facts import Facts
 from tidl_logparse.network.files import stated_numbers
 from tidl_logparse.wording import counted, listed, short_names
 
-if TYPE_CHECKING:
-    from tidl_logparse.run import Run
 
-
-def files_that_disagree(run: "Run") -> Iterator[Finding]:
-    for source, line, other, about, values in run.left_out:
+def files_that_disagree(facts: Facts) -> Iterator[Finding]:
+    for source, line, other, about, values in facts.left_out:
         name, other_name = short_names(source, other)
         figures = f" ({' against '.join(values)})" if values else ""
         message = f"{name} and {other_name} disagree about {about}{figures}, so {name} is left out"
         yield Finding.of("files-disagree", message, Entry(source, line or 0, None))
 
 
-def edited_options(run: "Run") -> Iterator[Finding]:
+def edited_options(facts: Facts) -> Iterator[Finding]:
     """Paths are left out, since packaging a model changes them."""
-    ran, packed = _options_in(run, "result.yaml"), _options_in(run, "param.yaml")
+    ran, packed = _options_in(facts, "result.yaml"), _options_in(facts, "param.yaml")
     differing = {}
     for name, entry in packed.items():
         if name in ran and not holds_a_path(name):
@@ -37,27 +34,27 @@ def edited_options(run: "Run") -> Iterator[Finding]:
         yield Finding.of("options-disagree", message, packed[next(iter(differing))], len(differing))
 
 
-def _options_in(run: "Run", file_name: str) -> dict[str, Entry[Option]]:
-    files = (parsed for parsed in run.files.parsed if parsed.file.name == file_name)
+def _options_in(facts: Facts, file_name: str) -> dict[str, Entry[Option]]:
+    files = (parsed for parsed in facts.files.parsed if parsed.file.name == file_name)
     return {entry.record.name: entry for parsed in files for entry in select(parsed.entries, Option)}
 
 
-def unused_soc(run: "Run") -> Iterator[Finding]:
-    name = run.assumptions.soc
-    target = run.network.target
+def unused_soc(facts: Facts) -> Iterator[Finding]:
+    name = facts.assumptions.soc
+    target = facts.network.target
     if name is not None and socs.named_by_user(name) not in target.socs:
         yield Finding.of("soc-not-used", f"The files are for {target.name}, so {name.upper()} is not assumed")
 
 
-def assumed_order(run: "Run") -> Iterator[Finding]:
-    names = [files.name for files in run.network.files.values() if files.name]
-    stated = stated_numbers(names, run.files)
+def assumed_order(facts: Facts) -> Iterator[Finding]:
+    names = [files.name for files in facts.network.files.values() if files.name]
+    stated = stated_numbers(names, facts.files)
     if len(names) > 1 and (unnumbered := [name for name in names if name not in stated]):
         yield Finding.of("subgraph-order-assumed", f"Subgraphs are numbered in this order: {listed(unnumbered)}")
 
 
-def source_model(run: "Run") -> Iterator[Finding]:
-    if (model := run.files.model) is None:
+def source_model(facts: Facts) -> Iterator[Finding]:
+    if (model := facts.files.model) is None:
         return
     inputs = [tensor for tensor in model.record.tensors if tensor.graph == 0 and tensor.role == "input"]
     if dynamic := [tensor.name for tensor in inputs if count_elements(tensor.dims) is None]:
@@ -65,17 +62,17 @@ def source_model(run: "Run") -> Iterator[Finding]:
     if unread := model.record.unread_weights:
         message = f"External weights were not read: {listed(unread)}"
         yield Finding.of("weights-not-read", message, model.source, len(unread))
-    if run.partition.mismatch:
-        yield Finding.of("model-mismatch", f"The model is not this run's: {run.partition.mismatch}", model.source)
-    if run.partition.paired_by_order:
+    if facts.partition.mismatch:
+        yield Finding.of("model-mismatch", f"The model is not this run's: {facts.partition.mismatch}", model.source)
+    if facts.partition.paired_by_order:
         message = "The model's nodes are matched to the runtime's by their order"
         yield Finding.of("node-order-inferred", message, model.source)
 
 
-def cycles_of_another_network(run: "Run") -> Iterator[Finding]:
-    tables = run.network.measurements.tables
+def cycles_of_another_network(facts: Facts) -> Iterator[Finding]:
+    tables = facts.network.measurements.tables
     if strays := [table for table in tables if table.misfit]:
         has_others = len(strays) < len(tables)
         message = f"{counted(len(strays), 'cycle table')} left out, because {strays[0].misfit}"
-        code = "cycles-doubtful" if has_others or not run.network.files else "files-disagree"
+        code = "cycles-doubtful" if has_others or not facts.network.files else "files-disagree"
         yield Finding.of(code, message, strays[0].header, len(strays))

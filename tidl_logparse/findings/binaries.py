@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from pathlib import PurePath
-from typing import TYPE_CHECKING
 
 from tidl_grammars.files import io_bin, net_bin, releases
 from tidl_grammars.files.io_bin import IoBin
@@ -10,15 +9,13 @@ from tidl_grammars.files.net_bin import NetBin
 from tidl_grammars.files.partition import AllowedNodes
 from tidl_logparse.inputs.parsed_file import FileKind
 from tidl_logparse.knowledge.catalogue import Finding
+from tidl_logparse.network.facts import Facts
 from tidl_logparse.network.files import SubgraphFiles, is_in_temp_dir
 from tidl_logparse.wording import counted, listed
 
-if TYPE_CHECKING:
-    from tidl_logparse.run import Run
 
-
-def net_bins(run: "Run") -> Iterator[Finding]:
-    for files in run.network.files.values():
+def net_bins(facts: Facts) -> Iterator[Finding]:
+    for files in facts.network.files.values():
         if files.net_bin:
             yield from _faults(files.net_bin.record, files.net_bin.source)
 
@@ -42,32 +39,32 @@ def _faults(net: NetBin, source: str) -> Iterator[Finding]:
         yield Finding.of("net-bin-without-ranges", f"{name} has no calibration ranges", source)
 
 
-def missing_files(run: "Run") -> Iterator[Finding]:
-    if not (run.network.net_bins or run.files.all(IoBin)):
+def missing_files(facts: Facts) -> Iterator[Finding]:
+    if not (facts.network.net_bins or facts.files.all(IoBin)):
         return
-    count = run.network.subgraph_count or 1
-    if missing := [number for number in range(min(count, 1000)) if not has_final(run, number, net_bin.FORMAT)]:
+    count = facts.network.subgraph_count or 1
+    if missing := [number for number in range(min(count, 1000)) if not has_final(facts, number, net_bin.FORMAT)]:
         message = f"The final net.bin is missing for {len(missing)} of {counted(count, 'subgraph')}"
         yield Finding.of("net-bin-missing", message)
     lone = [
         files.net_bin.source
-        for number, files in run.network.files.items()
-        if files.net_bin and not has_final(run, number, io_bin.FORMAT)
+        for number, files in facts.network.files.items()
+        if files.net_bin and not has_final(facts, number, io_bin.FORMAT)
     ]
-    if lone and not any(entry.record.is_merged for entry in run.files.all(IoBin)):
+    if lone and not any(entry.record.is_merged for entry in facts.files.all(IoBin)):
         names = listed(PurePath(path).name for path in lone)
         yield Finding.of("io-bin-missing", f"There is no final io.bin for {names}", lone[0])
 
 
-def has_final(run: "Run", subgraph: int, kind: FileKind) -> bool:
+def has_final(facts: Facts, subgraph: int, kind: FileKind) -> bool:
     """The runtime looks beside allowedNode.txt, and never into tempDir."""
-    parsed = run.network.files.get(subgraph, SubgraphFiles()).parsed.get(kind)
-    return parsed is not None and not (run.files.all(AllowedNodes) and is_in_temp_dir(parsed))
+    parsed = facts.network.files.get(subgraph, SubgraphFiles()).parsed.get(kind)
+    return parsed is not None and not (facts.files.all(AllowedNodes) and is_in_temp_dir(parsed))
 
 
-def mixed_releases(run: "Run") -> Iterator[Finding]:
-    nets = [files.net_bin for files in run.network.files.values() if files.net_bin]
-    ios = run.files.all(IoBin)
+def mixed_releases(facts: Facts) -> Iterator[Finding]:
+    nets = [files.net_bin for files in facts.network.files.values() if files.net_bin]
+    ios = facts.files.all(IoBin)
     stamps = {entry.record.stamp for entry in nets}
     known = [release for stamp in stamps if (release := releases.with_stamp(stamp)) and release.io_bytes]
     sizes = {entry.record.size_bytes for entry in ios}

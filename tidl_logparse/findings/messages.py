@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from tidl_grammars.files import releases
 from tidl_logparse.findings.structure import nodes_on_the_arm
@@ -13,9 +12,7 @@ from tidl_logparse.knowledge.catalogue import Finding, Kind, Severity
 from tidl_logparse.knowledge.socs import SOCS
 from tidl_logparse.log.compile_log import CompileLog
 from tidl_logparse.log.messages import KnownMessage
-
-if TYPE_CHECKING:
-    from tidl_logparse.run import Run
+from tidl_logparse.network.facts import Facts
 
 _LONGEST_MESSAGE = 600
 _DECORATION = re.compile(r"^[*\s]+|[*\s]+$|^.*\[[=> ]*\] *\d+ %|^\[E:onnxruntime:[^]]*\] *")
@@ -38,17 +35,17 @@ _EXITS = {
 _LAYERS = {"CONV": "Convolution", "POOL": "Pooling", "ELTWISE": "EltWise", "INNERPROD": "InnerProduct"}
 
 
-def in_the_compile(run: "Run") -> Iterator[Finding]:
-    log = run.log.compile if run.log.compiles else run.log.inference
+def in_the_compile(facts: Facts) -> Iterator[Finding]:
+    log = facts.log.compile if facts.log.compiles else facts.log.inference
     # With debug_level 1, the log prints each node's reason as a message too.
-    told = {finding.kind.code for finding in nodes_on_the_arm(run)}
+    told = {finding.kind.code for finding in nodes_on_the_arm(facts)}
     if told:
         told.add("node-rejected")
     yield from (finding for finding in of_log(log) if finding.severity == "error" or finding.kind.code not in told)
 
 
-def in_the_inference(run: "Run") -> list[Finding]:
-    return _to_findings(run.log.inference.messages, finished=False, failed=False) if run.log.compiles else []
+def in_the_inference(facts: Facts) -> list[Finding]:
+    return _to_findings(facts.log.inference.messages, finished=False, failed=False) if facts.log.compiles else []
 
 
 def of_log(log: CompileLog) -> list[Finding]:

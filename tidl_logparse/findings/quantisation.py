@@ -1,19 +1,14 @@
 """What a build's ranges and scales prove without any frame."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from math import log2
-from typing import TYPE_CHECKING
 
 from tidl_logparse.knowledge.catalogue import Finding
 from tidl_logparse.knowledge.layer_types import CONCAT, CONSTANT
+from tidl_logparse.network.facts import Facts
 from tidl_logparse.network.layer import Layer, Range
 from tidl_logparse.network.network import Network
 from tidl_logparse.wording import listed, span
-
-if TYPE_CHECKING:
-    from tidl_logparse.run import Run
 
 _FEWEST_BITS = 4
 _MOST_DRIFT = 0.25
@@ -51,8 +46,8 @@ def flaw_in_range(low: float, high: float) -> str | None:
     return None
 
 
-def calibration_input(run: Run) -> Iterator[Finding]:
-    for name, layer in calibrated_inputs(run.network).items():
+def calibration_input(facts: Facts) -> Iterator[Finding]:
+    for name, layer in calibrated_inputs(facts.network).items():
         if flaw := flaw_in_range(*layer.range):
             message = f"The input {name} was calibrated to {span(*layer.range)}, {flaw}"
             yield Finding.of("calibration-input", message, layer)
@@ -69,12 +64,12 @@ def drowned_input(layer: Layer) -> tuple[Layer, float] | None:
     return min(kept.items(), key=lambda item: item[1])
 
 
-def drowned_inputs(run: Run) -> Iterator[Finding]:
-    for layer in run.network.layers:
+def drowned_inputs(facts: Facts) -> Iterator[Finding]:
+    for layer in facts.network.layers:
         if drowned := drowned_input(layer):
             source, bits = drowned
-            where = f"the {'Concat' if layer.type == CONCAT else 'Add'} at layer {run.network.label(layer)}"
-            what = source.name or f"layer {run.network.label(source)}"
+            where = f"the {'Concat' if layer.type == CONCAT else 'Add'} at layer {facts.network.label(layer)}"
+            what = source.name or f"layer {facts.network.label(source)}"
             yield Finding.of("drowned-input", f"In {where}, {what} keeps about {max(bits, 0):.0f} bits", layer)
 
 
@@ -88,10 +83,10 @@ def overshoot(layer: Layer) -> float | None:
     return limit if 1.5 < limit / layer.range_max < 2.5 else None
 
 
-def clips_that_do_not_clip(run: Run) -> Iterator[Finding]:
-    if layers := [layer for layer in run.network.layers if overshoot(layer)]:
+def clips_that_do_not_clip(facts: Facts) -> Iterator[Finding]:
+    if layers := [layer for layer in facts.network.layers if overshoot(layer)]:
         first = f"clips at {overshoot(layers[0]):.3g} and not at {layers[0].range_max:.3g}"
-        message = f"The Clip of layer {run.network.label(layers[0])} {first}"
+        message = f"The Clip of layer {facts.network.label(layers[0])} {first}"
         if len(layers) > 1:
-            message += f"; likewise layer {listed(map(run.network.label, layers[1:]), 10)}"
+            message += f"; likewise layer {listed(map(facts.network.label, layers[1:]), 10)}"
         yield Finding.of("clip-overshoots", message, layers[0], len(layers))

@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from tidl_grammars.console.layer_table import LayerTable
 from tidl_grammars.files.graph_file import GraphNode
@@ -12,20 +11,17 @@ from tidl_grammars.records import Entry, Unreadable, select
 from tidl_logparse.knowledge.catalogue import Finding
 from tidl_logparse.knowledge.element_types import element_type
 from tidl_logparse.knowledge.memory_roles import SEGMENT_ROLES
+from tidl_logparse.network.facts import Facts
 from tidl_logparse.network.files import SubgraphFiles
-from tidl_logparse.network.sources import Covers, Statement
+from tidl_logparse.network.statement import Covers, Statement
 from tidl_logparse.network.subgraph import Subgraph
 from tidl_logparse.wording import counted, listed
-
-if TYPE_CHECKING:
-    from tidl_logparse.run import Run
-
 
 _ROUNDING_PER_ROW_US = 0.005
 
 
-def unread_input(run: "Run") -> Iterator[Finding]:
-    files = run.files
+def unread_input(facts: Facts) -> Iterator[Finding]:
+    files = facts.files
     yield from files.findings
     yield from (finding for parsed in files.parsed for finding in parsed.findings)
     yield from _unreadable(entry for parsed in files.parsed for entry in select(parsed.entries, Unreadable))
@@ -40,11 +36,11 @@ def _unreadable(entries: Iterable[Entry[Unreadable]]) -> Iterator[Finding]:
         yield Finding.of("unreadable-row", f"Cannot read this {first.record.what}{others}", first, 1 + len(more))
 
 
-def layer_tables(run: "Run") -> list[Finding]:
-    in_files = (table for files in run.network.files.values() for table in files.file_tables)
+def layer_tables(facts: Facts) -> list[Finding]:
+    in_files = (table for files in facts.network.files.values() for table in files.file_tables)
     checked: dict[object, bool] = {}
     findings = []
-    for table in (*run.log.layer_tables, *in_files):
+    for table in (*facts.log.layer_tables, *in_files):
         # A long log prints one sound table hundreds of times, from the same records.
         total = table.total.record if table.total else None
         key = (table.declared, total, *(id(part.record) for part in table.parts))
@@ -81,8 +77,8 @@ def _layer_table(table: LayerTable) -> Iterator[Finding]:
             yield Finding.of("total-mismatch", message, table.total).doubting("macs")
 
 
-def memory_tables(run: "Run") -> list[Finding]:
-    timeline = run.log.timeline
+def memory_tables(facts: Facts) -> list[Finding]:
+    timeline = facts.log.timeline
     allocations = [execution.allocation for execution in timeline.executions]
     distinct = {allocation.identity: allocation for allocation in allocations}
     faulty = {identity for identity, allocation in distinct.items() if any(allocation.check())}
@@ -98,8 +94,8 @@ def memory_tables(run: "Run") -> list[Finding]:
     return _counted_once(findings)
 
 
-def cycle_tables(run: "Run") -> Iterator[Finding]:
-    measurements = run.network.measurements
+def cycle_tables(facts: Facts) -> Iterator[Finding]:
+    measurements = facts.network.measurements
     for table in measurements.tables:
         if table.broken_lines:
             message = "Cannot read this cycle table row: its cells do not fit the header"
@@ -116,11 +112,11 @@ def cycle_tables(run: "Run") -> Iterator[Finding]:
         yield Finding.of("cycles-all-zero", message, blank[0].header, len(blank))
 
 
-def artifact_files(run: "Run") -> Iterator[Finding]:
-    for subgraph in run.network.subgraphs:
+def artifact_files(facts: Facts) -> Iterator[Finding]:
+    for subgraph in facts.network.subgraphs:
         for statement in subgraph.statements:
             yield from _lost_rows(statement, subgraph)
-        if files := run.network.files.get(subgraph.number):
+        if files := facts.network.files.get(subgraph.number):
             yield from _perfsim_total(files)
             nodes = [entry for entry in files.all(GraphNode) if entry.record.data_id is not None]
             if len(nodes) > 1 and all(element_type(entry.record.element_type or "") == "float32" for entry in nodes):

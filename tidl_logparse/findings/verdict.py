@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from enum import Enum
 from pathlib import PurePath
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from tidl_grammars.console.banners import Banner, Mark
 from tidl_grammars.console.layer_table import LayerCount, LayerRows
@@ -15,10 +15,8 @@ from tidl_logparse.inputs.discovery import is_named_as_compile_log
 from tidl_logparse.inputs.parsed_file import LogKind, marks_a_compile
 from tidl_logparse.knowledge.catalogue import Finding, Place
 from tidl_logparse.log.compile_log import CompileLog
+from tidl_logparse.network.facts import Facts
 from tidl_logparse.wording import counted
-
-if TYPE_CHECKING:
-    from tidl_logparse.run import Run
 
 
 class Verdict(str, Enum):
@@ -53,32 +51,32 @@ _OF_NET_BIN = {
 """By the code of a finding."""
 
 
-def judge(run: "Run") -> Outcome:
+def judge(facts: Facts) -> Outcome:
     """The log decides, unless the artifacts contradict its success, or there is no log of the compile."""
-    outcome = _of_all_compiles(run.log.compiles) if run.log.compiles else _without_a_compile_log(run)
+    outcome = _of_all_compiles(facts.log.compiles) if facts.log.compiles else _without_a_compile_log(facts)
     if outcome.verdict not in (Verdict.COMPILED, Verdict.UNKNOWN):
         return outcome
-    if silent := _log_without_a_compile(run):
+    if silent := _log_without_a_compile(facts):
         return Outcome(Verdict.UNKNOWN, f"{silent} shows no compile, so the artifacts may be those of an earlier one")
-    return _of_the_artifacts(run, outcome) if run.network.net_bins else outcome
+    return _of_the_artifacts(facts, outcome) if facts.network.net_bins else outcome
 
 
-def _log_without_a_compile(run: "Run") -> str | None:
-    if run.log.compiles:
+def _log_without_a_compile(facts: Facts) -> str | None:
+    if facts.log.compiles:
         return None
-    unread = [finding.source or "" for finding in run.files.findings if finding.kind.code == "log-without-compile"]
-    errors = [log.file.source for log in run.files.of_kind(LogKind.MESSAGES) if is_named_as_compile_log(log.file)]
+    unread = [finding.source or "" for finding in facts.files.findings if finding.kind.code == "log-without-compile"]
+    errors = [log.file.source for log in facts.files.of_kind(LogKind.MESSAGES) if is_named_as_compile_log(log.file)]
     return next((PurePath(source).name for source in (*unread, *errors)), None)
 
 
-def _of_the_artifacts(run: "Run", of_the_log: Outcome) -> Outcome:
-    faults = {finding.kind.code: finding for finding in (*binaries.missing_files(run), *binaries.net_bins(run))}
+def _of_the_artifacts(facts: Facts, of_the_log: Outcome) -> Outcome:
+    faults = {finding.kind.code: finding for finding in (*binaries.missing_files(facts), *binaries.net_bins(facts))}
     for code, outcome in _OF_NET_BIN.items():
         # A log tells whether the compile finished, even if its files were copied only in part.
-        if (fault := faults.get(code)) and (fault.kind.effect != "none" or not run.log.compiles):
+        if (fault := faults.get(code)) and (fault.kind.effect != "none" or not facts.log.compiles):
             return outcome._replace(deciding=fault)
-    nets = run.network.net_bins
-    has_all_nets = len(nets) >= (run.network.subgraph_count or 1) and all(net.layers for net in nets)
+    nets = facts.network.net_bins
+    has_all_nets = len(nets) >= (facts.network.subgraph_count or 1) and all(net.layers for net in nets)
     if of_the_log.verdict is Verdict.UNKNOWN and has_all_nets:
         return of_the_log._replace(
             verdict=Verdict.COMPILED, reason="every subgraph's net.bin has a memory plan and ranges"
@@ -86,13 +84,13 @@ def _of_the_artifacts(run: "Run", of_the_log: Outcome) -> Outcome:
     return of_the_log
 
 
-def _without_a_compile_log(run: "Run") -> Outcome:
-    outcome = judge_log(run.log.inference)
+def _without_a_compile_log(facts: Facts) -> Outcome:
+    outcome = judge_log(facts.log.inference)
     if outcome.verdict is not Verdict.NOT_A_COMPILE:
         return outcome
-    if len(run.files.parsed) > len(run.files.of_kind(LogKind.INFERENCE, LogKind.MESSAGES, nbinfo.FORMAT)):
+    if len(facts.files.parsed) > len(facts.files.of_kind(LogKind.INFERENCE, LogKind.MESSAGES, nbinfo.FORMAT)):
         return Outcome(Verdict.UNKNOWN, "there is no console log of the compile")
-    if run.log.inference.entries:
+    if facts.log.inference.entries:
         return outcome
     return Outcome(Verdict.NOT_A_COMPILE, "the input is a model or a report, not a log")
 

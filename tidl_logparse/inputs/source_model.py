@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import PurePath
+from statistics import median_low
 from typing import TYPE_CHECKING, Any
 
 from tidl_logparse.errors import ReadError, import_extra
@@ -83,16 +84,19 @@ def read_model(file: File) -> Model:
     return model
 
 
+def channel_spread(reach: "NDArray[Any]") -> float | None:
+    """How much wider the widest channel is than the median one, from each channel's largest magnitude."""
+    alive = reach[reach > 0].tolist()  # a pruned channel is exact at any scale
+    return max(alive) / median_low(alive) if alive else None
+
+
 def weight_range(values: "NDArray[Any]", channel_axis: int) -> WeightRange | None:
-    """The range of real values, and how much wider the widest output channel is than the narrowest."""
     import numpy as np
 
     if values.size == 0 or values.ndim <= channel_axis or not np.isfinite(values).all():
         return None
     reach = np.abs(np.moveaxis(values, channel_axis, 0)).reshape(values.shape[channel_axis], -1).max(axis=1)
-    reach = reach[reach > 0]  # a pruned channel is exact at any scale
-    spread = float(reach.max()) / float(reach.min()) if reach.size else None
-    return WeightRange(float(values.min()), float(values.max()), spread)
+    return WeightRange(float(values.min()), float(values.max()), channel_spread(reach))
 
 
 def along(axis: int, values: "NDArray[Any]") -> list[int]:

@@ -25,10 +25,6 @@ WITHOUT_MACS = frozenset({DATA, CONSTANT, SLICE, "TIDL_CropLayer", "TIDL_PadLaye
 TRUE_MACS = frozenset({CONVOLUTION, INNER_PRODUCT})
 """For other layers the table's MACS is a count of elements or, for a deconvolution, too high."""
 
-PLAIN_ACTIVATIONS = ("TIDL_NoAct", "TIDL_RelU", "TIDL_RelU6", "TIDL_Clip")
-"""These are only the saturation of the output's type."""
-WRAP_IN_16_BITS = ("TIDL_HardSwish", "TIDL_HardSigmoid")
-"""On a PC, TIDL does not saturate their outputs."""
 CONVERTED_SUFFIX = "_netFormat"
 """Added to a tensor's name when a DataConvert layer takes over the model's name."""
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cache
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from tidl_grammars.console.banners import CALIBRATION_MARKS, Banner, Mark
 from tidl_grammars.console.messages import Message
@@ -11,9 +11,7 @@ from tidl_grammars.console.offload import Offload
 from tidl_grammars.records import Entry
 from tidl_logparse.knowledge import catalogue
 from tidl_logparse.knowledge.catalogue import Kind
-
-if TYPE_CHECKING:
-    from tidl_logparse.log.compile_log import CompileLog
+from tidl_logparse.log.milestones import Milestones
 
 _PHASE_AFTER = {
     **dict.fromkeys((Mark.WRAPPER_STARTED, Mark.COMPILE_STARTED), "setup"),
@@ -34,7 +32,7 @@ class KnownMessage:
     """A key of knowledge/phases.toml."""
 
 
-def look_up(log: "CompileLog") -> list[KnownMessage]:
+def known_messages(log: Milestones) -> list[KnownMessage]:
     """The log's messages, without those that mean nothing where they stand."""
 
     @cache
@@ -55,7 +53,7 @@ def look_up(log: "CompileLog") -> list[KnownMessage]:
     return [_of_one_node(message, log, parsed) for message in messages if id(message.entry) not in superseded]
 
 
-def _phases(log: "CompileLog") -> Iterator[tuple[Entry[Message], str]]:
+def _phases(log: Milestones) -> Iterator[tuple[Entry[Message], str]]:
     phase = "setup" if log.has_start else "unknown"
     if log.is_an_inference:
         phase = "inference"
@@ -72,7 +70,7 @@ def _phases(log: "CompileLog") -> Iterator[tuple[Entry[Message], str]]:
             phase = "end"
 
 
-def _of_one_node(message: KnownMessage, log: "CompileLog", parsed_at_line: int) -> KnownMessage:
+def _of_one_node(message: KnownMessage, log: Milestones, parsed_at_line: int) -> KnownMessage:
     """While TIDL parses, it leaves a node that it cannot take on the Arm. Later it has no such way out."""
     kind = message.kind
     text = message.entry.record.text
@@ -89,7 +87,7 @@ def _of_one_node(message: KnownMessage, log: "CompileLog", parsed_at_line: int) 
     return replace(message, kind=kind.adding("The Arm runs that part of the model."))
 
 
-def _superseded(log: "CompileLog", messages: list[KnownMessage]) -> set[int]:
+def _superseded(log: Milestones, messages: list[KnownMessage]) -> set[int]:
     """The float import has no memory plan yet, and an early partitioning may be of only a part of the model."""
     heads_found = any(entry.record.number for entry in log.marked(Mark.BACKBONE)[-1:])
     harmless = _with_code(messages, "detector-heads-not-found") if heads_found else set()
@@ -97,7 +95,7 @@ def _superseded(log: "CompileLog", messages: list[KnownMessage]) -> set[int]:
     return (harmless | _unplanned_before_calibration(log, unplanned)) if unplanned else harmless
 
 
-def _unplanned_before_calibration(log: "CompileLog", unplanned: set[int]) -> set[int]:
+def _unplanned_before_calibration(log: Milestones, unplanned: set[int]) -> set[int]:
     verdicts = {id(entry) for entry in log.verdicts}
     in_float_import = False
     harmless: set[int] = set()

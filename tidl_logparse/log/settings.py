@@ -29,6 +29,8 @@ class Settings:
     @property
     def tensor_bits(self) -> int | None:
         """The stand-alone importer has two keys, and weights above 8 bits make the tensors 16-bit too."""
+        if self.number("DATATYPE") == 1:  # the perf-sim files' own word for 16 bits
+            return 16
         features, weights = self.number("tensor_bits"), self.number("numParamBits")
         if weights is None or (weights <= 8 and features is not None):
             return 16 if features and 8 < features < 32 else features

@@ -1,7 +1,7 @@
 """From a run's files to its Network."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
 
 from tidl_grammars.console.banners import Mark
 from tidl_grammars.files.net_bin import NetBin
@@ -9,6 +9,7 @@ from tidl_grammars.files.partition import AllowedNodes
 from tidl_grammars.files.releases import with_stamp
 from tidl_logparse.errors import CannotAnswerError
 from tidl_logparse.inputs.run_files import RunFiles
+from tidl_logparse.knowledge.layer_types import CONVOLUTION
 from tidl_logparse.log import Log
 from tidl_logparse.log.passes import Pass
 from tidl_logparse.log.settings import Settings
@@ -19,9 +20,6 @@ from tidl_logparse.network.network import Network, subgraph_of
 from tidl_logparse.network.sources import SOURCES, of_table, of_tensors
 from tidl_logparse.network.subgraph import Subgraph
 from tidl_logparse.network.target import find_target
-
-if TYPE_CHECKING:
-    from tidl_logparse.run import Run
 
 
 @dataclass(frozen=True)
@@ -55,20 +53,28 @@ def assemble_network(files: RunFiles, log: Log, settings: Settings, assumptions:
     target = find_target(files, log, settings).given(assumptions.soc)
     measurements = measure(files, log, subgraphs, count, target)
     subgraphs = subgraphs or subgraphs_without_a_network(measurements.tables)
-    # The perf-sim files name a 16-bit build in their own way.
-    bits = 16 if settings.number("DATATYPE") == 1 else settings.tensor_bits
     release = _release(files, settings, subgraphs)
     return Network(
         name=files.name,
         subgraphs=subgraphs,
         subgraph_count=count,
         target=target,
-        tensor_bits=bits,
+        tensor_bits=settings.tensor_bits or bits_shown_by(subgraphs),
         release=release,
+        reported_macs=round(settings.reported.get("perfsim_gmacs", 0) * 1e9) or None,
         files=subgraph_files,
         measurements=measurements,
         disagreements=disagreements,
     )
+
+
+def bits_shown_by(subgraphs: list[Subgraph]) -> int | None:
+    """The layers can show a float or a 16-bit build. They cannot tell an 8-bit build from one that a list widened."""
+    layers = [layer for subgraph in subgraphs for layer in subgraph.layers]
+    if any(layer.type == CONVOLUTION and layer.element_type == "float32" for layer in layers):
+        return 32
+    weight_widths = {layer.weight_bits for layer in layers} - {None}
+    return 16 if weight_widths == {16} and not any(layer.bits == 8 and layer.macs for layer in layers) else None
 
 
 def _count_subgraphs(files: RunFiles, log: Log, subgraph_files: dict[int, SubgraphFiles]) -> int | None:
@@ -92,22 +98,22 @@ def _release(files: RunFiles, settings: Settings, subgraphs: list[Subgraph]) -> 
     return next(filter(None, candidates), None)
 
 
-def network_at(run: "Run", *pass_ids: int) -> Network:
+def network_at(final: Network, log: Log, assumptions: Assumptions, pass_ids: Iterable[int]) -> Network:
     """The networks that these passes ran, with their element types; no layers unless the log prints them all."""
-    subgraphs = [_subgraph_at(run, run.log.timeline.passes[pass_id]) for pass_id in pass_ids]
+    subgraphs = [_subgraph_at(final, log.timeline.passes[pass_id], assumptions) for pass_id in pass_ids]
     known = [subgraph for subgraph in subgraphs if subgraph]
-    return replace(run.network, subgraphs=known if len(known) == len(subgraphs) else [], measurements=Measurements())
+    return replace(final, subgraphs=known if len(known) == len(subgraphs) else [], measurements=Measurements())
 
 
-def _subgraph_at(run: "Run", chosen: Pass) -> Subgraph | None:
+def _subgraph_at(final: Network, chosen: Pass, assumptions: Assumptions) -> Subgraph | None:
     """From the last layer table that was printed before the pass's program started."""
-    number = run.network.subgraph_of(chosen.subgraph)
+    number = final.subgraph_of(chosen.subgraph)
     launch = chosen.launch or (chosen.execution and chosen.execution.start)
-    if number is None or number not in run.network.files or not launch:
+    if number is None or number not in final.files or not launch:
         return None
-    tables = run.network.files[number].console_tables
+    tables = final.files[number].console_tables
     earlier = [table for table in tables if table.source == launch.source and table.line < launch.line]
     if not (earlier and earlier[-1].complete):
         return None
     traces = of_tensors(launch.source, chosen.execution.traces if chosen.execution else {})
-    return merge(number, [of_table(earlier[-1]), traces], run.assumptions.bits)[0]
+    return merge(number, [of_table(earlier[-1]), traces], assumptions.bits)[0]

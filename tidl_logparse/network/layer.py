@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from tidl_grammars.files.perfsim import LayerCost
 from tidl_logparse.knowledge import layer_types
+from tidl_logparse.knowledge.activations import Activation, activation_named
 from tidl_logparse.knowledge.element_types import bits_of, count_elements
 from tidl_logparse.wording import dims, listed
 
@@ -92,8 +93,6 @@ class Layer:
     ddr_read_bytes: int | None = None
     ddr_write_bytes: int | None = None
 
-    weight_error: float | None = None
-    """The mean error of its quantised weights, over their mean magnitude."""
     impact_factor: float | None = None
     chosen_by_search: bool | None = None
 
@@ -143,6 +142,10 @@ class Layer:
         return (self.activation or "").removeprefix("TIDL_")
 
     @property
+    def activation_traits(self) -> Activation:
+        return activation_named(self.activation_name)
+
+    @property
     def range(self) -> Range:
         """As TIDL keeps it, with zeros for a range that was never collected."""
         return self.range_min or 0.0, self.range_max or 0.0
@@ -180,7 +183,7 @@ class Layer:
     @property
     def is_table_activation(self) -> bool:
         """Such as GELU or HardSwish. TIDL makes a BatchNorm layer of each, and looks its values up in a table."""
-        return self.type == layer_types.BATCH_NORM and self.activation not in (None, *layer_types.PLAIN_ACTIVATIONS)
+        return self.type == layer_types.BATCH_NORM and self.activation_traits.is_table
 
     @property
     def changes_width(self) -> bool:

@@ -10,7 +10,7 @@ from tidl_logparse.knowledge.element_types import bits_of, size_bytes
 from tidl_logparse.network.files import Disagreement
 from tidl_logparse.network.layer import Layer, Shape
 from tidl_logparse.network.network import as_in_table
-from tidl_logparse.network.sources import Claim, Covers, Name, Statement
+from tidl_logparse.network.statement import Claim, Covers, Name, Statement
 from tidl_logparse.network.subgraph import Subgraph
 from tidl_logparse.wording import apart, cell, duration
 

@@ -64,8 +64,10 @@ class Network:
     """Including the subgraphs whose layers no file gives."""
     target: Target
     tensor_bits: int | None
-    """The width that the compile was asked for."""
+    """The width of the whole build. A build with 16-bit lists has 8."""
     release: str | None
+    reported_macs: int | None = None
+    """The total that edgeai-benchmark or ModelMaker gave."""
     files: dict[int, SubgraphFiles] = field(default_factory=dict)
     """By subgraph."""
     measurements: Measurements = field(default_factory=Measurements)
@@ -108,8 +110,16 @@ class Network:
         return 2 * sum(known) > len(known)
 
     @cached_property
-    def macs(self) -> int | None:
+    def counted_macs(self) -> int | None:
         return total(layer.macs for layer in self.layers) if self.is_whole else None
+
+    @property
+    def macs(self) -> int | None:
+        """The layers' MACs count before the wrapper's total."""
+        return self.counted_macs or self.reported_macs or self.counted_macs
+
+    def mac_share(self, layers: Iterable[Layer]) -> float | None:
+        return sum(layer.macs or 0 for layer in layers) / self.counted_macs if self.counted_macs else None
 
     @property
     def est_time_us(self) -> float | None:
@@ -144,12 +154,9 @@ class Network:
             return layer.computes and self.is_16_bit_throughout
         return 16 in (layer.bits, layer.weight_bits)
 
-    @cached_property
+    @property
     def is_16_bit_throughout(self) -> bool:
-        if self.tensor_bits is not None:
-            return self.tensor_bits == 16
-        weight_widths = {layer.weight_bits for layer in self.layers} - {None}
-        return weight_widths == {16} and not any(layer.bits == 8 and layer.macs for layer in self.layers)
+        return self.tensor_bits == 16
 
     @cached_property
     def is_asymmetric(self) -> bool:

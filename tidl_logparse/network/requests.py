@@ -1,6 +1,7 @@
 """What became of each name in the two 16-bit lists."""
 
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from tidl_grammars.console.setup import IgnoredName
@@ -42,6 +43,11 @@ def follow_requests(log: Log, settings: Settings, network: Network) -> list[Requ
             status = "ignored" if name in complained or has_all_names else "unknown"
             requests.append(Request(name, widens, status, None, complained.get(name, place)))
     return requests
+
+
+def asked_for(requests: Iterable[Request], widens: str) -> list[Layer]:
+    """The layers that one of the two lists names."""
+    return [request.layer for request in requests if request.layer and request.widens == widens]
 
 
 def _first_complaints(complaints: list[Entry[IgnoredName]]) -> dict[str, Entry[IgnoredName]]:

@@ -1,10 +1,8 @@
 """What each kind of file says about a subgraph. Each format has one function here, and a place in `SOURCES`."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
-from enum import Enum
+from collections.abc import Callable, Iterator, Mapping
 from math import prod
-from typing import Any, NamedTuple
+from typing import Any
 
 from tidl_grammars.console.io_tensors import IoTensor
 from tidl_grammars.console.layer_table import NAME_BYTES, LayerTable
@@ -13,7 +11,6 @@ from tidl_grammars.files.bufinfo import LayerBuffers
 from tidl_grammars.files.graph_file import GraphNode
 from tidl_grammars.files.layer_info import LayerName
 from tidl_grammars.files.net_layers import NetLayer
-from tidl_grammars.files.param_debug import ParamError
 from tidl_grammars.files.perfsim import TI_MEGABYTE, TOTAL_TIME, LayerCost, PerfSimFigure
 from tidl_grammars.files.search_results import Impact, Selection
 from tidl_logparse.knowledge import layer_types
@@ -21,50 +18,7 @@ from tidl_logparse.knowledge.element_types import bits_of, element_type
 from tidl_logparse.network.files import SubgraphFiles
 from tidl_logparse.network.layer import Shape, shape_of
 from tidl_logparse.network.network import total
-
-Facts = Mapping[str, Any]
-"""By the names of a Layer's fields. None stands for what the file does not say."""
-
-
-class Name(NamedTuple):
-    text: str
-    may_be_cut: bool = False
-
-
-class Claim(NamedTuple):
-    """What one row says about one layer."""
-
-    key: int | None
-    """The layer's number or data id; None for an output layer that the file does not number."""
-    line: int | None
-    checked: Facts
-    """Files of one compile must agree on these. A name that is no field of a Layer serves only that comparison."""
-    details: Facts
-
-
-class Covers(Enum):
-    """What a file has a row for, unless it is cut short."""
-
-    LAYERS = "layers"
-    TENSORS = "tensors"
-    SOME = "some"
-
-
-@dataclass(frozen=True)
-class Statement:
-    """All that one file says about one subgraph."""
-
-    what: str
-    source: str
-    claims: list[Claim]
-    covers: Covers = Covers.SOME
-    by_data_id: bool = False
-    is_complete: bool = False
-    """Whether the file itself shows that it lacks no layer."""
-    order: Sequence[int] = ()
-    """The layers' numbers in the order of execution."""
-    whole: Facts = field(default_factory=dict)
-    """About the subgraph."""
+from tidl_logparse.network.statement import Claim, Covers, Name, Statement
 
 
 def layer_tables(files: SubgraphFiles) -> Iterator[Statement]:
@@ -219,19 +173,6 @@ def io_bin(files: SubgraphFiles) -> Iterator[Statement]:
         yield Statement("io.bin", entry.source, claims, by_data_id=True)
 
 
-def param_debug(files: SubgraphFiles) -> Iterator[Statement]:
-    # A layer's last array is its weights.
-    entries = files.all(ParamError)
-    arrays = {entry.record.layer: entry for entry in entries}
-    claims = [
-        Claim(number, entry.line, {}, {"weight_error": (entry.record.mean_error or 0) / magnitude})
-        for number, entry in arrays.items()
-        if (magnitude := entry.record.mean_magnitude)
-    ]
-    if entries:
-        yield Statement("paramDebug file", entries[0].source, claims)
-
-
 def search_results(files: SubgraphFiles) -> Iterator[Statement]:
     if impacts := files.all(Impact):
         claims = [Claim(row.record.data_id, row.line, {}, {"impact_factor": row.record.factor}) for row in impacts]
@@ -268,7 +209,6 @@ SOURCES: tuple[Callable[[SubgraphFiles], Iterator[Statement]], ...] = (
     bufinfolog,
     layer_info,
     io_bin,
-    param_debug,
     search_results,
     printed_tensors,
 )

@@ -5,12 +5,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import accumulate
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from tidl_logparse.network.layer import Layer
-
-if TYPE_CHECKING:
-    from tidl_logparse.network.sources import Statement
+from tidl_logparse.network.statement import Statement
 
 
 class Lifetime(NamedTuple):
@@ -31,7 +29,7 @@ class Subgraph:
     """Whether no layer is missing, so that sums over the layers are totals."""
     name: str | None = None
     """What its files are named after."""
-    statements: "Sequence[Statement]" = ()
+    statements: Sequence[Statement] = ()
     """Those that its layers were merged from."""
     est_time_us: float | None = None
     ddr_traffic_mb: float | None = None

@@ -17,7 +17,7 @@ from matplotlib.transforms import ScaledTranslation
 
 from tidl_logparse.network.layer import Layer
 from tidl_logparse.network.network import Network
-from tidl_logparse.network.nodes import Node
+from tidl_logparse.network.partition import Node
 from tidl_logparse.run import as_run
 from tidl_logparse.wording import as_name, printable, short_names, shortened
 

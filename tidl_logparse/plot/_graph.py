@@ -9,10 +9,10 @@ from matplotlib.colors import LinearSegmentedColormap, to_hex
 from tidl_logparse import wording
 from tidl_logparse.errors import CannotAnswerError
 from tidl_logparse.knowledge.layer_types import short_name
-from tidl_logparse.network.arm_links import arm_links, on_the_arm
+from tidl_logparse.network.arm import arm_links, on_the_arm
 from tidl_logparse.network.layer import Layer
 from tidl_logparse.network.network import GET_LAYERS, Network
-from tidl_logparse.network.nodes import Node
+from tidl_logparse.network.partition import Node
 from tidl_logparse.network.timing import Basis
 from tidl_logparse.plot import _canvas as canvas
 from tidl_logparse.run import Run

@@ -4,6 +4,9 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
+from tidl_logparse.accuracy.culprits import of_traces
+from tidl_logparse.accuracy.suggestion import Suggestion, worth_choosing
+from tidl_logparse.accuracy.tensor_errors import layers_in
 from tidl_logparse.errors import CannotAnswerError
 from tidl_logparse.plot._canvas import (
     BASELINE,
@@ -19,9 +22,6 @@ from tidl_logparse.plot._canvas import (
     taking_paths,
 )
 from tidl_logparse.plot._layer_axis import LayerAxis, Series, Values
-from tidl_logparse.precision.culprits import of_traces
-from tidl_logparse.precision.suggestion import Suggestion, worth_choosing
-from tidl_logparse.precision.tensor_errors import layers_in
 from tidl_logparse.run import Run
 from tidl_logparse.tables.frames import rows_of
 from tidl_logparse.wording import counted

@@ -28,7 +28,7 @@ from tidl_logparse.views.summary import summary
 from tidl_logparse.views.verdict import diagnosis, headline, run_name
 
 if TYPE_CHECKING:
-    from tidl_logparse.simulation.result import Simulation
+    from tidl_logparse.accuracy.result import Simulation
 
 _PLOTS = (plot.time, plot.macs, plot.roofline, plot.memory, plot.placement, plot.precision, plot.memrecs)
 _MOST_LEGIBLE_LAYERS = 1000

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from tidl_logparse import wording
 from tidl_logparse.comparison.diff import Diff
 from tidl_logparse.knowledge.layer_types import short_name
-from tidl_logparse.network.arm_links import arm_links, on_the_arm
+from tidl_logparse.network.arm import arm_links, on_the_arm
 from tidl_logparse.network.layer import Layer
 from tidl_logparse.network.network import Network
 from tidl_logparse.plot._canvas import anchor

@@ -14,8 +14,7 @@ from tidl_logparse.log import each_compile
 from tidl_logparse.network.assembly import Assumptions
 from tidl_logparse.run import Run
 from tidl_logparse.scan.dataset import COLUMNS, FORMAT_VERSION, RUNS, to_parquet
-from tidl_logparse.tables.builders import BUILDERS
-from tidl_logparse.tables.schema import Row
+from tidl_logparse.tables.schema import TABLES, Row
 
 UNREADABLE = "unreadable"
 Batch = list[tuple[str, FoundRun]]
@@ -91,4 +90,4 @@ def _read(run: FoundRun, encoding: str) -> dict[str, dict[str, list[Row]]]:
 def _tables(files: RunFiles) -> dict[str, list[Row]]:
     run = Run(files, Assumptions())
     totals = {key: value for key, value in vars(run.overview).items() if key != "name"}
-    return {RUNS: [totals], **{name: list(rows(run)) for name, rows in BUILDERS.items()}}
+    return {RUNS: [totals], **{name: list(run.rows(name)) for name in TABLES}}

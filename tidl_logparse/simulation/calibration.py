@@ -6,15 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tidl_logparse.knowledge.layer_types import SLICE
-from tidl_logparse.network.layer import Range
-from tidl_logparse.simulation.folding import Linear
-from tidl_logparse.simulation.graph import Array, Frame
-from tidl_logparse.simulation.kernel import single
-from tidl_logparse.simulation.passes import for_each, tensors
-from tidl_logparse.simulation.quantiser import Kernels, Quantiser, Statistics
-from tidl_logparse.simulation.recipe import Calibrate, Recipe
-from tidl_logparse.simulation.steps import Kind, Step
+from tidl_logparse.simulation.description import CalibrationOption, CompileOptions, Range
+from tidl_logparse.simulation.kernel import to_float32
+from tidl_logparse.simulation.kinds.base import SimulatedLayer
+from tidl_logparse.simulation.model import Array, Frame
+from tidl_logparse.simulation.network import SimulatedNetwork, in_parallel
+from tidl_logparse.simulation.quantiser import Calibration, Quantiser
+from tidl_logparse.simulation.splitting import SplitModel
 
 Progress = Callable[[str], object]
 _BINS = 1024
@@ -24,75 +22,68 @@ _BIAS_RATE = 0.05
 
 
 class _Seen(NamedTuple):
-    """Of one tensor in one frame, in real values."""
+    """What one tensor held in one frame, in real values."""
 
     low: float
     high: float
-    is_at_top: bool = False
-    is_at_bottom: bool = False
-    channel_means: Array | None = None
+    is_at_top: bool
+    is_at_bottom: bool
+    channel_means: Array | None
 
 
-Pass = list[dict[Step, _Seen]]
-"""By frame."""
+Pass = list[dict[SimulatedLayer, _Seen]]
+"""What one pass saw in each of its frames."""
 
 
-def float_pass(exact: Kernels, frames: Sequence[Frame]) -> Pass:
-    return list(for_each(partial(_observe, exact, shrinks=False, with_means=True), frames))
+def float_pass(split: SplitModel, frames: Sequence[Frame]) -> Pass:
+    network = SimulatedNetwork({layer: layer.float_pass_kernel() for layer in split.layers}, split.results)
+    return list(in_parallel(partial(_observe, network, shrinks=False, with_means=True), frames))
 
 
-def calibrate(quantiser: Quantiser, in_float: Pass, frames: Sequence[Frame], progress: Progress) -> Statistics:
-    recipe = quantiser.recipe
-    ranges = _ranges(in_float, recipe, growing=())
-    frozen = {}
-    for step in quantiser.steps:
-        if bounds := quantiser.table_bounds(step):
-            low, high = np.clip(ranges[step], *bounds)
-            frozen[step] = float(low), float(high)
-    corrected = [step for step in quantiser.steps if recipe.calibrate & Calibrate.BIASES and _has_bias(step, quantiser)]
-    biases = {step: step.linear.bias for step in corrected if step.linear}
-    shrinks = bool(recipe.calibrate & Calibrate.SHRINK_RANGES) and not recipe.is_asymmetric
-    slow_iterations = recipe.iterations // 10
-    for iteration in range(recipe.iterations):
-        progress(f"calibration iteration {iteration + 1} of {recipe.iterations}")
-        kernels = quantiser.kernels(Statistics(ranges | frozen, biases))
-        in_fixed = list(for_each(partial(_observe, kernels, shrinks=shrinks, with_means=bool(biases)), frames))
-        ranges = _ranges(in_fixed, recipe, quantiser.asymmetric)
-        is_slow = not slow_iterations <= iteration < recipe.iterations - slow_iterations
+def calibrate(
+    quantiser: Quantiser, frames: Sequence[Frame], in_float: Pass | None = None, progress: Progress = str
+) -> Calibration:
+    """`in_float` is the float pass over these frames, if that is at hand from another calibration."""
+    options, in_float = quantiser.options, in_float or float_pass(quantiser.split, frames)
+    ranges = _ranges(in_float, options, growing=())
+    frozen, biases = {}, {}
+    for layer in quantiser.split.layers:
+        if bounds := quantiser.table_bounds(layer):
+            low, high = np.clip(ranges[layer], *bounds)
+            frozen[layer] = float(low), float(high)
+        bias = layer.corrected_bias(is_asymmetric=layer in quantiser.asymmetric)
+        if bias is not None and options.has(CalibrationOption.BIASES) and not layer.is_approximate:
+            biases[layer] = bias
+    shrinks = options.has(CalibrationOption.SHRINK_RANGES) and not options.is_asymmetric
+    slow_iterations = options.iterations // 10
+    for iteration in range(options.iterations):
+        progress(f"calibration iteration {iteration + 1} of {options.iterations}")
+        network = quantiser.quantise(Calibration(ranges | frozen, biases))
+        in_fixed = list(in_parallel(partial(_observe, network, shrinks=shrinks, with_means=bool(biases)), frames))
+        ranges = _ranges(in_fixed, options, quantiser.asymmetric)
+        is_slow = not slow_iterations <= iteration < options.iterations - slow_iterations
         rate = _BIAS_RATE / 10 if is_slow else _BIAS_RATE
-        for step, bias in biases.items():
-            biases[step] = (bias + rate * (_means(in_float, step) - _means(in_fixed, step))).astype(np.float32)
-    return Statistics(ranges | frozen, biases)
+        for layer, bias in biases.items():
+            biases[layer] = (bias + rate * (_means(in_float, layer) - _means(in_fixed, layer))).astype(np.float32)
+    return Calibration(ranges | frozen, biases)
 
 
-def _has_bias(step: Step, quantiser: Quantiser) -> bool:
-    """One that calibration corrects."""
-    if (linear := step.linear) is None or step.is_approximate:
-        return False
-    if linear.op == "BatchNormalization":
-        return len(linear.bias) > 1
-    return step in quantiser.asymmetric or (linear.is_convolution and bool(linear.bias.any()))
-
-
-def _observe(kernels: Kernels, frame: Frame, *, shrinks: bool, with_means: bool) -> dict[Step, _Seen]:
+def _observe(
+    network: SimulatedNetwork, frame: Frame, *, shrinks: bool, with_means: bool
+) -> dict[SimulatedLayer, _Seen]:
     seen = {}
-    for step, values in tensors(kernels, frame):
-        if step.kind is Kind.FLOAT or (step.kind is Kind.MOVE and step.type != SLICE):
+    for layer, values in network.tensors(frame):
+        if not layer.has_range:
             continue
-        kernel = kernels[step]
+        kernel = network.kernels[layer]
         low, high = float(values.min()), float(values.max())
         if shrinks:
             low, high = _without_outliers(values, low, high)
         bottom, top = kernel.format.limits if kernel.format else (None, None)
-        means = _channel_means(values, step.linear) / kernel.scale if with_means and step.linear else None
-        seen[step] = _Seen(low / kernel.scale, high / kernel.scale, high == top, low == bottom, means)
+        means = layer.channel_means(values) if with_means else None
+        real_means = None if means is None else means / kernel.scale
+        seen[layer] = _Seen(low / kernel.scale, high / kernel.scale, high == top, low == bottom, real_means)
     return seen
-
-
-def _channel_means(values: Array, linear: Linear) -> Array:
-    if linear.op in ("Gemm", "MatMul"):
-        return np.asarray(values.reshape(-1, len(linear.bias)).mean(axis=0))
-    return np.asarray(values.reshape(len(linear.bias), -1).mean(axis=1))
 
 
 def _without_outliers(values: Array, low: float, high: float) -> Range:
@@ -115,26 +106,25 @@ def _nth_largest(values: Array, rank: int) -> float:
     return float(np.partition(above, -rank)[-rank] if len(above) >= rank else bound)
 
 
-def _ranges(seen: Pass, recipe: Recipe, growing: Collection[Step]) -> dict[Step, Range]:
+def _ranges(seen: Pass, options: CompileOptions, growing: Collection[SimulatedLayer]) -> dict[SimulatedLayer, Range]:
     """A range is the mean of each frame's extremes, so about half of the frames exceed it."""
-    ranges: dict[Step, Range] = {}
+    ranges: dict[SimulatedLayer, Range] = {}
     for count, frame in enumerate(seen, 1):
-        for step, now in frame.items():
-            low, high = ranges.get(step, (now.low, now.high))
-            if step.kind is Kind.CONVERT or recipe.calibrate & Calibrate.EXTREMES:
+        for layer, now in frame.items():
+            low, high = ranges.get(layer, (now.low, now.high))
+            if layer.takes_extremes or options.has(CalibrationOption.EXTREMES):
                 low, high = min(low, now.low), max(high, now.high)
             else:
                 low, high = low + (now.low - low) / count, high + (now.high - high) / count
-            if step in growing and step.kind not in (Kind.CONVERT, Kind.CONSTANT):
+            if layer in growing and layer.inputs and not layer.takes_extremes:
                 if now.is_at_top:
                     high *= _GROWTH_AT_A_LIMIT
                 elif now.is_at_bottom:
                     low *= _GROWTH_AT_A_LIMIT
-            if step.activation in ("Sigmoid", "HardSigmoid", "Tanh"):
-                low, high = max(low, -1), min(high, 1)
-            ranges[step] = single(low), single(high)
+            least, most = layer.described.activation.outputs
+            ranges[layer] = to_float32(max(low, least)), to_float32(min(high, most))
     return ranges
 
 
-def _means(seen: Pass, step: Step) -> Array:
-    return np.asarray(np.array([frame[step].channel_means for frame in seen]).mean(axis=0))
+def _means(seen: Pass, layer: SimulatedLayer) -> Array:
+    return np.asarray(np.array([frame[layer].channel_means for frame in seen]).mean(axis=0))

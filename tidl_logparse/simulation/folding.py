@@ -1,51 +1,48 @@
 """Folds a layer's nodes as TIDL does: a BatchNorm into the weights, and a ReLU or a Clip into the saturation."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from functools import cached_property, partial
-from itertools import pairwise
-from math import inf
 
 import numpy as np
 from onnx import NodeProto, helper
 
-from tidl_logparse.simulation.graph import Array, Graph, attribute
+from tidl_logparse.simulation.kernel import UNBOUNDED
+from tidl_logparse.simulation.model import Array, Model, attribute
 
 MOVERS = frozenset({
     "Identity", "Cast", "Dropout", "Reshape", "Flatten", "Squeeze", "Unsqueeze", "Transpose", "Slice", "Split", "Pad",
     "Gather", "DepthToSpace", "SpaceToDepth", "MaxPool", "GlobalMaxPool", "ReduceMax", "ReduceMin", "Resize",
     "Upsample",
 })  # fmt: skip
-"""Their results are in the steps of their input."""
+"""These operators only move or pick values, so their results are in the steps of their input."""
 RESIZES = ("Resize", "Upsample")
 WEIGHTS, BIAS = "tidl-logparse weights", "tidl-logparse bias"
-UNBOUNDED = (-inf, inf)
-_CORES = ("Conv", "ConvTranspose", "Gemm", "MatMul")
 _Affine = tuple[Array, Array]
 """A gain and an offset for each channel."""
 
 
 @dataclass(eq=False)
 class Linear:
-    """Weights and a bias, after folding."""
+    """The weights and the bias of a layer, after folding."""
 
     op: str
     weights: Array
     """A row for each output channel."""
     bias: Array
     lay_out: Callable[[Array], Array]
-    """From those rows to the shape that the node takes."""
+    """Turns those rows into the shape that the node takes."""
     groups: int = 1
     is_transposed: bool = False
-    """Of a Gemm: whether the model stores a row for each output."""
+    """Whether the model stores a Gemm's weights with a row for each output."""
     folded_input: str | None = None
     """The tensor that a convolution reads in the model, if the BatchNorm that makes that tensor was folded in."""
     is_faithful: bool = True
     """Whether it still computes what the model does."""
 
     @property
-    def is_convolution(self) -> bool:
-        return self.op in ("Conv", "ConvTranspose")
+    def is_depthwise(self) -> bool:
+        return self.groups == len(self.weights) > 1
 
     @cached_property
     def row_tops(self) -> Array:
@@ -59,15 +56,15 @@ class Linear:
         return {WEIGHTS: self.lay_out(weights.astype(np.float32, copy=False)), BIAS: bias.astype(np.float32)}
 
 
-def fold_activation(nodes: list[NodeProto], graph: Graph) -> tuple[list[NodeProto], tuple[float, float]]:
-    """The nodes without their closing ReLU or Clip, and the bounds of that."""
+def fold_activation(nodes: list[NodeProto], model: Model) -> tuple[list[NodeProto], tuple[float, float]]:
+    """The nodes without their closing ReLU or Clip, and the bounds of that activation."""
     nodes, (low, high) = list(nodes), UNBOUNDED
     for position, node in reversed(list(enumerate(nodes))):
         if node.op_type == "Relu":
             low = max(low, 0)
-        elif node.op_type == "Clip" and all(not name or name in graph.constants for name in node.input[1:]):
+        elif node.op_type == "Clip" and all(not name or name in model.constants for name in node.input[1:]):
             given = {
-                bound: graph.constants.get(name) for bound, name in zip(("min", "max"), node.input[1:], strict=False)
+                bound: model.constants.get(name) for bound, name in zip(("min", "max"), node.input[1:], strict=False)
             }
             least, most = (attribute(node, bound, given.get(bound)) for bound in ("min", "max"))
             low = low if least is None else max(low, np.asarray(least).item())
@@ -76,37 +73,39 @@ def fold_activation(nodes: list[NodeProto], graph: Graph) -> tuple[list[NodeProt
             continue
         else:
             break
-        nodes[position] = _skipped(node, graph)
+        nodes[position] = _skipped(node, model)
     return nodes, (low, high)
 
 
-def fold_linear(nodes: list[NodeProto], graph: Graph) -> tuple[list[NodeProto], Linear] | None:
-    """For a convolution or an inner product with constant weights. The new nodes read WEIGHTS and BIAS."""
-    cores = [position for position, node in enumerate(nodes) if node.op_type in _CORES]
-    if len(cores) != 1 or (linear := _linear(nodes[cores[0]], graph)) is None:
+def fold_linear(
+    nodes: list[NodeProto], operators: Collection[str], model: Model
+) -> tuple[list[NodeProto], Linear] | None:
+    """Folds the nodes into one of these operators with constant weights. The new nodes read WEIGHTS and BIAS."""
+    cores = [position for position, node in enumerate(nodes) if node.op_type in operators]
+    if len(cores) != 1 or (linear := _linear(nodes[cores[0]], model)) is None:
         return None
     before, core, after = nodes[: cores[0]], nodes[cores[0]], nodes[cores[0] + 1 :]
     axis = -1 if core.op_type == "MatMul" else 1
     for position, node in enumerate(after):
-        if (affine := _affine(node, axis, graph)) is None:
+        if (affine := _affine(node, axis, model)) is None:
             break
         gain, offset = affine
         linear.weights, linear.bias = linear.weights * gain[:, None], linear.bias * gain + offset
-        after[position] = _skipped(node, graph)
+        after[position] = _skipped(node, model)
     for position, node in reversed(list(enumerate(before))):
-        if core.op_type != "Conv" or (affine := _affine(node, 1, graph)) is None:
+        if core.op_type != "Conv" or (affine := _affine(node, 1, model)) is None:
             break
-        _fold_before(linear, core, affine, graph)
-        before[position] = _skipped(node, graph)
+        _fold_before(linear, core, affine, model)
+        before[position] = _skipped(node, model)
     if any(node.op_type not in MOVERS for node in (*before, *after)):
         return None
     return [*before, *_with_inputs(core), *after], linear
 
 
-def _fold_before(linear: Linear, convolution: NodeProto, affine: _Affine, graph: Graph) -> None:
+def _fold_before(linear: Linear, convolution: NodeProto, affine: _Affine, model: Model) -> None:
     """TIDL then pads the tensor before the BatchNorm, and it lays the weights out as if there were only one group."""
     rows, per_row = linear.weights.shape
-    channels = graph.constants[convolution.input[1]].shape[1] * linear.groups
+    channels = model.constants[convolution.input[1]].shape[1] * linear.groups
     gain, offset = (np.broadcast_to(vector, channels) for vector in affine)
     linear.weights = linear.weights.copy()
     taps = per_row // channels
@@ -118,20 +117,20 @@ def _fold_before(linear: Linear, convolution: NodeProto, affine: _Affine, graph:
     linear.folded_input = convolution.input[0]
 
 
-def fold_batch_norm(nodes: list[NodeProto], graph: Graph) -> tuple[list[NodeProto], Linear] | None:
-    """For a layer that only scales and shifts each channel."""
+def fold_batch_norm(nodes: list[NodeProto], model: Model) -> tuple[list[NodeProto], Linear] | None:
+    """Folds nodes that only scale and shift each channel into one gain and one offset for each channel."""
     gain, offset = np.ones(1, np.float32), np.zeros(1, np.float32)
     for node in nodes:
         if node.op_type not in ("Identity", "Cast"):
-            if (affine := _affine(node, 1, graph) or _pointwise(node, graph)) is None:
+            if (affine := _affine(node, 1, model) or _pointwise(node, model)) is None:
                 return None
             gain, offset = gain * affine[0], offset * affine[0] + affine[1]
     if not nodes:
         return None
-    source, target = _variable_input(nodes[0], graph), nodes[-1].output[0]
+    source, target = _variable_input(nodes[0], model), nodes[-1].output[0]
     gain, offset = np.broadcast_arrays(gain, offset)
     shape = f"{target} shape"
-    graph.constants[shape] = np.array([-1] + [1] * max(graph.rank(target) - 2, 0), np.int64)
+    model.constants[shape] = np.array([-1] + [1] * max(model.rank(target) - 2, 0), np.int64)
     folded = [
         helper.make_node("Reshape", [WEIGHTS, shape], ["gain"]),
         helper.make_node("Reshape", [BIAS, shape], ["offset"]),
@@ -141,27 +140,11 @@ def fold_batch_norm(nodes: list[NodeProto], graph: Graph) -> tuple[list[NodeProt
     return folded, Linear("BatchNormalization", gain[:, None], offset, lambda rows: rows)
 
 
-def resize_in_stages(nodes: list[NodeProto], ratios: list[tuple[float, float]], graph: Graph) -> list[NodeProto]:
-    """TIDL enlarges more than four times in several stages, which interpolate differently than one would."""
-    staged = []
-    for node in nodes:
-        if node.op_type not in RESIZES:
-            staged.append(node)
-            continue
-        tensors = [node.input[0], *(f"{node.output[0]} {stage}" for stage in range(1, len(ratios))), node.output[0]]
-        no_region = [""] if len(node.input) > 2 else []
-        for (source, target), ratio in zip(pairwise(tensors), ratios, strict=True):
-            graph.constants[f"{target} ratios"] = np.array([1, 1, *ratio], np.float32)
-            staged.append(helper.make_node(node.op_type, [source, *no_region, f"{target} ratios"], [target]))
-            staged[-1].attribute.extend(node.attribute)
-    return staged
-
-
-def _linear(node: NodeProto, graph: Graph) -> Linear | None:
+def _linear(node: NodeProto, model: Model) -> Linear | None:
     parameters = [name for name in node.input[1:] if name]
-    if node.input[0] in graph.constants or not graph.constants.keys() >= set(parameters):
+    if node.input[0] in model.constants or not model.constants.keys() >= set(parameters):
         return None
-    stored, *bias = (graph.constants[name].astype(np.float32, copy=False) for name in parameters)
+    stored, *bias = (model.constants[name].astype(np.float32, copy=False) for name in parameters)
     groups, op = attribute(node, "group", 1), node.op_type
     if op == "Conv":
         rows, lay_out = stored.reshape(len(stored), -1), partial(_reshaped, stored.shape)
@@ -206,8 +189,8 @@ def _with_inputs(core: NodeProto) -> list[NodeProto]:
     return [convolution]
 
 
-def _affine(node: NodeProto, axis: int, graph: Graph) -> _Affine | None:
-    constants = [graph.constants[name].astype(np.float32) for name in node.input if name in graph.constants]
+def _affine(node: NodeProto, axis: int, model: Model) -> _Affine | None:
+    constants = [model.constants[name].astype(np.float32) for name in node.input if name in model.constants]
     if node.op_type == "BatchNormalization" and len(constants) == 4 and axis == 1:
         scale, bias, mean, variance = constants
         gain = scale / np.sqrt(variance + np.float32(attribute(node, "epsilon", 1e-5)))
@@ -215,23 +198,23 @@ def _affine(node: NodeProto, axis: int, graph: Graph) -> _Affine | None:
     if node.op_type not in ("Add", "Sub", "Mul", "Div") or len(constants) != 1:
         return None
     vector = constants[0].ravel()
-    shape = (1,) * (graph.rank(node.output[0]) - constants[0].ndim) + constants[0].shape
-    if shape[axis % len(shape)] != len(vector) or (node.op_type in ("Sub", "Div") and node.input[0] in graph.constants):
+    shape = (1,) * (model.rank(node.output[0]) - constants[0].ndim) + constants[0].shape
+    if shape[axis % len(shape)] != len(vector) or (node.op_type in ("Sub", "Div") and node.input[0] in model.constants):
         return None
     if node.op_type in ("Add", "Sub"):
         return np.ones_like(vector), vector if node.op_type == "Add" else -vector
     return vector if node.op_type == "Mul" else 1 / vector, np.zeros_like(vector)
 
 
-def _pointwise(node: NodeProto, graph: Graph) -> _Affine | None:
+def _pointwise(node: NodeProto, model: Model) -> _Affine | None:
     """TIDL makes a BatchNorm layer of a depthwise 1×1 convolution."""
-    linear = _linear(node, graph) if node.op_type == "Conv" else None
+    linear = _linear(node, model) if node.op_type == "Conv" else None
     return (linear.weights[:, 0], linear.bias) if linear and linear.weights.shape == (linear.groups, 1) else None
 
 
-def _variable_input(node: NodeProto, graph: Graph) -> str:
-    return next(str(name) for name in node.input if name not in graph.constants)
+def _variable_input(node: NodeProto, model: Model) -> str:
+    return next(str(name) for name in node.input if name not in model.constants)
 
 
-def _skipped(node: NodeProto, graph: Graph) -> NodeProto:
-    return helper.make_node("Identity", [_variable_input(node, graph)], node.output[:1])
+def _skipped(node: NodeProto, model: Model) -> NodeProto:
+    return helper.make_node("Identity", [_variable_input(node, model)], node.output[:1])

@@ -1,105 +1,95 @@
-"""From ranges to kernels, layer by layer, for one recipe."""
+"""Gives each layer its format and its kernel, from the ranges that a calibration found."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from math import isfinite
 
-import numpy as np
-
-from tidl_logparse.knowledge.layer_types import BATCH_NORM, SLICE
+from tidl_logparse.knowledge.layer_types import SLICE
 from tidl_logparse.knowledge.option_names import POWER_OF_TWO_STYLE
-from tidl_logparse.network.layer import Range
-from tidl_logparse.network.network import Network
-from tidl_logparse.precision.number_format import USEFUL_INPUTS, NumberFormat, format_of
-from tidl_logparse.precision.widening import Plan
-from tidl_logparse.simulation import asymmetric, symmetric
-from tidl_logparse.simulation.graph import Array
-from tidl_logparse.simulation.kernel import Kernel, Site, rescaled
-from tidl_logparse.simulation.recipe import Calibrate, Recipe
-from tidl_logparse.simulation.steps import Kind, Step
-
-Kernels = dict[Step, Kernel]
-_REAL = NumberFormat(1, 32, is_signed=True)
-_NEWEST_RELEASE = (99,)
+from tidl_logparse.simulation.description import (
+    REAL,
+    CalibrationOption,
+    CompileOptions,
+    NumberFormat,
+    Range,
+    TidlLayer,
+    Widths,
+)
+from tidl_logparse.simulation.kernel import Kernel
+from tidl_logparse.simulation.kinds.base import MIN_BIAS_NEED, LayerContext, SimulatedLayer
+from tidl_logparse.simulation.kinds.weighted import Convolution
+from tidl_logparse.simulation.model import Array
+from tidl_logparse.simulation.network import SimulatedNetwork
+from tidl_logparse.simulation.splitting import SplitModel
 
 
 @dataclass(frozen=True)
-class Statistics:
-    """What a calibration leaves."""
+class Calibration:
+    """The range of each tensor, and the biases that calibration has corrected."""
 
-    ranges: dict[Step, Range]
-    biases: dict[Step, Array] = field(default_factory=dict)
+    ranges: dict[SimulatedLayer, Range]
+    biases: dict[SimulatedLayer, Array] = field(default_factory=dict)
 
 
 class Quantiser:
-    def __init__(self, network: Network, steps: list[Step], recipe: Recipe, plan: Plan) -> None:
-        """`plan` says what is 16-bit in an 8-bit build."""
-        has_depthwise = any(layer.is_depthwise for layer in network.layers)
-        if recipe.calibrate & Calibrate.DEPTHWISE_BY_CHANNEL and has_depthwise:
-            recipe = replace(recipe, style=POWER_OF_TWO_STYLE)
-        self.steps, self.recipe, self.plan = steps, recipe, plan
-        self.release = network.release_number or _NEWEST_RELEASE
-        self.asymmetric: set[Step] = set()
-        for step in reversed(steps if recipe.is_asymmetric else ()):
-            site = self._site(step, Statistics({}))
-            reads_bits = 16 if step.layer in plan.reading else recipe.bits
-            changes_width = step.kind is not Kind.CONSTANT and reads_bits != site.bits
-            has_kernel = asymmetric.has_kernel(site, changes_width)
-            if has_kernel and (step.kind not in (Kind.MOVE, Kind.CONSTANT) or self.asymmetric.issuperset(step.readers)):
-                self.asymmetric.add(step)
+    def __init__(self, split: SplitModel, options: CompileOptions, widths: Mapping[TidlLayer, Widths]) -> None:
+        """A layer that `widths` lacks has the width of the options."""
+        has_depthwise = any(isinstance(layer, Convolution) and layer.linear.is_depthwise for layer in split.layers)
+        if has_depthwise and options.has(CalibrationOption.DEPTHWISE_BY_CHANNEL):
+            options = replace(options, style=POWER_OF_TWO_STYLE)
+        self.split, self.options = split, options
+        usual = Widths(options.bits, options.bits, options.bits)
+        self.widths = {layer: layer.widths(widths.get(layer.described, usual)) for layer in split.layers}
+        self.asymmetric: set[SimulatedLayer] = set()
+        for layer in reversed(split.layers if options.is_asymmetric else []):
+            may_be = not layer.follows_its_readers or self.asymmetric.issuperset(layer.readers)
+            if may_be and layer.can_be_asymmetric(self.widths[layer], options.release):
+                self.asymmetric.add(layer)
 
-    def kernels(self, statistics: Statistics, built: Mapping[Step, NumberFormat] | None = None) -> Kernels:
-        """A format in `built` takes the place of the one that the rules would choose."""
-        kernels: Kernels = {}
-        for step in self.steps:
-            site = self.site(step, statistics, kernels)
-            if step.kind is Kind.FLOAT:
-                kernels[step] = Kernel(input_gains=[1 / source.scale for source in site.inputs])
-                continue
-            output = (built or {}).get(step) or self.choose_format(site, statistics)
-            if step.kind in (Kind.MOVE, Kind.INTEGER_INPUT):
-                kernels[step] = rescaled(site, output)
-            elif step in self.asymmetric:
-                kernels[step] = asymmetric.KERNELS[step.kind](site, output)
-            else:
-                kernels[step] = symmetric.RULES[step.kind].kernel(site, output)
-        return kernels
+    def quantise(
+        self, calibration: Calibration, formats: Mapping[SimulatedLayer, NumberFormat] | None = None
+    ) -> SimulatedNetwork:
+        """A format in `formats` takes the place of the one that the rules would choose."""
+        kernels: dict[SimulatedLayer, Kernel] = {}
+        for layer in self.split.layers:
+            context = self.context(layer, calibration, kernels)
+            kernels[layer] = layer.kernel(context, (formats or {}).get(layer) or layer.choose_format(context))
+        return SimulatedNetwork(kernels, self.split.results)
 
-    def site(self, step: Step, statistics: Statistics, kernels: Kernels) -> Site:
-        inputs = [kernels[source].format or _REAL for source in step.inputs.values()]
-        return replace(self._site(step, statistics), inputs=inputs)
+    def context(
+        self, layer: SimulatedLayer, calibration: Calibration, kernels: Mapping[SimulatedLayer, Kernel]
+    ) -> LayerContext:
+        """`kernels` must hold the layers that this one reads."""
+        needs = [reader.bias_need(self._own_context(reader, calibration)) for reader in layer.readers]
+        return replace(
+            self._own_context(layer, calibration),
+            inputs=[kernels[source].format or REAL for source in layer.inputs.values()],
+            has_asymmetric_readers=self.asymmetric.issuperset(layer.readers),
+            readers_bias_need=max([*needs, MIN_BIAS_NEED]),
+            has_8_bit_reader=any(self.widths[reader].computing == 8 for reader in layer.readers),
+        )
 
-    def choose_format(self, site: Site, statistics: Statistics) -> NumberFormat:
-        step = site.step
-        if step.kind is Kind.INTEGER_INPUT:
-            return (step.layer and format_of(step.layer)) or _REAL
-        if step.kind is Kind.MOVE:
-            return replace(site.inputs[0], bits=max(site.bits, site.inputs[0].bits))
-        if step in self.asymmetric:
-            return asymmetric.choose_format(site, self.asymmetric.issuperset(step.readers))
-        return symmetric.choose_format(site, [self._site(reader, statistics) for reader in step.readers])
+    def _own_context(self, layer: SimulatedLayer, calibration: Calibration) -> LayerContext:
+        return LayerContext(
+            self.options,
+            self.widths[layer],
+            _range(layer, calibration.ranges),
+            bias=calibration.biases.get(layer),
+            is_asymmetric=layer in self.asymmetric,
+        )
 
-    def table_bounds(self, step: Step) -> Range | None:
+    def table_bounds(self, layer: SimulatedLayer) -> Range | None:
         """Before an asymmetric table activation, TIDL drops the values that make no difference to the table."""
-        if step.kind in (Kind.LINEAR, Kind.SUM, Kind.PRODUCT) and step.layer and step.type != BATCH_NORM:
-            tables = (reader for reader in step.readers if reader in self.asymmetric)
-            return next(filter(None, (USEFUL_INPUTS.get(table.activation) for table in tables)), None)
-        return None
-
-    def _site(self, step: Step, statistics: Statistics) -> Site:
-        owner = step.owner
-        computing_bits = 16 if owner in self.plan.computing else self.recipe.bits
-        bits = 16 if owner in self.plan.outputs else self.recipe.bits
-        if step.kind is Kind.CONSTANT:
-            bits = 16 if owner in self.plan.reading else self.recipe.bits
-        bias = statistics.biases.get(step, step.linear.bias if step.linear else np.zeros(1))
-        return Site(step, self.recipe, [], _range(step, statistics.ranges), bits, computing_bits, bias, self.release)
+        tables = (reader.described.activation for reader in layer.readers if reader in self.asymmetric)
+        bounds = next(filter(None, (table.useful_inputs for table in tables)), None)
+        return bounds if layer.is_clipped_for_tables else None
 
 
-def _range(step: Step, ranges: Mapping[Step, Range]) -> Range:
-    if all(map(isfinite, step.bounds)):
-        return step.bounds
+def _range(layer: SimulatedLayer, ranges: Mapping[SimulatedLayer, Range]) -> Range:
+    if all(map(isfinite, layer.part.bounds)):
+        return layer.part.bounds
     # A tensor that is only cut into slices gets the range of those slices.
-    is_sliced = step.readers and all(reader.type == SLICE and reader in ranges for reader in step.readers)
-    lows, highs = zip(*(ranges.get(part, (0, 0)) for part in (step.readers if is_sliced else [step])), strict=True)
+    is_sliced = layer.readers and all(reader.described.type == SLICE and reader in ranges for reader in layer.readers)
+    parts = layer.readers if is_sliced else [layer]
+    lows, highs = zip(*(ranges.get(part) or part.initial_range for part in parts), strict=True)
     return min(lows), max(highs)

@@ -5,8 +5,9 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from tidl_logparse.knowledge.catalogue import read_toml
+from tidl_logparse.network.arm import by_cure
 from tidl_logparse.network.layer import Layer
-from tidl_logparse.network.nodes import Node, by_recipe
+from tidl_logparse.network.partition import Node
 from tidl_logparse.network.timing import Times
 from tidl_logparse.run import Run, RunOrPath, as_run
 from tidl_logparse.speed.rules import RULES
@@ -93,7 +94,7 @@ def _on_the_arm(run: Run) -> Iterator[Advice]:
     nodes = run.partition.with_offload
     inner = _between_offloaded_nodes(nodes, run.network.subgraph_count)
     rows = []
-    for (kind, reason), group in by_recipe(nodes).items():
+    for (kind, reason), group in by_cure(nodes).items():
         splitting = None if inner is None else len(inner.intersection(group))
         where = _whether_it_splits(splitting, len(group))
         why = kind.cause if kind.effect == "arm" else sentence(reason.rstrip(".") or "no file gives the reason")

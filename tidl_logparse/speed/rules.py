@@ -6,13 +6,13 @@ from dataclasses import dataclass, field
 from math import log2
 
 from tidl_logparse import wording
+from tidl_logparse.accuracy.costs import estimated_times, rough_times
 from tidl_logparse.knowledge import layer_types as types
 from tidl_logparse.knowledge.option_names import OUTPUT_LIST
 from tidl_logparse.knowledge.socs import FULL_CLOCK_MHZ
 from tidl_logparse.network.layer import Layer
 from tidl_logparse.network.rough_time import DDR_BYTES_PER_TRANSFER, has_weights_in_ddr, rough_time_us
 from tidl_logparse.network.timing import Basis, Times
-from tidl_logparse.precision.costs import estimated_times, rough_times
 from tidl_logparse.run import Run
 
 _SET_UP_US = 6
@@ -96,7 +96,7 @@ def all_16_bit(run: Run, times: Times) -> Hit | None:
     if not (run.network.is_16_bit_throughout and run.network.layers):
         return None
     layers = [layer for layer in run.network.layers if layer.computes]
-    both = estimated_times(run) or rough_times(run)
+    both = estimated_times(run.network, run.listed_names) or rough_times(run.network)
     if not (both and times.us):
         return Hit(layers, {}, {"narrow": "a quarter of the time"})
     savings_us = {

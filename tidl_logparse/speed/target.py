@@ -38,7 +38,7 @@ def reach(run: Run, target_ms: float) -> Reach:
     clock_mhz = run.timing.board_clock_mhz
     if not 0 < target_ms < 1e9:
         raise CannotAnswerError(f"The target is a time in milliseconds above 0, not {target_ms:g}.")
-    if not network.is_whole or network.macs is None:
+    if network.counted_macs is None:
         raise CannotAnswerError(f"A target needs the MACs of the whole network. {GET_LAYERS}")
     if not network.target.peak_macs_per_cycle:
         raise CannotAnswerError("A target needs the SoC and its peak rate. Name the SoC with --soc, or add net.bin.")

@@ -2,22 +2,19 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from typing import TYPE_CHECKING
 
 from tidl_grammars.files.bufinfo import LayerBuffers
 from tidl_grammars.files.param_debug import ParamError
 from tidl_grammars.files.perfsim import LayerCost
 from tidl_logparse.inputs.source_model import Dims, Model
-from tidl_logparse.knowledge.catalogue import Place
+from tidl_logparse.knowledge.catalogue import Finding, Place
 from tidl_logparse.knowledge.element_types import bits_of, count_elements, size_bytes
 from tidl_logparse.knowledge.memory_roles import SEGMENT_ROLES
 from tidl_logparse.knowledge.option_names import common_name
 from tidl_logparse.network import endpoints
+from tidl_logparse.network.facts import Facts
 from tidl_logparse.tables.layer_rows import layer_rows
 from tidl_logparse.tables.schema import PARAM_ERRORS, PERFSIM, Row, Table
-
-if TYPE_CHECKING:
-    from tidl_logparse.run import Run
 
 
 def _place(place: Place | None) -> Row:
@@ -30,20 +27,20 @@ def _fields(record: object, *names: str) -> Row:
     return {name: getattr(record, name) for name in names}
 
 
-def _mirror(run: "Run", kind: type[object], table: Table) -> Iterator[Row]:
+def _mirror(facts: Facts, kind: type[object], table: Table) -> Iterator[Row]:
     """The records of a per-subgraph file, whose fields are named like the columns between `subgraph` and `source`."""
     names = [column.name for column in table.columns[1:-2]]
-    for number, files in run.network.files.items():
+    for number, files in facts.network.files.items():
         yield from ({"subgraph": number, **_fields(entry.record, *names), **_place(entry)} for entry in files.all(kind))
 
 
-def layers(run: "Run") -> Iterator[Row]:
-    return layer_rows(run.network, run.timing)
+def layers(facts: Facts) -> Iterator[Row]:
+    return layer_rows(facts.network, facts.timing)
 
 
-def passes(run: "Run") -> Iterator[Row]:
-    for pass_id, one_pass in enumerate(run.log.timeline.passes):
-        subgraph = run.network.subgraph_of(one_pass.subgraph)
+def passes(facts: Facts) -> Iterator[Row]:
+    for pass_id, one_pass in enumerate(facts.log.timeline.passes):
+        subgraph = facts.network.subgraph_of(one_pass.subgraph)
         yield {
             "pass_id": pass_id,
             "subgraph": subgraph,
@@ -52,46 +49,46 @@ def passes(run: "Run") -> Iterator[Row]:
         }
 
 
-def memrecs(run: "Run") -> Iterator[Row]:
-    for execution in run.log.timeline.executions:
+def memrecs(facts: Facts) -> Iterator[Row]:
+    for execution in facts.log.timeline.executions:
         yield from execution.allocation.records(
             pass_id=execution.pass_id, pass_kind=execution.pass_kind, core=execution.core
         )
 
 
-def buffer_segments(run: "Run") -> Iterator[Row]:
-    for pass_id, one_pass in enumerate(run.log.timeline.passes):
+def buffer_segments(facts: Facts) -> Iterator[Row]:
+    for pass_id, one_pass in enumerate(facts.log.timeline.passes):
         for entry in one_pass.segments:
             role = SEGMENT_ROLES.get(entry.record.segment)
             yield {"pass_id": pass_id, "role": role, **vars(entry.record), **_place(entry)}
 
 
-def io_tensors(run: "Run") -> Iterator[Row]:
-    printed = (endpoints.printed_by(execution, run) for execution in run.log.timeline.executions)
+def io_tensors(facts: Facts) -> Iterator[Row]:
+    printed = (endpoints.printed_by(execution, facts) for execution in facts.log.timeline.executions)
     return (
         endpoint._asdict()
-        for group in (*printed, endpoints.in_io_bins(run), endpoints.in_nbinfo(run))
+        for group in (*printed, endpoints.in_io_bins(facts), endpoints.in_nbinfo(facts))
         for endpoint in group
     )
 
 
-def perfsim(run: "Run") -> Iterator[Row]:
-    return _mirror(run, LayerCost, PERFSIM)
+def perfsim(facts: Facts) -> Iterator[Row]:
+    return _mirror(facts, LayerCost, PERFSIM)
 
 
-def param_errors(run: "Run") -> Iterator[Row]:
-    return _mirror(run, ParamError, PARAM_ERRORS)
+def param_errors(facts: Facts) -> Iterator[Row]:
+    return _mirror(facts, ParamError, PARAM_ERRORS)
 
 
-def buffers(run: "Run") -> Iterator[Row]:
-    for number, files in run.network.files.items():
+def buffers(facts: Facts) -> Iterator[Row]:
+    for number, files in facts.network.files.items():
         for entry in files.all(LayerBuffers):
             for buffer in entry.record.buffers:
                 yield {"subgraph": number, "layer": entry.record.layer, **vars(buffer), **_place(entry)}
 
 
-def cycles(run: "Run") -> Iterator[Row]:
-    for table in run.network.measurements.tables:
+def cycles(facts: Facts) -> Iterator[Row]:
+    for table in facts.network.measurements.tables:
         for line, row in table.rows:
             figures: Row = {"layer": table.layer_number(row), "device_cycles": row.cycles}
             if table.counts_traffic:
@@ -100,29 +97,29 @@ def cycles(run: "Run") -> Iterator[Row]:
             yield {**_fields(table, "subgraph", "inference"), **figures, "source": table.header.source, "line": line}
 
 
-def options(run: "Run") -> Iterator[Row]:
-    settings = run.settings
+def options(facts: Facts) -> Iterator[Row]:
+    settings = facts.settings
     known = {entry.record.name for entry in settings.entries}
     for entry in (*settings.entries, *(entry for entry in settings.of_inference if entry.record.name not in known)):
         yield {"setting": common_name(entry.record.name), **vars(entry.record), **_place(entry)}
 
 
-def requests(run: "Run") -> Iterator[Row]:
-    for request in run.listed_names:
+def requests(facts: Facts) -> Iterator[Row]:
+    for request in facts.listed_names:
         subgraph, layer = request.layer.key if request.layer else (None, None)
         row = _fields(request, "name", "widens", "status")
         yield {**row, "subgraph": subgraph, "layer": layer, **_place(request.place)}
 
 
-def findings(run: "Run") -> Iterator[Row]:
-    for finding in run.all_findings:
+def finding_rows(findings: Iterable[Finding]) -> Iterator[Row]:
+    for finding in findings:
         kind = finding.kind
         row = _fields(finding, "severity", "message", "occurrences", "source", "line", "symptom_of")
         yield {**row, "code": kind.code, "cause": kind.cause, "fix": kind.fix or None, "sure": kind.sure or None}
 
 
-def nodes(run: "Run") -> Iterator[Row]:
-    for node in run.partition.nodes:
+def nodes(facts: Facts) -> Iterator[Row]:
+    for node in facts.partition.nodes:
         row = _fields(node, "node", "name", "op", "offloaded", "subgraph", "layer", "reason") | _place(node.place)
         if original := node.in_model:
             row |= {
@@ -133,25 +130,25 @@ def nodes(run: "Run") -> Iterator[Row]:
         yield row
 
 
-def weights(run: "Run") -> Iterator[Row]:
-    if run.files.model is None:
+def weights(facts: Facts) -> Iterator[Row]:
+    if facts.files.model is None:
         return
-    for weight in run.files.model.record.weights:
+    for weight in facts.files.model.record.weights:
         row = _fields(weight, "node", "name", "dims", "element_type", "constant")
         if values := weight.range:
             row |= {"range_min": values.low, "range_max": values.high, "channel_spread": values.channel_spread}
         yield {**row, "size_bytes": size_bytes(weight.dims, bits_of(weight.element_type)), "model_graph": weight.graph}
 
 
-def tensors(run: "Run") -> Iterator[Row]:
+def tensors(facts: Facts) -> Iterator[Row]:
     layouts = {
-        (run.network.subgraph_of(execution.subgraph), entry.record.data_id): entry.record.layout
-        for execution in run.log.timeline.executions
+        (facts.network.subgraph_of(execution.subgraph), entry.record.data_id): entry.record.layout
+        for execution in facts.log.timeline.executions
         if execution.pass_kind != "search"
         for entry in execution.io_tensors
     }
-    layouts |= {(end.subgraph, end.data_id or 0): end.layout for end in endpoints.in_io_bins(run)}
-    for life in (life for subgraph in run.network.subgraphs for life in subgraph.lifetimes()):
+    layouts |= {(end.subgraph, end.data_id or 0): end.layout for end in endpoints.in_io_bins(facts)}
+    for life in (life for subgraph in facts.network.subgraphs for life in subgraph.lifetimes()):
         layer = life.producer
         # TIDL computes channels-first; only a network's ends can be converted.
         layout = layouts.get((layer.subgraph, layer.data_id or 0), "NCHW" if life.role == "intermediate" else None)
@@ -162,7 +159,7 @@ def tensors(run: "Run") -> Iterator[Row]:
             "origin": "tidl",
             "layout": layout,
         }
-    if model := run.files.model:
+    if model := facts.files.model:
         yield from _model_tensors(model.record)
 
 
@@ -193,10 +190,10 @@ def _model_tensors(model: Model) -> Iterator[Row]:
         }
 
 
-BUILDERS: dict[str, Callable[["Run"], Iterable[Row]]] = {
+BUILDERS: dict[str, Callable[[Facts], Iterable[Row]]] = {
     builder.__name__: builder
     for builder in (
         layers, passes, memrecs, buffer_segments, io_tensors, perfsim, buffers, cycles, param_errors,
-        nodes, weights, tensors, options, requests, findings,
+        nodes, weights, tensors, options, requests,
     )
 }  # fmt: skip

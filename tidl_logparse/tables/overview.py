@@ -35,7 +35,7 @@ class Overview:
     arm_nodes: int | None = _total("nodes left on the Arm", "nodes on the Arm", short_label="on Arm")
     layers: int | None = _total("layers, data layers included", "layers")
     macs: int | None = _total("the sum of the layers' `macs`", "MACs", wording.macs)
-    tensor_bits: int | None = _is("the width that the compile was asked for", short_label="bits")
+    tensor_bits: int | None = _is("the width of the whole build; 8 for a build with 16-bit lists", short_label="bits")
     calibration_frames: int | None = _total(
         "calibration frames: as the log shows, else as the options ask", "calibration frames"
     )

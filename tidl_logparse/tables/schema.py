@@ -81,6 +81,9 @@ SUBGRAPH = Column("subgraph", "integer", "TIDL's subgraph, from 0")
 LAYER = Column("layer", "integer", "the layer's number: Num in TIDL's layer table")
 PASS_ID = Column("pass_id", "integer", "the row of `passes`; NA if the log does not show which pass printed this")
 PASS_KIND = Column("pass_kind", "text", "that pass's kind")
+CHANNEL_SPREAD = Column(
+    "channel_spread", "number", "the largest magnitude in the widest output channel, over that in the median channel"
+)
 ELEMENT_TYPE = _compared("element_type", "text", "numpy's name of the element type", "element type")
 SCALE = _compared("scale", "number", "real = (q - zero_point) / scale; a large scale is a fine step", "scale")
 ZERO_POINT = _compared("zero_point", "integer", "the integer that stands for 0", "zero point")
@@ -322,7 +325,7 @@ WEIGHTS = Table(
         Column("constant", "boolean", "whether its values are stored in the model, and not computed"),
         Column("range_min", "number", "the least real value"),
         Column("range_max", "number", "the greatest such value"),
-        Column("channel_spread", "number", "largest magnitude of the widest output channel over that of the narrowest"),
+        CHANNEL_SPREAD,
         MODEL_GRAPH,
     ),
 )

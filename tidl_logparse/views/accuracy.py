@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from tidl_logparse import wording
-from tidl_logparse.precision.culprits import SOUND_DB, of_traces
-from tidl_logparse.precision.tensor_errors import ERRORS, layers_in
+from tidl_logparse.accuracy.culprits import SOUND_DB, of_traces
+from tidl_logparse.accuracy.options import in_words
+from tidl_logparse.accuracy.tensor_errors import ERRORS, layers_in
 from tidl_logparse.run import Run
 from tidl_logparse.tables.frames import rows_of
 from tidl_logparse.views.page import Block, Grid, Line, Page, page
@@ -18,7 +19,7 @@ from tidl_logparse.views.verdict import run_name
 from tidl_logparse.wording import counted, decibels, listed
 
 if TYPE_CHECKING:
-    from tidl_logparse.simulation.result import Simulation
+    from tidl_logparse.accuracy.result import Simulation
 
 _FIGURES = ("sqnr_db", "sqnr_lost_db", "rounding_sqnr_db", "cosine", "saturated_share")
 HIDDEN_DB = 3
@@ -62,7 +63,7 @@ def simulated(run: Run, result: Simulation, built: Simulation | None = None) -> 
     ]
     return page(
         Line(f"{headline}, simulated on {counted(result.frame_count, 'frame')}"),
-        ("Options", [Line(str(result.recipe))]),
+        ("Options", [Line(in_words(result.options))]),
         ("Outputs", [Grid("nrr", outputs, ("name", "SQNR", "largest channel as in float"))]),
         ("Parts", _parts(result)),
         ("Why", _causes(run, result.culprits, "the noise at the outputs")),

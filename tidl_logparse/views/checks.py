@@ -7,7 +7,7 @@ from tidl_logparse.views.page import Line, Page, Tone, page
 from tidl_logparse.wording import counted
 
 if TYPE_CHECKING:
-    from tidl_logparse.comparison.limits import Gate
+    from tidl_logparse.check.limits import Gate
     from tidl_logparse.doctor import Check
 
 _TONES: dict[str, Tone] = {"failed": "error", "warning": "warning", "skipped": "warning"}

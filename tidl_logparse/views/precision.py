@@ -4,16 +4,17 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from tidl_logparse import wording
+from tidl_logparse.accuracy.costs import Cost
+from tidl_logparse.accuracy.wide_layers import meant_by, wide_layers
 from tidl_logparse.findings.quantisation import input_ranges
 from tidl_logparse.knowledge.layer_types import DATA, DATA_CONVERT
 from tidl_logparse.network.endpoints import final_endpoints
-from tidl_logparse.network.layer import Layer
+from tidl_logparse.network.harms import Harm, harms, harms_of_the_build
+from tidl_logparse.network.name_lists import safe_list
 from tidl_logparse.network.network import Network
+from tidl_logparse.network.requests import asked_for
 from tidl_logparse.network.timing import how_to_get_times
-from tidl_logparse.precision.costs import Cost
-from tidl_logparse.precision.lists import as_typed, safe_names
-from tidl_logparse.precision.wide_layers import asked_for, meant_by, wide_layers
-from tidl_logparse.precision.widening import Barrier, Names, Plan, Rules, failures, is_guessed
+from tidl_logparse.network.widening import Names, Widener, is_guessed
 from tidl_logparse.run import Run
 from tidl_logparse.tables.schema import REQUESTS
 from tidl_logparse.views.page import Block, Grid, Line, Page, Verbatim, page
@@ -91,43 +92,30 @@ def _requests(run: Run) -> Iterator[Block]:
 
 
 def _dangers_got(run: Run) -> Iterator[Block]:
-    layers = run.network.layers
-    barriers = [
-        Barrier(layer.producers[0], reader)
-        for layer in layers
-        if layer.is_barrier and layer.changes_width
-        for reader in layer.readers
-    ]
-    activations = [layer for layer in layers if layer.is_table_activation and layer.changes_width]
-    if barriers or activations:
-        seeds = asked_for(run, "output") or [layer for layer in layers if layer.bits == 16]
-        yield from _dangers(
-            run.network, barriers, activations, Rules(run.network).safe(seeds, asked_for(run, "weights"))
-        )
+    if found := harms_of_the_build(run):
+        outputs, weights = (asked_for(run.listed_names, widens) for widens in ("output", "weights"))
+        seeds = outputs or [layer for layer in run.network.layers if layer.bits == 16]
+        yield from _dangers(found, safe_list(Widener(run.network), seeds, weights))
 
 
-def _dangers(network: Network, barriers: Sequence[Barrier], activations: list[Layer], safe: Plan) -> Iterator[Block]:
-    for producer, reader in barriers:
-        yield Line(f"TIDL puts a barrier between {producer.name} and {reader.name}. It can ruin the output.", "warning")
-    for layer in activations:
-        what = f"The {layer.activation_name} {layer.name}"
-        yield Line(f"{what} has an input and an output of different widths. It gives garbage.", "warning")
+def _dangers(found: Sequence[Harm], safe: str) -> Iterator[Block]:
+    yield from (Line(f"{harm.message}.", "warning") for harm in found)
     yield Line("This harm was seen in a PC build of TIDL 11.2, not on a board. The safe form of the output list is:")
-    yield Verbatim(as_typed(safe_names(network, safe)))
+    yield Verbatim(safe)
 
 
-def what_if(run: Run, names: Names, weights: Names, cost: Cost) -> Page:
-    network, rules = run.network, Rules(run.network)
-    plan, asked = rules.apply(names, weights), {*rules.find(names), *rules.find(weights)}
+def what_if(name: str, network: Network, names: Names, weights: Names, cost: Cost, *, is_asymmetric: bool) -> Page:
+    widener = Widener(network)
+    wide, asked = widener.apply(names, weights), {*widener.find(names), *widener.find(weights)}
     named = asked | {producer for layer in asked if layer.type == DATA_CONVERT for producer in layer.producers}
-    layers = [layer for layer in network.layers if layer in plan.computing | asked and not layer.is_output]
+    layers = [layer for layer in network.layers if layer in wide.computing | asked and not layer.is_output]
     rows = [
         (
             network.label(layer),
             layer.name or "",
             layer.outline,
-            listed(part for part, wide in (("output", plan.outputs), ("weights", plan.weights)) if layer in wide)
-            or ("input" if layer in plan.reading else "nothing"),
+            listed(part for part, some in (("output", wide.outputs), ("weights", wide.weights)) if layer in some)
+            or ("input" if layer in wide.reading else "nothing"),
             "named" if layer in named else "",
         )
         for layer in layers
@@ -135,27 +123,25 @@ def what_if(run: Run, names: Names, weights: Names, cost: Cost) -> Page:
     notes = []
     if guessed := listed(network.label(layer) for layer in layers if is_guessed(layer)):
         notes.append(f"An estimate: no file gives the kind of pooling or activation of layer {guessed}.")
-    failing = list(failures(network, plan, is_asymmetric=network.is_asymmetric))
-    notes += map(str, failing)
-    may_get_barriers = bool(rules.apply(names, weights, barriers=True).barriers)
-    if may_get_barriers and not plan.barriers:
+    found = harms(network, wide, is_asymmetric=is_asymmetric)
+    may_get_barriers = not wide.barriers and widener.apply(names, weights, barriers=True).barriers
+    if may_get_barriers:
         notes.append(
             "Release 11.2 would put in barriers, which widen less and can ruin the output. This release may too."
         )
-    is_unsafe = failing or plan.split_activations or may_get_barriers
-    safe = rules.safe(rules.find(names), rules.find(weights))
+    safe = safe_list(widener, widener.find(names), widener.find(weights))
     return page(
-        Line(f"{run_name(run)}: in an 8-bit build, this list widens {counted(len(plan.outputs), 'output')}"),
+        Line(f"{name}: in an 8-bit build, this list widens {counted(len(wide.outputs), 'output')}"),
         (
             "Layers",
             [Grid("rnwll", rows, ("layer", "name", "what", "16-bit", "")), *(Line(note, "warning") for note in notes)],
         ),
-        ("Danger", _dangers(network, plan.barriers, plan.split_activations, safe) if is_unsafe else ()),
-        ("Cost", cost_blocks(cost, run)),
+        ("Danger", _dangers(found, safe) if found or may_get_barriers else ()),
+        ("Cost", cost_blocks(cost, network)),
     )
 
 
-def cost_blocks(cost: Cost, run: Run) -> Iterator[Block]:
+def cost_blocks(cost: Cost, network: Network) -> Iterator[Block]:
     sizes = (("activations", cost.extra_activation_bytes), ("weights", cost.extra_weight_bytes))
     rows = [("MACs", "not known" if cost.mac_share is None else f"{wording.share(cost.mac_share)} in 16 bits")]
     rows += [(name, "not known" if extra is None else f"+{wording.size(extra)}") for name, extra in sizes]
@@ -168,6 +154,6 @@ def cost_blocks(cost: Cost, run: Run) -> Iterator[Block]:
         rows.append(
             ("time", f"+{wording.duration(extra_us)}, from {cost.time_method}" if cost.time_method else "not known")
         )
-        method = f"The growth in time needs the time of each layer. {how_to_get_times(run.network)}"
+        method = f"The growth in time needs the time of each layer. {how_to_get_times(network)}"
         method += "" if cost.time_method else " Or name the SoC with --soc, for a rough figure."
     yield from (Grid("lw", rows), Line(method, "quiet"))

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from math import inf
 
 from tidl_logparse import wording
+from tidl_logparse.accuracy.list_search import IMPACT_FACTORS, TRACES
+from tidl_logparse.accuracy.suggestion import Suggestion, worth_choosing
+from tidl_logparse.accuracy.tensor_errors import layers_in
 from tidl_logparse.knowledge.layer_types import short_name
-from tidl_logparse.precision.benefits import RISK, SEARCH, TRACES
-from tidl_logparse.precision.lists import followers_by_reason, list_name
-from tidl_logparse.precision.suggestion import Suggestion, worth_choosing
-from tidl_logparse.precision.tensor_errors import layers_in
+from tidl_logparse.network.name_lists import followers_by_reason, list_name
 from tidl_logparse.run import Run
 from tidl_logparse.tables.frames import rows_of
 from tidl_logparse.views.accuracy import HIDDEN_DB
@@ -20,12 +20,7 @@ from tidl_logparse.wording import counted, decibels, listed
 _MOST_CHOSEN, _MOST_LEFT_OUT, _MOST_PLAIN = 6, 4, 3
 _EVIDENCE = {
     TRACES: "Layers are ranked by the noise that each adds, as measured in the traces.",
-    SEARCH: "Layers are ranked by the impact factors of TIDL's automatic search.",
-    RISK: "Layers are ranked by risk signs, which are hints and not measurements.",
-}
-_GAINS = {
-    TRACES: "On our test networks, such lists changed the SQNR by −0.1 to +11 dB, and typically by +1 dB.",
-    RISK: "On our test networks, such lists changed the SQNR by 0 to +11 dB, and typically by +0.6 dB.",
+    IMPACT_FACTORS: "Layers are ranked by the impact factors of TIDL's automatic search.",
 }
 
 
@@ -52,7 +47,7 @@ def advice(run: Run, suggestion: Suggestion, budget: float, time_budget: float |
         ("Chosen", [chosen, *(overlap if len(chosen.rows) > 1 else ())]),
         ("Followers", [Line(f"{reason}: {listed(names)}", longest=200) for reason, names in reasons.items()]),
         ("Left out", [left_out]),
-        ("Cost", cost_blocks(suggestion.cost, run) if has_cost else ()),
+        ("Cost", cost_blocks(suggestion.cost, run.network) if has_cost else ()),
         ("Python", python if suggestion.options else ()),
         ("Importer", importer if suggestion.options else ()),
     )
@@ -97,7 +92,7 @@ def _untried(run: Run, suggestion: Suggestion) -> Iterator[Block]:
         yield Line("Nothing points to a layer.")
     else:
         evidence = suggestion.ranking["evidence"].iloc[0]
-        yield Line(f"{_EVIDENCE[evidence]} These lists were not tried. {_GAINS.get(evidence, '')}".strip())
+        yield Line(f"{_EVIDENCE[evidence]} These lists were not tried, and usually gain little.")
     yield Line("With the ONNX model and --frames, other options are tried too, which often gain more.")
     if run.network.can_be_asymmetric and not run.network.is_asymmetric:
         yield Line(

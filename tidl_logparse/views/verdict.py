@@ -5,7 +5,8 @@ from pathlib import PurePath
 
 from tidl_logparse.findings.verdict import Verdict
 from tidl_logparse.knowledge.catalogue import Finding, Kind
-from tidl_logparse.network.nodes import Node, by_recipe
+from tidl_logparse.network.arm import by_cure
+from tidl_logparse.network.partition import Node
 from tidl_logparse.run import Run
 from tidl_logparse.views.page import Block, Grid, Line, Page, Tone, page
 from tidl_logparse.wording import counted, listed, sentence
@@ -50,7 +51,7 @@ def _reason(run: Run) -> Line:
 
 def _causes(run: Run) -> list[Finding]:
     """The nodes on the Arm have one finding for all, and their recipes have a section of their own."""
-    recipes = {kind for kind, _ in by_recipe(run.partition.with_offload) if kind.effect == "arm"}
+    recipes = {kind for kind, _ in by_cure(run.partition.with_offload) if kind.effect == "arm"}
     return [
         finding
         for finding in run.all_findings
@@ -79,7 +80,7 @@ def diagnosis(run: Run, *, everything: bool = False) -> Page:
     # Someone who pastes one harmless line wants to be told that it is harmless.
     everything = everything or (not by_kind and run.verdict is Verdict.NOT_A_COMPILE)
     shown = findings if everything else list(by_kind.values())[:_MOST_EXPLAINED]
-    recipes = by_recipe(run.partition.with_offload)
+    recipes = by_cure(run.partition.with_offload)
     lesser = [finding for finding in findings if not any(finding.kind is kind for kind, _ in recipes)]
     sections: list[tuple[str, Iterable[Block]]] = [
         (finding.severity.capitalize(), _explained(run, finding, is_first=index == 0))

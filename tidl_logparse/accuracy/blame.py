@@ -1,0 +1,99 @@
+"""What each error of fixed point does to the outputs, measured by making that error alone in a float network."""
+
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import replace
+from enum import Enum, auto
+from typing import NamedTuple
+
+import numpy as np
+
+from tidl_logparse.network.network import Network
+from tidl_logparse.simulation.calibration import Progress
+from tidl_logparse.simulation.kernel import Kernel
+from tidl_logparse.simulation.kinds.base import SimulatedLayer
+from tidl_logparse.simulation.model import Array
+from tidl_logparse.simulation.network import SimulatedNetwork
+
+_MIN_FRAMES, _MAX_FRAMES = 2, 8
+_MACS_PER_PROBE = 1e10
+
+
+class Fault(Enum):
+    ROUNDING = auto()
+    CLIPPING = auto()
+    ARITHMETIC = auto()
+    """Rounded weights and biases, and the multipliers that bring inputs to a common scale."""
+
+
+class Error(NamedTuple):
+    layer: SimulatedLayer
+    fault: Fault
+
+
+def probe_count(network: Network) -> int:
+    """How many frames to measure on. A large frame holds many values, so a large network needs few frames."""
+    return int(np.clip(_MACS_PER_PROBE / (network.macs or 1), _MIN_FRAMES, _MAX_FRAMES))
+
+
+def blame(
+    exact: SimulatedNetwork,
+    fixed: SimulatedNetwork,
+    measure: Callable[[SimulatedNetwork], float],
+    faults: Sequence[Fault],
+    min_share: float,
+    progress: Progress,
+) -> dict[Error, float]:
+    """Each error's noise by the `measure`, beyond the noise that the `exact` network has too.
+
+    The errors are halved again and again. A run of them that makes less than `min_share` of the noise is not split,
+    and its errors share its noise.
+    """
+
+    def noise_of(errors: Sequence[Error]) -> float:
+        by_layer = defaultdict(set)
+        for layer, fault in errors:
+            by_layer[layer].add(fault)
+        faulty = {layer: _with_faults(layer, exact, fixed, its_faults) for layer, its_faults in by_layer.items()}
+        return max(measure(replace(exact, kernels={**exact.kernels, **faulty})) - in_float, 0)
+
+    def split(errors: Sequence[Error], noise: float) -> Iterator[tuple[Error, float]]:
+        if len(errors) == 1 or noise <= min_noise:
+            yield from ((error, noise / len(errors)) for error in errors)
+            return
+        progress(f"measuring the errors from {errors[0].layer.tensor} on")
+        middle = len(errors) // 2
+        for half in (errors[:middle], errors[middle:]):
+            yield from split(half, noise_of(half))
+
+    in_float = measure(exact)
+    layers = [layer for layer in fixed.kernels if not layer.is_exact]
+    # By fault first, since one fault is often harmless throughout.
+    groups = [
+        [Error(layer, fault) for layer in layers if fault is not Fault.ARITHMETIC or layer.inputs] for fault in faults
+    ]
+    noises = [noise_of(group) for group in groups]
+    min_noise = min_share * sum(noises)
+    return {error: noise for group, whole in zip(groups, noises, strict=True) for error, noise in split(group, whole)}
+
+
+def _with_faults(
+    layer: SimulatedLayer, exact: SimulatedNetwork, fixed: SimulatedNetwork, faults: Collection[Fault]
+) -> Kernel:
+    """A kernel that works on real values, and has only these faults of the fixed-point one."""
+    kernel = fixed.kernels[layer]
+    scale = np.float32(kernel.scale)
+    input_scales = [np.float32(fixed.kernels[source].scale) for source in layer.inputs.values()]
+
+    def compute(*inputs: Array) -> Array:
+        if Fault.ARITHMETIC in faults:
+            steps = kernel.unrounded(list(map(np.multiply, inputs, input_scales))) + np.float32(kernel.offset - 0.5)
+        else:
+            steps = exact.kernels[layer].unrounded(inputs) * scale
+        if Fault.ROUNDING in faults:
+            steps = np.rint(steps)
+        if Fault.CLIPPING in faults:
+            return np.asarray(kernel.saturated(steps) / scale)
+        return np.asarray(np.clip(steps / scale, *layer.part.bounds))
+
+    return Kernel(compute)

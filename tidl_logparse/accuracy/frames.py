@@ -1,0 +1,114 @@
+"""The tensors that the user's script feeds the model."""
+
+import os
+import zipfile
+import zlib
+from collections.abc import Mapping, Sequence
+from math import prod
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from tidl_logparse.errors import CannotAnswerError, ReadError
+from tidl_logparse.simulation.model import Array, Frame, ModelInput
+from tidl_logparse.wording import dims, listed
+
+Frames = ArrayLike | Mapping[str, ArrayLike] | str | os.PathLike[str]
+_SUFFIXES = (".npy", ".npz", ".bin")
+_HOW = "Save the preprocessed tensors with numpy.save('frames.npy', numpy.stack(frames))."
+
+
+def read_frames(given: Frames, inputs: Sequence[ModelInput], what: str = "frames") -> list[Frame]:
+    """Files are mapped into memory where their format allows. `what` names frames that are given as arrays."""
+    if not isinstance(given, (str, os.PathLike)):
+        frames = _split(given, inputs, what)
+    else:
+        path, what = Path(given), str(given)
+        files = sorted(file for file in path.iterdir() if file.suffix.lower() in _SUFFIXES) if path.is_dir() else [path]
+        frames = [frame for file in files for frame in _split(_load(file, inputs), inputs, str(file))]
+    if not frames:
+        raise CannotAnswerError(f"{what}: there is no frame. {_HOW}")
+    return frames
+
+
+def range_of(frames: Sequence[Frame], name: str) -> tuple[float, float]:
+    return min(float(frame[name].min()) for frame in frames), max(float(frame[name].max()) for frame in frames)
+
+
+def _load(path: Path, inputs: Sequence[ModelInput]) -> Any:
+    try:
+        if path.suffix.lower() == ".bin":
+            return _raw(path, inputs)
+        with path.open("rb") as file:
+            is_numpy = file.read(6).startswith((b"\x93NUMPY", b"PK"))
+        if not is_numpy:
+            raise ReadError(
+                f"{path}: not a .npy, .npz or raw .bin file. Only your script knows the preprocessing. {_HOW}"
+            )
+        loaded = np.load(path, mmap_mode="r", allow_pickle=False)
+        if isinstance(loaded, np.ndarray):
+            return loaded
+        with loaded:
+            return dict(loaded)
+    except OSError as error:
+        raise ReadError(f"{path}: {error.strerror or error}") from error
+    except (ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+        raise ReadError(f"{path}: damaged, or holds Python objects, which are never loaded. {_HOW}") from error
+
+
+def _raw(path: Path, inputs: Sequence[ModelInput]) -> dict[str, Array]:
+    """A raw file holds frame after frame, and in each frame input after input."""
+    shapes = [tensor.shape for tensor in inputs]
+    if any(None in shape for shape in shapes):
+        raise CannotAnswerError(f"{path}: a raw file needs a model whose input sizes are fixed. {_HOW}")
+    record = np.dtype([(tensor.name, tensor.dtype, shape) for tensor, shape in zip(inputs, shapes, strict=True)])
+    if (size := path.stat().st_size) % record.itemsize or not size:
+        wanted = listed(f"{dims(shape)} {tensor.dtype}" for tensor, shape in zip(inputs, shapes, strict=True))
+        raise CannotAnswerError(f"{path}: {size:,} bytes are no whole frames of {record.itemsize:,} bytes ({wanted}).")
+    records = np.memmap(path, record, "r")
+    return {tensor.name: records[tensor.name] for tensor in inputs}
+
+
+def _split(given: Any, inputs: Sequence[ModelInput], what: str) -> list[Frame]:
+    names = [tensor.name for tensor in inputs]
+    if not isinstance(given, Mapping):
+        given = {"arr_0": given}
+    if len(names) == len(given) == 1:
+        given = dict(zip(names, given.values(), strict=True))
+    if missing := [name for name in names if name not in given]:
+        raise CannotAnswerError(
+            f"{what}: the model's input {missing[0]!r} is missing. Give a .npz with {listed(names)}."
+        )
+    stacks = [_stack(given[tensor.name], tensor, what) for tensor in inputs]
+    if len({len(stack) for stack in stacks}) > 1:
+        raise CannotAnswerError(f"{what}: the inputs have different numbers of frames: {listed(map(len, stacks))}.")
+    return [dict(zip(names, frame, strict=True)) for frame in zip(*stacks, strict=True)]
+
+
+def _stack(given: Any, tensor: ModelInput, what: str) -> Array:
+    """One input's values, with an axis of frames before the model's own axes."""
+    if isinstance(given, (list, tuple)) and len(set(map(np.shape, given))) > 1:
+        raise CannotAnswerError(f"{what}: the frames differ in their shapes.")
+    values = np.asarray(given)
+    wanted, dtype = tensor.shape, tensor.dtype
+    takes = f"the model's input {tensor.name!r} takes"
+    if not values.size:
+        return values.reshape(0)
+    if values.dtype.kind != dtype.kind or (dtype.kind != "f" and not np.can_cast(values.dtype, dtype)):
+        raise CannotAnswerError(f"{what}: the values are {values.dtype.name}, but {takes} {dtype.name}. {_HOW}")
+    sizes = values.shape[max(values.ndim - len(wanted) + 1, 0) :]
+    fits = len(sizes) == len(wanted) - 1 and all(
+        size == (want or size) for size, want in zip(sizes, wanted[1:], strict=True)
+    )
+    if not fits or values.ndim > len(wanted) + 1 or values.size % ((wanted[0] or 1) * prod(sizes)):
+        hint = " Put the channels first." if sizes[-1:] + sizes[:-1] == wanted[1:] else ""
+        raise CannotAnswerError(f"{what}: the shape is {dims(values.shape)}, but {takes} {dims(wanted)}.{hint}")
+    stack: Array = values.reshape(-1, wanted[0] or 1, *sizes).astype(dtype, copy=False)
+    for number, frame in enumerate(stack):
+        if not np.isfinite(frame).all():
+            raise CannotAnswerError(
+                f"{what}: frame {number} holds NaN or infinity as {dtype.name}. Check the preprocessing."
+            )
+    return stack

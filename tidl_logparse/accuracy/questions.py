@@ -1,0 +1,84 @@
+"""`simulate` and `suggest`.
+
+The way of a frame: `frames.py` reads it, and `experiment.py` chooses the frames that calibrate. `simulator.py` has the
+engine make a fixed-point network. `scoring.py` runs the frame through that network and through the float model, and
+sums the signal and the noise, which `result.py` reports as an SQNR.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING
+
+from tidl_logparse.accuracy.costs import Budgets
+from tidl_logparse.accuracy.suggestion import Suggestion, suggest_untried
+from tidl_logparse.errors import CannotAnswerError, import_extra
+from tidl_logparse.knowledge.option_names import DEFAULT_BUDGET
+from tidl_logparse.run import RunOrPath, as_run
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from tidl_logparse.accuracy.experiment import Experiment
+    from tidl_logparse.accuracy.frames import Frames
+    from tidl_logparse.accuracy.result import Simulation
+
+
+def simulate(
+    run: RunOrPath,
+    frames: Frames,
+    calibration: Frames | None = None,
+    options: Mapping[str, object] | None = None,
+    *,
+    progress: Callable[[str], object] | None = None,
+) -> Simulation:
+    """What fixed point does to the model's outputs on these frames. `run` holds a build and its ONNX model.
+
+    `calibration` is the frames that the compile used; without it, every second frame serves. With `options`, the
+    result is that of a new compile with those options changed. `progress` is called with a few words at each stage.
+    """
+    experiment = _set_up(run, frames, calibration, progress)
+    from tidl_logparse.accuracy.result import Simulation
+
+    return Simulation(experiment, options)
+
+
+def suggest(
+    run: RunOrPath,
+    errors: pd.DataFrame | None = None,
+    budget: float = DEFAULT_BUDGET,
+    time_budget: float | None = None,
+    *,
+    frames: Frames | None = None,
+    calibration: Frames | None = None,
+    progress: Callable[[str], object] | None = None,
+) -> Suggestion:
+    """What to compile next. With `frames`, options and lists are tried in the simulation; else lists are only ranked.
+
+    `errors` comes from `compare_traces`. `budget` is the largest share of the MACs in 16 bits.
+    A `time_budget` of 0.1 allows 10 % more time than 8 bits take.
+    """
+    run = as_run(run)
+    budgets = Budgets(run.network, run.listed_names, budget, time_budget)
+    if frames is None:
+        if calibration is not None:
+            raise CannotAnswerError("The calibration frames are only of use together with frames to judge by.")
+        return suggest_untried(run, errors, budgets)
+    if errors is not None:
+        raise CannotAnswerError("Give either frames or the errors of traces. With frames, each suggestion is tried.")
+    experiment = _set_up(run, frames, calibration, progress)
+    from tidl_logparse.accuracy.search import search
+
+    return search(experiment, budgets)
+
+
+def _set_up(
+    run: RunOrPath, frames: Frames, calibration: Frames | None, progress: Callable[[str], object] | None
+) -> Experiment:
+    """The simulation needs an optional extra, so its modules are imported only now."""
+    # Beside TI's own onnxruntime only onnx is missing, and the other extra would replace that build.
+    import_extra("onnxruntime", "simulation")
+    import_extra("onnx", "onnx")
+    from tidl_logparse.accuracy.experiment import set_up
+
+    return set_up(as_run(run), frames, calibration, progress or str)

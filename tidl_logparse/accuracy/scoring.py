@@ -1,0 +1,127 @@
+"""Holds a simulated compile's results against those of float.
+
+Together, a detector's boxes in pixels would hide any harm to its scores. So each result is also judged alone, and a
+result that a Concat joins is judged in its parts.
+"""
+
+from collections.abc import Sequence
+from statistics import fmean
+from typing import NamedTuple
+
+import numpy as np
+from onnx import NodeProto
+
+from tidl_logparse.accuracy.tensor_errors import sqnr_db
+from tidl_logparse.errors import CannotAnswerError
+from tidl_logparse.simulation.model import Array, Frame, Model, Operation
+from tidl_logparse.simulation.network import SimulatedNetwork, in_parallel
+
+_MAX_KEPT_BYTES = 128 << 20
+_REARRANGING = ("Concat", "Reshape", "Flatten", "Squeeze", "Unsqueeze", "Transpose", "Identity")
+
+
+class Part(NamedTuple):
+    name: str
+    output: str
+    """The result that holds it. A result that is not joined is its own only part."""
+
+
+class Score(NamedTuple):
+    """The powers of the float signal and of the noise. Each array has a row for each frame."""
+
+    signal: Array
+    noise: Array
+    """Both have a column for each part."""
+    agreement: Array
+    """For each result, the share of places at which the largest channel is that of float; NaN for a single channel."""
+
+    @property
+    def sqnr_db(self) -> float:
+        return sqnr_db(self.signal.sum(), self.noise.sum())
+
+    @property
+    def parts_db(self) -> dict[int, float]:
+        """The SQNR of each part, by its column. A part that is all zeros in float has no SQNR."""
+        powers = zip(self.signal.sum(axis=0), self.noise.sum(axis=0), strict=True)
+        return {column: sqnr_db(signal, noise) for column, (signal, noise) in enumerate(powers) if signal}
+
+    @property
+    def weakest_db(self) -> float:
+        return min(self.parts_db.values(), default=self.sqnr_db)
+
+    @property
+    def mean_db(self) -> float:
+        """A gain counts alike in every part, and a part that nothing can cure does not hide the others."""
+        return fmean([*filter(np.isfinite, self.parts_db.values())] or [self.sqnr_db])
+
+    def noise_over(self, powers: Array) -> Array:
+        """For each frame, the mean of the parts' noises, each over its own power."""
+        weights = np.divide(1, powers, out=np.zeros_like(powers), where=powers > 0)
+        return np.asarray((self.noise * weights).mean(axis=1))
+
+    def of(self, frames: slice | Array) -> "Score":
+        return Score(*(figures[frames] for figures in self))
+
+
+class Scorer:
+    """The measure: runs frames in float and in a simulated network, and compares the named results."""
+
+    def __init__(self, model: Model, results: list[str], frame: Frame) -> None:
+        self.results = results
+        self.parts: list[Part] = []
+        self._model = model.up_to(results)
+        self._kept: dict[int, list[Array]] = {}
+        self._places: list[list[Array | slice]] = []
+        for name, values in zip(results, self._float_results(frame), strict=True):
+            if not np.isfinite(values).all():
+                raise CannotAnswerError(f"{model.source} gives NaN or infinity in {name!r}, even in float.")
+            places = _places_of_parts(model, name, frame)
+            self.parts += (Part(part, name) for part in places)
+            self._places.append(list(places.values()))
+
+    def score(self, network: SimulatedNetwork, frames: Sequence[Frame]) -> Score:
+        def of_frame(frame: Frame) -> tuple[list[float], list[float], list[float]]:
+            outputs = network.run(frame)
+            wanted, got = self._float_results(frame), [outputs[name] for name in self.results]
+            errors = list(map(np.subtract, wanted, got))
+            return self._powers(wanted), self._powers(errors), list(map(_agreement, wanted, got))
+
+        return Score(*map(np.array, zip(*in_parallel(of_frame, frames), strict=True)))
+
+    def _powers(self, results: list[Array]) -> list[float]:
+        return [
+            float(np.square(values.ravel()[place], dtype=np.float64).sum())
+            for values, places in zip(results, self._places, strict=True)
+            for place in places
+        ]
+
+    def _float_results(self, frame: Frame) -> list[Array]:
+        """The results are kept up to a fixed size, so that memory does not grow with the number of frames."""
+        results = self._kept.get(id(frame)) or self._model.results(frame)
+        if len(self._kept) * sum(values.nbytes for values in results) < _MAX_KEPT_BYTES:
+            self._kept[id(frame)] = results
+        return results
+
+
+def _places_of_parts(model: Model, result: str, frame: Frame) -> dict[str, Array | slice]:
+    """Each part is filled with its number, and the model's own nodes carry those numbers to their places."""
+    names = {result}
+    nodes: list[NodeProto] = []
+    for node in reversed(model.nodes):
+        if node.op_type in _REARRANGING and node.output[0] in names:
+            names.remove(node.output[0])
+            names.update(node.input if node.op_type == "Concat" else node.input[:1])
+            nodes.insert(0, node)
+    if len(names) == 1:
+        return {result: slice(None)}
+    numbered = {name: np.full_like(model.up_to([name])(frame), number) for number, name in enumerate(sorted(names))}
+    numbers = Operation(model, nodes, [result])(numbered).ravel()
+    return {name: np.flatnonzero(numbers == number) for number, name in enumerate(numbered)}
+
+
+def _agreement(wanted: Array, got: Array) -> float:
+    """The channels are the second axis of an image, and the last axis of anything else."""
+    axis = 1 if wanted.ndim == 4 else -1
+    if not wanted.ndim or wanted.shape[axis] < 2:
+        return np.nan
+    return float(np.mean(wanted.argmax(axis) == got.argmax(axis)))

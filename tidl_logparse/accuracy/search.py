@@ -1,0 +1,246 @@
+"""Tries compile options, and then 16-bit lists. Only half of the frames decide; the other half check the result."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+
+from tidl_logparse.accuracy import verification
+from tidl_logparse.accuracy.blame import Error, Fault, blame, probe_count
+from tidl_logparse.accuracy.build import Build
+from tidl_logparse.accuracy.costs import Budgets
+from tidl_logparse.accuracy.experiment import SEEN, Experiment
+from tidl_logparse.accuracy.list_search import MIN_BENEFIT_SHARE, SIMULATION, Addition, Benefit, ListSearch
+from tidl_logparse.accuracy.options import ACCURACY_LEVELS, accuracy_level, in_words, kept_when_asymmetric
+from tidl_logparse.accuracy.simulator import Compile, Simulator
+from tidl_logparse.accuracy.suggestion import Suggestion
+from tidl_logparse.accuracy.trials import Trial, as_suggestion
+from tidl_logparse.errors import CannotAnswerError
+from tidl_logparse.knowledge.layer_types import WITH_WEIGHTS
+from tidl_logparse.knowledge.option_names import ASYMMETRIC_STYLE, DEFAULT_STYLE, POWER_OF_TWO_STYLE
+from tidl_logparse.network.layer import Layer
+from tidl_logparse.network.name_lists import as_typed
+from tidl_logparse.simulation.description import CalibrationOption, CompileOptions
+from tidl_logparse.simulation.kinds.weighted import Convolution, Weighted
+from tidl_logparse.simulation.network import SimulatedNetwork
+from tidl_logparse.simulation.quantiser import Calibration
+from tidl_logparse.wording import counted, decibels, share
+
+USABLE_DB = 15
+"""Below this SQNR, a search says what else would help."""
+_FIRST_WITH_LEVEL_2 = (11, 2)
+"""The oldest release that is known to have accuracy_level 2."""
+_ITERATIONS, _OTHER_ITERATIONS = 5, (1, 20)
+_MIN_GAIN_DB = 0.1
+_CLEAR_DB = 0.5
+_HOPELESS_DB = 10
+"""Options that are this far behind the best get no lists."""
+_LARGER_BUDGETS = (0.5, 0.75)
+
+
+def search(experiment: Experiment, budgets: Budgets) -> Suggestion:
+    build = experiment.build
+    if len(experiment.frames) < 2:
+        raise CannotAnswerError("A search needs at least 2 frames, since half of them are kept for the last check.")
+    verification.refuse_another_model(build)
+    built = None if build.is_float else replace(_scored(experiment.as_built, experiment, budgets), is_as_built=True)
+    experiment, notes = _with_suitable_calibration(experiment)
+    caveats = list(verification.notes(experiment, calibrates_anew=True))
+
+    searcher = _Searcher(experiment, budgets)
+    by_layers = defaultdict(list)
+    for options in _plain_options(build):
+        by_layers[build.simulator_for(options)].append(options)
+    best = _best([searcher.best_from(alike) for alike in by_layers.values()])
+    if overruling := _better_on_all_frames(best, searcher.trials.values()):
+        best = overruling
+        notes.append("The two halves of the frames disagree, so all frames decided. More frames give surer advice.")
+    searcher.try_larger_budgets(best)
+    trials = list(searcher.trials.values())
+
+    if built and built.options.bits == 16 and not built.is_affordable:
+        notes.append(
+            "The build is 16-bit throughout, which is over the budget. The suggestion trades accuracy for speed."
+        )
+    elif built and min(best.score.mean_db - built.score.mean_db, best.check_db - built.check_db) < _MIN_GAIN_DB:
+        best = built
+        notes.append("The search's best trial does not beat the build in the last check, so keep the build.")
+    notes += [*_side_effects(build, best), *_ways_out(best, trials), *caveats]
+    return as_suggestion(filter(None, (built, *trials)), best, build.options, notes)
+
+
+def _scored(compiled: Compile, experiment: Experiment, budgets: Budgets) -> Trial:
+    score = experiment.scorer.score(compiled.network, experiment.frames)
+    its_budgets = replace(budgets, network=compiled.simulator.network)
+    return Trial(compiled.options, compiled.wide, compiled.calibration, score, its_budgets)
+
+
+def _with_suitable_calibration(experiment: Experiment) -> tuple[Experiment, list[str]]:
+    """The experiment without calibration frames that would spoil every trial, and what to tell of that."""
+    notes = [
+        f"First cure the calibration: {flaw}. The other figures are for a calibration on suitable frames."
+        for flaw in verification.calibration_flaws(experiment).values()
+    ]
+    if verification.calibration_suits_the_frames(experiment):
+        return experiment, notes
+    unused = "The calibration frames that were given do not suit the frames, so they were not used."
+    return replace(experiment, calibration_frames=[]), notes or [unused]
+
+
+def _plain_options(build: Build) -> Iterator[CompileOptions]:
+    """The compiles without a list that the SoC and the release allow."""
+    network, built = build.run.network, build.options
+    has_level_2 = (network.release_number or ()) >= _FIRST_WITH_LEVEL_2 or accuracy_level(built) == 2
+    levels = [ACCURACY_LEVELS[level] for level in ((0, 1, 2) if has_level_2 else (0, 1))]
+    calibrations = {DEFAULT_STYLE: [*levels, 0], POWER_OF_TWO_STYLE: [*levels]}
+    if any(layer.is_depthwise for layer in network.layers):
+        calibrations[POWER_OF_TWO_STYLE].append(ACCURACY_LEVELS[1] | CalibrationOption.DEPTHWISE_BY_CHANNEL)
+    if network.can_be_asymmetric:
+        calibrations[ASYMMETRIC_STYLE] = list(map(kept_when_asymmetric, levels))
+    folding = build.simulator_for(CompileOptions()).layers
+    is_fold_harmless = not any(isinstance(layer, Convolution) and layer.rewriting for layer in folding)
+
+    def plain(bits: int, style: int, calibration: int) -> CompileOptions:
+        iterations = _ITERATIONS if calibration & CalibrationOption.BIASES else 1
+        may_fold = built.may_fold and (is_fold_harmless or style == ASYMMETRIC_STYLE)
+        return CompileOptions(bits, style, int(calibration), iterations, built.frames, "", "", may_fold, built.release)
+
+    yield from (plain(8, style, calibration) for style in calibrations for calibration in calibrations[style])
+    # In 16 bits, the default style has headroom, and the highest level clips the least.
+    yield from (plain(16, DEFAULT_STYLE, calibration) for calibration in levels[1:])
+
+
+def _best(trials: Iterable[Trial]) -> Trial:
+    return max((trial for trial in trials if trial.is_affordable), key=lambda trial: trial.search_db)
+
+
+def _better_on_all_frames(best: Trial, trials: Iterable[Trial]) -> Trial | None:
+    """One frame that clips can cost several dB, and the search's half may lack such a frame."""
+    better = [trial for trial in trials if trial.is_affordable and trial.score.mean_db > best.score.mean_db + _CLEAR_DB]
+    return max(better, key=lambda trial: trial.score.mean_db, default=None)
+
+
+def _side_effects(build: Build, best: Trial) -> Iterator[str]:
+    network = build.run.network
+    if best.options.is_asymmetric and not (build.options.is_asymmetric or network.target.socs):
+        yield "No file names the SoC. TDA4VM lacks the asymmetric style, so for that SoC give --soc TDA4VM."
+    if (more := len(best.budgets.network.layers) - len(network.layers)) > 0:
+        layers = counted(more, "BatchNorm layer")
+        yield f"These options keep {layers} that the build folds away. The estimated time does not include that."
+    has_matmul = any(node.op_type == "MatMul" for node in build.model.nodes)
+    if has_matmul and best.options.is_asymmetric != build.options.is_asymmetric:
+        yield "In the other style, TIDL makes other layers around a MatMul. Search again from the new build."
+
+
+def _ways_out(best: Trial, trials: list[Trial]) -> Iterator[str]:
+    if best.score.weakest_db >= USABLE_DB:
+        return
+    what = "the output" if best.score.signal.shape[1] == 1 else "the weakest part of the outputs"
+    yield f"Within the budget {what} keeps only {decibels(best.score.weakest_db)}, which is rarely enough."
+    usable = {trial: trial.budgets.mac_share(trial.wide) for trial in trials if trial.score.weakest_db >= USABLE_DB}
+    if cheapest := min(usable, key=lambda trial: (usable[trial], -trial.search_db), default=None):
+        macs, kept = share(usable[cheapest]), decibels(cheapest.score.weakest_db)
+        yield f"With {macs} of the MACs in 16 bits ({in_words(cheapest.options)}), {what} keeps {kept}."
+    yield (
+        "To stay in 8 bits, change the model: equalise the ranges of its channels, use ReLU in place of HardSwish "
+        "or SiLU, or train it with quantisation (QAT)."
+    )
+
+
+def benefits_of(noises: Mapping[Error, float], simulator: Simulator) -> list[Benefit]:
+    """The noise that each layer's 16-bit output or 16-bit weights would remove, in the network's order."""
+    amounts: defaultdict[tuple[Layer, str], float] = defaultdict(float)
+    for (simulated, fault), noise in noises.items():
+        layer = simulator.owners[simulated]
+        is_of_weights = fault is Fault.ARITHMETIC and isinstance(simulated, Weighted) and layer.type in WITH_WEIGHTS
+        amounts[layer, "weights" if is_of_weights else "output"] += noise
+    whole = sum(amounts.values()) or 1
+    found = []
+    for (layer, widens), noise in sorted(amounts.items(), key=lambda item: item[0][0].key):
+        what = "weights make" if widens == "weights" else "tensor makes"
+        found.append(Benefit(layer, noise, SIMULATION, f"its 8-bit {what} {share(noise / whole)} of the noise", widens))
+    return found
+
+
+class _Searcher:
+    def __init__(self, experiment: Experiment, budgets: Budgets) -> None:
+        self.experiment, self.budgets = experiment, budgets
+        self.trials: dict[CompileOptions, Trial] = {}
+
+    def best_from(self, plain: list[CompileOptions]) -> Trial:
+        """The best compile that starts from these options, which must all give the same layers."""
+        narrow = sorted((self._try(options) for options in plain if options.bits == 8), key=lambda t: t.search_db)
+        # With a scale for each depthwise channel, TIDL computes the large shifts of 16-bit layers wrongly.
+        listable = [trial for trial in narrow if not trial.options.has(CalibrationOption.DEPTHWISE_BY_CHANNEL)]
+        # Lists cure rounding and not clipping, so the best start is not always the best plain compile.
+        starts = {(trial.options.is_asymmetric, accuracy_level(trial.options) == 2): trial for trial in listable}
+        for start in starts.values():
+            if start.search_db > narrow[-1].search_db - _HOPELESS_DB:
+                self._grow(start)
+        network = narrow[0].budgets.network
+        best = _best(trial for trial in self.trials.values() if trial.budgets.network is network)
+        if best.additions:
+            best = self._pruned(best)
+        for iterations in _OTHER_ITERATIONS if best.options.has(CalibrationOption.BIASES) else ():
+            other = self._try(replace(best.options, iterations=iterations), best.additions, best.lists)
+            if other.search_db > best.search_db + _MIN_GAIN_DB:
+                best = other
+        return _best([best, *(self._try(options) for options in plain if options.bits == 16)])
+
+    def try_larger_budgets(self, best: Trial) -> None:
+        """Shows the user what a larger budget would give."""
+        for limit in _LARGER_BUDGETS:
+            if best.lists and limit > best.budgets.macs:
+                self._try_lists(best.options, best.lists.grow(replace(best.budgets, macs=limit, time=None)), best.lists)
+
+    def _try(
+        self, options: CompileOptions, additions: Sequence[Addition] = (), lists: ListSearch | None = None
+    ) -> Trial:
+        if options not in self.trials:
+            self.experiment.progress(f"trying {in_words(options)}")
+            trial = _scored(self.experiment.compile(options), self.experiment, self.budgets)
+            self.trials[options] = replace(trial, additions=additions, lists=lists)
+        return self.trials[options]
+
+    def _try_lists(self, options: CompileOptions, additions: Sequence[Addition], lists: ListSearch) -> Trial:
+        return self._try(_with_lists(options, additions, lists), additions, lists)
+
+    def _requantised(self, options: CompileOptions, calibration: Calibration) -> SimulatedNetwork:
+        build = self.experiment.build
+        return build.simulator_for(options).quantiser(options, build.wide_layers(options)).quantise(calibration)
+
+    def _grow(self, start: Trial) -> None:
+        experiment, simulator = self.experiment, self.experiment.build.simulator_for(start.options)
+        frames = experiment.frames[SEEN][: probe_count(simulator.network)]
+        # Over each part's present noise, a share of the noise is worth as many decibels in any part.
+        present = start.score.of(SEEN).noise.sum(axis=0)
+
+        def measure(network: SimulatedNetwork) -> float:
+            return float(experiment.scorer.score(network, frames).noise_over(present).sum())
+
+        fixed = self._requantised(start.options, Calibration(start.calibration.ranges))
+        curable = (Fault.ROUNDING, Fault.ARITHMETIC)
+        noises = blame(simulator.split.in_float, fixed, measure, curable, MIN_BENEFIT_SHARE, experiment.progress)
+        lists = ListSearch(simulator.widener, benefits_of(noises, simulator), is_asymmetric=start.options.is_asymmetric)
+        self.trials[start.options] = replace(start, lists=lists)
+        whole = start.budgets
+        for budgets in (replace(whole, macs=whole.macs / 2, time=whole.time and whole.time / 2), whole):
+            self._try_lists(start.options, lists.grow(budgets), lists)
+
+    def _pruned(self, trial: Trial) -> Trial:
+        """The trial without the additions that gain nothing. Each is judged with the ranges of the whole list."""
+        assert trial.lists
+        experiment, kept, best_db = self.experiment, list(trial.additions), trial.search_db
+        for addition in reversed(trial.additions):
+            experiment.progress(f"trying the lists without {addition.benefits[0].layer.name}")
+            rest = [other for other in kept if other is not addition]
+            network = self._requantised(_with_lists(trial.options, rest, trial.lists), trial.calibration)
+            without_db = experiment.scorer.score(network, experiment.frames[SEEN]).mean_db
+            if without_db > best_db - _MIN_GAIN_DB:
+                kept, best_db = rest, max(best_db, without_db)
+        shorter = self._try_lists(trial.options, kept, trial.lists)
+        return shorter if shorter.search_db > trial.search_db - 2 * _MIN_GAIN_DB else trial
+
+
+def _with_lists(options: CompileOptions, additions: Sequence[Addition], lists: ListSearch) -> CompileOptions:
+    outputs, weights = lists.names(additions)
+    return replace(options, outputs=as_typed(outputs), weights=as_typed(weights))

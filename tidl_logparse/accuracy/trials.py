@@ -1,0 +1,100 @@
+"""The compiles that a search simulated, and the suggestion that is made of them."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from tidl_logparse.accuracy.costs import Budgets
+from tidl_logparse.accuracy.experiment import SEEN, UNSEEN
+from tidl_logparse.accuracy.list_search import RANKING, Addition, ListSearch
+from tidl_logparse.accuracy.options import as_python, in_words, spelled
+from tidl_logparse.accuracy.scoring import Score
+from tidl_logparse.accuracy.suggestion import Suggestion, followers
+from tidl_logparse.knowledge.option_names import split_names
+from tidl_logparse.network.widening import WideLayers
+from tidl_logparse.simulation.description import CompileOptions
+from tidl_logparse.simulation.quantiser import Calibration
+from tidl_logparse.tables.frames import make_frame
+from tidl_logparse.tables.schema import Column, Row
+
+TRIED = (
+    Column("options", "text", "the compile's width, style and calibration, in words"),
+    Column("wide_tensors", "integer", "the names in its output list"),
+    Column("mac_share", "number", "the share of the MACs in 16 bits, from 0 to 1"),
+    Column("extra_time_us", "number", "the estimated time over that of 8 bits"),
+    Column("search_sqnr_db", "number", "the mean SQNR of the outputs' parts, on the frames that the search used"),
+    Column("check_sqnr_db", "number", "the same on the other frames"),
+    Column("mean_sqnr_db", "number", "the same on all frames"),
+    Column("weakest_sqnr_db", "number", "the SQNR of the weakest part, on all frames"),
+    Column("sqnr_db", "number", "the SQNR of all outputs together, on all frames"),
+    Column("role", "text", "as built, suggested, tried, or over the budget"),
+    Column("compile_options", "text", "the options to paste, as in `python_options`"),
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """A simulated compile with its score. Its kernels are dropped, since they hold a copy of all weights."""
+
+    options: CompileOptions
+    wide: WideLayers
+    calibration: Calibration
+    score: Score
+    budgets: Budgets
+    additions: Sequence[Addition] = ()
+    lists: ListSearch | None = None
+    is_as_built: bool = False
+
+    @property
+    def is_affordable(self) -> bool:
+        return not self.budgets.exceeded(self.wide)
+
+    @property
+    def search_db(self) -> float:
+        return self.score.of(SEEN).mean_db
+
+    @property
+    def check_db(self) -> float:
+        return self.score.of(UNSEEN).mean_db
+
+
+def as_suggestion(trials: Iterable[Trial], best: Trial, built: CompileOptions, notes: Sequence[str]) -> Suggestion:
+    options, importer_options = ({}, {}) if best.is_as_built else spelled(best.options, built)
+    outputs = tuple(split_names(best.options.outputs))
+    return Suggestion(
+        ranking=make_frame(RANKING, best.lists.ranking(best.wide, best.budgets) if best.lists else ()),
+        outputs=outputs,
+        weights=tuple(split_names(best.options.weights)),
+        cost=best.budgets.cost(best.wide),
+        options=options,
+        importer_options=importer_options,
+        followers=followers(best.budgets.network, outputs, best.additions),
+        needs_8_bits=best.options.bits == 8 and built.bits != 8,
+        sqnr_db=best.score.sqnr_db,
+        tried=make_frame(TRIED, (_row(trial, _role(trial, best), built) for trial in trials)),
+        notes=tuple(notes),
+    )
+
+
+def _role(trial: Trial, best: Trial) -> str:
+    if trial.is_as_built:
+        return "as built"
+    if trial.options == best.options and not best.is_as_built:
+        return "suggested"
+    return "tried" if trial.is_affordable else "over the budget"
+
+
+def _row(trial: Trial, role: str, built: CompileOptions) -> Row:
+    cost = trial.budgets.cost(trial.wide)
+    return {
+        "options": in_words(trial.options),
+        "wide_tensors": len(split_names(trial.options.outputs)),
+        "mac_share": cost.mac_share,
+        "extra_time_us": cost.extra_time_us,
+        "search_sqnr_db": trial.search_db,
+        "check_sqnr_db": trial.check_db,
+        "mean_sqnr_db": trial.score.mean_db,
+        "weakest_sqnr_db": trial.score.weakest_db,
+        "sqnr_db": trial.score.sqnr_db,
+        "role": role,
+        "compile_options": None if trial.is_as_built else as_python(spelled(trial.options, built)[0]),
+    }

@@ -1,0 +1,39 @@
+"""All that the files of one compile say, before anything is judged or tabulated."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from tidl_logparse.inputs.run_files import RunFiles
+from tidl_logparse.log import Log
+from tidl_logparse.log.executions import FINAL_FIRST, Execution, PassKind
+from tidl_logparse.log.settings import Settings
+from tidl_logparse.network.assembly import Assumptions
+from tidl_logparse.network.files import Disagreement
+from tidl_logparse.network.network import Network
+from tidl_logparse.network.partition import Partition
+from tidl_logparse.network.requests import Request
+from tidl_logparse.network.timing import Timing
+
+
+@dataclass(eq=False)
+class Facts:
+    files: RunFiles
+    left_out: list[Disagreement]
+    """The files that are of another compile. No other fact rests on them."""
+    assumptions: Assumptions
+    log: Log
+    settings: Settings
+    network: Network
+    partition: Partition
+    listed_names: list[Request]
+    timing: Timing
+
+    def last_executions(
+        self, having: Callable[[Execution], object], kinds: Sequence[PassKind | None] = FINAL_FIRST
+    ) -> dict[int | None, Execution]:
+        """For each subgraph, the last execution that has something, in the first kind of pass that has any."""
+        executions = [execution for execution in self.log.timeline.executions if having(execution)]
+        for kind in kinds:
+            if of_kind := [execution for execution in executions if execution.pass_kind == kind]:
+                return {self.network.subgraph_of(execution.subgraph): execution for execution in of_kind}
+        return {}

@@ -1,0 +1,40 @@
+"""Activations that TIDL looks up in a table. knowledge/activations.py has the facts on each."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from tidl_logparse.knowledge.layer_types import BATCH_NORM
+from tidl_logparse.simulation.description import NumberFormat
+from tidl_logparse.simulation.kernel import Kernel
+from tidl_logparse.simulation.kinds.base import LayerContext, Part, SimulatedLayer
+from tidl_logparse.simulation.model import Array
+
+
+class TableActivation(SimulatedLayer):
+    first_asymmetric_release = (11, 1)
+
+    @classmethod
+    def match(cls, part: Part) -> SimulatedLayer | None:
+        return cls(part) if part.layer.type == BATCH_NORM and part.layer.activation.is_table else None
+
+    def is_signed(self, context: LayerContext) -> bool:
+        return ("asymmetric" if context.is_asymmetric else "symmetric") not in self.described.activation.unsigned_in
+
+    def accumulator_scale(self, context: LayerContext) -> float:
+        factor = 1 if self.described.activation.keeps_the_scale else 2 ** (context.widths.computing - 1)
+        return float(context.inputs[0].scale * factor)
+
+    def kernel(self, context: LayerContext, output: NumberFormat) -> Kernel:
+        kernel, activation = self.rounding_kernel(context, output), self.described.activation
+        if output.bits != 16:
+            return kernel
+        is_alone = self.part.work == self.part.nodes and len(self.inputs) == 1
+        if is_alone and (formula := activation.formula_in_16_bits):
+            kernel = replace(kernel, operation=lambda values: formula(values, _logistic))
+        return replace(kernel, wraps=activation.wraps_in_16_bits)
+
+
+def _logistic(values: Array) -> Array:
+    """TIDL limits the exponent, so the result never quite reaches 0 or 1."""
+    return np.asarray(1 / (1 + np.exp(-np.clip(values, -6, 6))))

@@ -1,0 +1,239 @@
+"""What all kinds of layer have in common: how a tensor gets its format, in the symmetric and the asymmetric styles."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from math import inf, isfinite, log2
+from typing import ClassVar
+
+import numpy as np
+from onnx import NodeProto
+
+from tidl_logparse.knowledge.layer_types import INNER_PRODUCT
+from tidl_logparse.simulation.description import (
+    CalibrationOption,
+    CompileOptions,
+    NumberFormat,
+    Range,
+    TidlLayer,
+    Widths,
+    largest_integer,
+)
+from tidl_logparse.simulation.folding import MOVERS
+from tidl_logparse.simulation.kernel import UNBOUNDED, Kernel, power_above, round_half_away, to_float32
+from tidl_logparse.simulation.model import Array, Frame, Model, Operation
+
+MIN_BIAS_NEED = 1 / 256
+_HEADROOM = 1.25
+
+
+@dataclass(frozen=True)
+class Part:
+    """The nodes of the model that make one of TIDL's layers."""
+
+    model: Model
+    layer: TidlLayer
+    tensor: str
+    nodes: list[NodeProto]
+    sources: "Mapping[str, SimulatedLayer]"
+    """The layers that it may read, by the names of their tensors."""
+    bounds: Range = UNBOUNDED
+    """The bounds of a closing ReLU or Clip, which is not among the nodes."""
+    merged: Sequence[TidlLayer] = ()
+    """Earlier layers that the nodes cover too, because the model lacks their tensors."""
+
+    @property
+    def work(self) -> list[NodeProto]:
+        """The nodes that do more than move values."""
+        return [node for node in self.nodes if node.op_type not in MOVERS]
+
+    def is_only(self, layer_type: str, *operators: str) -> bool:
+        return self.layer.type == layer_type and len(self.work) == 1 and self.work[0].op_type in operators
+
+
+@dataclass(frozen=True)
+class LayerContext:
+    """All that decides a layer's format and arithmetic in one compile."""
+
+    options: CompileOptions
+    widths: Widths
+    range: Range
+    inputs: Sequence[NumberFormat] = ()
+    bias: Array | None = None
+    """The bias after calibration, if calibration corrects it."""
+    is_asymmetric: bool = False
+    """Whether the layer has an asymmetric kernel. The others follow the symmetric rules in any build."""
+    has_asymmetric_readers: bool = False
+    readers_bias_need: float = MIN_BIAS_NEED
+    has_8_bit_reader: bool = True
+
+    @property
+    def reach(self) -> float:
+        return max(abs(self.range[0]), abs(self.range[1]))
+
+    @property
+    def has_guards(self) -> bool:
+        """Whether TIDL coarsens scales so that biases fit their accumulators."""
+        return not self.options.has(CalibrationOption.NO_BIAS_GUARDS)
+
+    @property
+    def rounding_offset(self) -> float:
+        """From 16 bits to 8, a symmetric kernel rounds to 16 bits and then drops the low byte."""
+        return 0.5 / (1 << self.widths.computing - self.widths.output)
+
+
+class SimulatedLayer:
+    """One of TIDL's layers with its nodes. As it stands, it is computed in float and rounded to its format."""
+
+    first_asymmetric_release: ClassVar[tuple[int, ...]] = (10, 1)
+    follows_its_readers: ClassVar[bool] = False
+    """Whether it is asymmetric only if all its readers are."""
+    is_exact: ClassVar[bool] = False
+    """Whether it adds no error of its own."""
+    takes_extremes: ClassVar[bool] = False
+    """Whether calibration keeps its extremes over all frames, and not their mean."""
+    is_clipped_for_tables: ClassVar[bool] = False
+    """Whether an asymmetric table activation behind it narrows its range to the table's useful inputs."""
+
+    def __init__(self, part: Part) -> None:
+        self.part, self.described, self.tensor = part, part.layer, part.tensor
+        self.operation = Operation(part.model, part.nodes, [part.tensor])
+        read = dict.fromkeys([name for node in part.nodes for name in node.input] or [part.tensor])
+        self.inputs = {name: part.sources[name] for name in read if name in part.sources}
+        self.readers: list[SimulatedLayer] = []
+
+    @classmethod
+    def match(cls, part: Part) -> "SimulatedLayer | None":
+        """The simulated layer, if the part is of this kind."""
+        return cls(part)
+
+    def compute(self, *inputs: Array) -> Array:
+        return self.operation(dict(zip(self.inputs, inputs, strict=True)))
+
+    # What is known to go wrong
+
+    @property
+    def is_approximate(self) -> bool:
+        """Whether TIDL computes it in a way that no rule here follows."""
+        return bool(self.part.merged)
+
+    @property
+    def rewriting(self) -> str | None:
+        """How TIDL's layer differs from the model's nodes even in float, where the simulation does the same."""
+        return None
+
+    def ruin(self, frame: Frame, options: CompileOptions) -> str | None:
+        """Why TIDL's result is garbage, where the simulation does not show that."""
+        return None
+
+    # Float, and calibration
+
+    def exact_kernel(self) -> Kernel:
+        return Kernel(self.compute, bounds=self.part.bounds)
+
+    def float_pass_kernel(self) -> Kernel:
+        """The layer as TIDL computes it in the float pass of its calibration."""
+        return self.exact_kernel()
+
+    @property
+    def has_range(self) -> bool:
+        return True
+
+    @property
+    def initial_range(self) -> Range:
+        return 0, 0
+
+    def widths(self, of_its_layer: Widths) -> Widths:
+        return of_its_layer
+
+    def corrected_bias(self, *, is_asymmetric: bool) -> Array | None:
+        """The model's bias, if bias calibration corrects it."""
+        return None
+
+    def channel_means(self, values: Array) -> Array | None:
+        return None
+
+    def bias_need(self, context: LayerContext) -> float:
+        """How much room its bias needs in the accumulator, for each unit of its input's scale."""
+        return 0
+
+    # The output's format
+
+    def has_asymmetric_kernel(self, widths: Widths) -> bool:
+        return widths.inputs == widths.output
+
+    def can_be_asymmetric(self, widths: Widths, release: tuple[int, ...]) -> bool:
+        is_known = release >= self.first_asymmetric_release and (widths.computing < 16 or release >= (11, 1))
+        return is_known and self.has_asymmetric_kernel(widths)
+
+    def is_signed(self, context: LayerContext) -> bool:
+        """Whether the output is signed, if no ReLU or Clip makes it unsigned."""
+        return any(number_format.is_signed for number_format in context.inputs)
+
+    def output_is_signed(self, context: LayerContext) -> bool:
+        return self.part.bounds[0] < 0 and self.is_signed(context)
+
+    def choose_format(self, context: LayerContext) -> NumberFormat:
+        return self.asymmetric_format(context) if context.is_asymmetric else self.symmetric_format(context)
+
+    def asymmetric_format(self, context: LayerContext) -> NumberFormat:
+        """The scale fits the range, with no headroom. A zero point needs readers with asymmetric kernels."""
+        (low, high), bits, is_signed = context.range, context.widths.output, self.output_is_signed(context)
+        top = largest_integer(bits, is_signed=is_signed)
+        if not context.reach:
+            return NumberFormat(1000 * top, bits, is_signed)
+        if not context.has_asymmetric_readers:
+            return NumberFormat(to_float32(top / context.reach), bits, is_signed)
+        scale = to_float32((2**bits - 1) / (to_float32(high - low) if low <= 0 <= high else context.reach))
+        zero_point = np.clip(round_half_away(top - to_float32(scale * high)), top + 1 - 2**bits, top)
+        return NumberFormat(scale, bits, is_signed, int(zero_point))
+
+    def symmetric_format(self, context: LayerContext) -> NumberFormat:
+        """The scale is the accumulator's, over the least power of two with which the range fits."""
+        (low, high), bits, is_signed = context.range, context.widths.output, self.output_is_signed(context)
+        scale = to_float32(self.accumulator_scale(context))
+        if self.has_headroom and not isfinite(self.part.bounds[1]):
+            high = to_float32(high * _HEADROOM)
+        excess = to_float32(max(abs(low), abs(high)) * scale) / (largest_integer(bits, is_signed=is_signed) + 1)
+        if excess > 1:
+            scale /= power_above(excess)
+            scale = self.guarded_scale(scale, context) if context.has_guards else scale
+        return NumberFormat(scale, bits, is_signed)
+
+    def accumulator_scale(self, context: LayerContext) -> float:
+        return largest_integer(context.widths.output, is_signed=self.output_is_signed(context)) / (context.reach or 1)
+
+    @property
+    def has_headroom(self) -> bool:
+        return self.described.type == INNER_PRODUCT
+
+    def guarded_scale(self, scale: float, context: LayerContext) -> float:
+        """A reader's bias must fit its accumulator, so this tensor gives up half of the bits that are lacking."""
+        if self.clip_scale(context):
+            return scale
+        room = (256 if context.has_8_bit_reader else 32768) / (2 if self.output_is_signed(context) else 1)
+        lacking_bits = log2(power_above(max(scale * context.readers_bias_need / room, 1)))
+        return float(scale / 2 ** ((lacking_bits + 1) // 2))
+
+    def clip_scale(self, context: LayerContext) -> float | None:
+        """The scale at which the limits of the output's type are the bounds of the layer's Clip."""
+        low, high = self.part.bounds
+        if not (0 < high < inf and low in (0, -high)):
+            return None
+        return to_float32((largest_integer(context.widths.output, is_signed=low < 0) + 1) / high)
+
+    # The arithmetic
+
+    def kernel(self, context: LayerContext, output: NumberFormat) -> Kernel:
+        if context.is_asymmetric:
+            return self.asymmetric_kernel(context, output)
+        return self.symmetric_kernel(context, output)
+
+    def symmetric_kernel(self, context: LayerContext, output: NumberFormat) -> Kernel:
+        return self.rounding_kernel(context, output)
+
+    def asymmetric_kernel(self, context: LayerContext, output: NumberFormat) -> Kernel:
+        return self.rounding_kernel(context, output)
+
+    def rounding_kernel(self, context: LayerContext, output: NumberFormat) -> Kernel:
+        """Computes from the real values of the inputs, and rounds the result."""
+        return Kernel(self.compute, output, [1 / source.scale for source in context.inputs], gain=output.scale)

@@ -1,0 +1,162 @@
+"""Layers that carry values on: inputs, conversions, reshapes, and all that stays in float."""
+
+from dataclasses import replace
+from itertools import pairwise
+from math import log2
+
+import numpy as np
+from onnx import NodeProto, helper
+
+from tidl_logparse.knowledge import layer_types as types
+from tidl_logparse.simulation.description import REAL, NumberFormat, Widths
+from tidl_logparse.simulation.folding import RESIZES
+from tidl_logparse.simulation.kernel import UNBOUNDED, Kernel
+from tidl_logparse.simulation.kinds.base import LayerContext, Part, SimulatedLayer
+from tidl_logparse.simulation.model import Model, attribute
+
+DISCRETE = frozenset({"ArgMax", "ArgMin", "NonMaxSuppression", "NonZero", "TopK"})
+"""These operators give positions, and not values."""
+_PASSING_ON_A_ZERO_POINT = {
+    *map(types.long_name, ("Crop", "Reshape", "Transpose", "BatchReshape", "Gather", "Reduce", "Slice")),
+    types.DATA_CONVERT, types.POOLING, types.RESIZE,
+}  # fmt: skip
+
+
+class InFloat(SimulatedLayer):
+    """The nodes on the Arm, and TIDL's layers that give floats or positions."""
+
+    is_exact = True
+
+    @classmethod
+    def match(cls, part: Part) -> SimulatedLayer | None:
+        is_discrete = any(node.op_type in DISCRETE for node in part.nodes)
+        return cls(part) if is_discrete or not part.layer.is_fixed_point else None
+
+    @property
+    def has_range(self) -> bool:
+        return False
+
+    def has_asymmetric_kernel(self, widths: Widths) -> bool:
+        return False
+
+    def choose_format(self, context: LayerContext) -> NumberFormat:
+        return REAL
+
+    def kernel(self, context: LayerContext, output: NumberFormat) -> Kernel:
+        return replace(self.exact_kernel(), input_gains=[1 / source.scale for source in context.inputs])
+
+
+class Conversion(SimulatedLayer):
+    """Brings an input into fixed point: a DataConvert layer, or the runtime itself where there is none."""
+
+    takes_extremes = True
+
+    @classmethod
+    def match(cls, part: Part) -> SimulatedLayer | None:
+        layer = part.layer
+        return cls(part) if layer.input_format or (layer.converts_input and layer.is_fixed_point) else None
+
+    def can_be_asymmetric(self, widths: Widths, release: tuple[int, ...]) -> bool:
+        return release >= (9, 1)
+
+    def is_signed(self, context: LayerContext) -> bool:
+        if context.is_asymmetric and context.range[0] >= 0 and context.widths.output == 8:
+            return False
+        return super().is_signed(context)
+
+    def asymmetric_format(self, context: LayerContext) -> NumberFormat:
+        [source] = context.inputs
+        if source.bits == context.options.bits:
+            return replace(source, bits=context.widths.output)
+        return super().asymmetric_format(replace(context, has_asymmetric_readers=False))
+
+    def accumulator_scale(self, context: LayerContext) -> float:
+        """Release 8 gives a 16-bit input no finer steps than an 8-bit one."""
+        [source] = context.inputs
+        if context.widths.output == 16 and source == REAL and context.reach and context.options.release >= (9,):
+            return float(2 ** round(log2(32767 / context.reach)))
+        return 128 * source.scale
+
+    def kernel(self, context: LayerContext, output: NumberFormat) -> Kernel:
+        # Frames made from pixels often lie exactly between two steps.
+        return Kernel(self.compute, output, gain=output.scale / context.inputs[0].scale, rounds_away=True)
+
+
+class Move(SimulatedLayer):
+    """Moves or picks values, and so keeps its input's format."""
+
+    follows_its_readers = True
+    is_exact = True
+
+    @classmethod
+    def match(cls, part: Part) -> SimulatedLayer | None:
+        return cls(part) if not part.work and part.bounds == UNBOUNDED and len(part.sources) == 1 else None
+
+    @property
+    def has_range(self) -> bool:
+        """A tensor that is only cut into slices gets the range of those slices."""
+        return self.described.type == types.SLICE
+
+    def has_asymmetric_kernel(self, widths: Widths) -> bool:
+        return widths.inputs == widths.output and self.described.type in _PASSING_ON_A_ZERO_POINT
+
+    def choose_format(self, context: LayerContext) -> NumberFormat:
+        [source] = context.inputs
+        return replace(source, bits=max(context.widths.output, source.bits))
+
+    def kernel(self, context: LayerContext, output: NumberFormat) -> Kernel:
+        return Kernel(self.compute, output, gain=output.scale / context.inputs[0].scale)
+
+
+class IntegerInput(Move):
+    """An input that the application gives in integers."""
+
+    @classmethod
+    def match(cls, part: Part) -> SimulatedLayer | None:
+        is_integer = any(tensor.name == part.tensor and tensor.dtype.kind in "iu" for tensor in part.model.inputs)
+        return cls(part) if part.layer.input_format and is_integer else None
+
+    def choose_format(self, context: LayerContext) -> NumberFormat:
+        return self.described.input_format or REAL
+
+
+class Resize(Move):
+    """A Resize that interpolates. TIDL enlarges more than four times in stages, which each make a layer."""
+
+    @classmethod
+    def match(cls, part: Part) -> SimulatedLayer | None:
+        modes = {attribute(node, "mode", b"nearest") for node in part.nodes if node.op_type in RESIZES}
+        if modes <= {b"nearest"} or not super().match(part):
+            return None
+        stages = [*part.merged, part.layer]
+        if part.merged and all(stage.type == types.RESIZE for stage in stages):
+            ratios = [np.divide(stage.out_shape[-2:], stage.inputs[0].out_shape[-2:]).tolist() for stage in stages]
+            part = replace(part, nodes=_in_stages(part.nodes, ratios, part.model))
+        return cls(part)
+
+    @property
+    def rewriting(self) -> str | None:
+        is_staged = sum(node.op_type in RESIZES for node in self.part.nodes) > 1
+        return "TIDL enlarges more than 4 times in stages, which changes the result" if is_staged else None
+
+    def has_asymmetric_kernel(self, widths: Widths) -> bool:
+        return False
+
+    def kernel(self, context: LayerContext, output: NumberFormat) -> Kernel:
+        """TIDL truncates the result."""
+        return replace(super().kernel(context, output), offset=1e-3)
+
+
+def _in_stages(nodes: list[NodeProto], ratios: list[list[float]], model: Model) -> list[NodeProto]:
+    staged = []
+    for node in nodes:
+        if node.op_type not in RESIZES:
+            staged.append(node)
+            continue
+        tensors = [node.input[0], *(f"{node.output[0]} {stage}" for stage in range(1, len(ratios))), node.output[0]]
+        no_region = [""] if len(node.input) > 2 else []
+        for (source, target), ratio in zip(pairwise(tensors), ratios, strict=True):
+            model.constants[f"{target} ratios"] = np.array([1, 1, *ratio], np.float32)
+            staged.append(helper.make_node(node.op_type, [source, *no_region, f"{target} ratios"], [target]))
+            staged[-1].attribute.extend(node.attribute)
+    return staged

@@ -1,0 +1,227 @@
+"""Layers with weights and a bias: convolutions, inner products and BatchNorms."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from math import inf
+
+import numpy as np
+
+from tidl_logparse.knowledge.layer_types import BATCH_NORM
+from tidl_logparse.knowledge.option_names import POWER_OF_TWO_STYLE
+from tidl_logparse.simulation.description import CalibrationOption, NumberFormat, Widths, largest_integer
+from tidl_logparse.simulation.folding import Linear, fold_batch_norm, fold_linear
+from tidl_logparse.simulation.kernel import (
+    UNBOUNDED,
+    Kernel,
+    as_integers,
+    nearest_multipliers,
+    power_above,
+    power_below,
+    round_half_away,
+    to_float32,
+)
+from tidl_logparse.simulation.kinds.base import LayerContext, Part, SimulatedLayer
+from tidl_logparse.simulation.model import Array
+
+_ACCUMULATOR_BITS = {8: 30, 16: 53}
+"""What an asymmetric kernel may use of its accumulator, by the width in which it computes."""
+
+
+class Weighted(SimulatedLayer):
+    first_asymmetric_release = (9, 1)
+
+    def __init__(self, part: Part, linear: Linear) -> None:
+        super().__init__(part)
+        self.linear = linear
+
+    def _with(self, weights: Array, bias: Array) -> Callable[[Array], Array]:
+        """The layer's operation, with other weights and another bias."""
+        [source], parameters = self.inputs, self.linear.inputs(weights, bias)
+        return lambda values: self.operation({source: values, **parameters})
+
+    def exact_kernel(self) -> Kernel:
+        return Kernel(self._with(self.linear.weights, self.linear.bias), bounds=self.part.bounds)
+
+    def channel_means(self, values: Array) -> Array:
+        return np.asarray(values.reshape(len(self.linear.bias), -1).mean(axis=1))
+
+    def is_signed(self, context: LayerContext) -> bool:
+        return True
+
+    def bias(self, context: LayerContext) -> Array:
+        return self.linear.bias if context.bias is None else context.bias
+
+    # The symmetric styles have one scale for all weights, and a bias that is as narrow as the weights.
+
+    def largest_weight(self, context: LayerContext) -> float:
+        """The magnitude that sets the weights' scale. TIDL may clip a few outliers to it."""
+        top, linear = float(self.linear.row_tops.max()), self.linear
+        is_large = context.options.has(CalibrationOption.CLIP_WEIGHTS) and top > 2 ** (context.widths.computing - 4) - 1
+        if is_large and top > 16 * linear.median > 0:
+            return min(top, abs(power_above(16 * linear.median) - 1)) or top
+        return top
+
+    def bias_scale(self, context: LayerContext) -> float:
+        return _full_scale(float(np.abs(self.bias(context)).max()), context)
+
+    def bias_need(self, context: LayerContext) -> float:
+        if not self.bias(context).any():
+            return 0
+        return _full_scale(self.largest_weight(context), context) / self.bias_scale(context)
+
+    def unguarded_weight_scale(self, top: float, context: LayerContext) -> float:
+        return _full_scale(top, context)
+
+    def weight_scale_limit(self, context: LayerContext) -> float:
+        return inf
+
+    def weight_scale(self, top: float, context: LayerContext) -> float:
+        """Only saturation clips, so a Clip lowers the scale until a shift leads to the Clip's own scale."""
+        scale = min(self.unguarded_weight_scale(top, context), self.weight_scale_limit(context))
+        if wanted := self.clip_scale(context):
+            input_scale = context.inputs[0].scale
+            multiple = power_below(to_float32(to_float32(input_scale * scale) / wanted))
+            return to_float32(wanted * multiple / input_scale)
+        return scale
+
+    def accumulator_scale(self, context: LayerContext) -> float:
+        return self.weight_scale(self.largest_weight(context), context) * context.inputs[0].scale
+
+    def symmetric_kernel(self, context: LayerContext, output: NumberFormat) -> Kernel:
+        linear, top = self.linear, self.largest_weight(context)
+        if linear.is_depthwise and context.options.has(CalibrationOption.DEPTHWISE_BY_CHANNEL):
+            weights, tops = linear.weights, linear.row_tops.tolist()
+        else:
+            weights, tops = np.clip(linear.weights, -top, top) if top < linear.row_tops.max() else linear.weights, [top]
+        weight_scales = np.array([self.weight_scale(top, context) for top in tops], np.float32)
+        weights = as_integers(weights * weight_scales[:, None], context.widths.computing)
+        accumulator_scales = weight_scales * np.float32(context.inputs[0].scale)
+        gains = np.float32(output.scale) / accumulator_scales
+        weights *= gains[:, None]
+        bias = self.bias_in_accumulator(accumulator_scales, context) * gains
+        return Kernel(self._with(weights, bias), output, offset=context.rounding_offset)
+
+    def bias_in_accumulator(self, accumulator_scales: Array, context: LayerContext) -> Array:
+        """The bias reaches the accumulator as a product of two small integers."""
+        bits, bias_scale = context.widths.computing, np.float32(self.bias_scale(context))
+        bias = as_integers(self.bias(context) * bias_scale, bits).astype(np.float64)
+        factor, unit = accumulator_scales / bias_scale, self.bias_unit(context)
+        in_units = as_integers(np.trunc(as_integers(np.trunc(bias * factor), 2 * bits) / unit), bits) * unit
+        return np.where(factor > unit, in_units, np.trunc(bias * np.where(factor > 1, np.floor(factor), factor)))
+
+    def bias_unit(self, context: LayerContext) -> int:
+        return largest_integer(context.widths.computing, is_signed=context.inputs[0].is_signed)
+
+    # The asymmetric style has a scale and a multiplier for each output channel, and a wide bias.
+
+    def asymmetric_kernel(self, context: LayerContext, output: NumberFormat) -> Kernel:
+        [source], linear, bits = context.inputs, self.linear, context.widths.computing
+        scales = largest_integer(bits) / np.where(linear.row_tops > 1e-15, linear.row_tops, 1e-3).astype(np.float64)
+        # Neither the output nor the bias may overflow the accumulator.
+        offsets = self.bias(context) + output.zero_point / output.scale
+        largest = np.maximum(context.reach, np.abs(offsets)) * scales * source.scale
+        scales /= 2 ** np.maximum(np.ceil(np.log2(largest + 1e-30)) - _ACCUMULATOR_BITS[bits], 0)
+        ratios = np.minimum(output.scale / (scales * source.scale), 255)
+        multipliers = nearest_multipliers(ratios)
+        # Where no multiplier comes near enough, the weights' scale is moved to fit one.
+        is_off = np.abs(multipliers / ratios - 1) > 1e-3
+        scales = output.scale / source.scale / np.where(is_off, multipliers, ratios)
+        weights = as_integers(linear.weights * scales.astype(np.float32)[:, None], bits)
+        weights *= multipliers.astype(np.float32)[:, None]
+        bias = round_half_away(offsets * source.scale * scales) * multipliers - output.zero_point
+        return Kernel(self._with(weights, bias), output)
+
+
+def _full_scale(top: float, context: LayerContext) -> float:
+    """The scale at which values up to `top` fill their type."""
+    if top < 1e-15:
+        return 1
+    is_rounded_up = context.options.style == POWER_OF_TWO_STYLE
+    return to_float32(2 ** (context.widths.computing - 1) / (power_above(top) if is_rounded_up else top))
+
+
+class Convolution(Weighted):
+    is_clipped_for_tables = True
+
+    @classmethod
+    def match(cls, part: Part) -> SimulatedLayer | None:
+        folded = fold_linear(part.nodes, ("Conv", "ConvTranspose"), part.model)
+        return folded and cls(replace(part, nodes=folded[0]), folded[1])
+
+    @property
+    def rewriting(self) -> str | None:
+        if self.linear.is_faithful:
+            return None
+        return (
+            "TIDL folds the BatchNorm before it into its weights, which changes the result; set pre_batchnorm_fold to 0"
+        )
+
+    def has_asymmetric_kernel(self, widths: Widths) -> bool:
+        return self.linear.op == "Conv" and (widths.inputs == widths.output or self.linear.groups == 1)
+
+    def corrected_bias(self, *, is_asymmetric: bool) -> Array | None:
+        return self.linear.bias if is_asymmetric or self.linear.bias.any() else None
+
+    def weight_scale_limit(self, context: LayerContext) -> float:
+        """The bias must fit the accumulator. TIDL logs this limit as "Weight Scale Clipped"."""
+        if not (context.has_guards and self.bias(context).any()):
+            return inf
+        return to_float32(self.bias_scale(context) * (self.bias_unit(context) + 1) / context.inputs[0].scale)
+
+
+class InnerProduct(Weighted):
+    """A Gemm, or a MatMul with a constant."""
+
+    is_clipped_for_tables = True
+
+    @classmethod
+    def match(cls, part: Part) -> SimulatedLayer | None:
+        folded = fold_linear(part.nodes, ("Gemm", "MatMul"), part.model)
+        return folded and cls(replace(part, nodes=folded[0]), folded[1])
+
+    def has_asymmetric_kernel(self, widths: Widths) -> bool:
+        return not self.linear.is_transposed
+
+    def corrected_bias(self, *, is_asymmetric: bool) -> Array | None:
+        return self.linear.bias if is_asymmetric else None
+
+    def channel_means(self, values: Array) -> Array:
+        return np.asarray(values.reshape(-1, len(self.linear.bias)).mean(axis=0))
+
+
+class BatchNorm(Weighted):
+    """Scales and shifts each channel. TIDL also makes one of an Add or a Mul with a constant for each channel."""
+
+    @classmethod
+    def match(cls, part: Part) -> SimulatedLayer | None:
+        folded = fold_batch_norm(part.nodes, part.model) if part.layer.type == BATCH_NORM else None
+        return folded and cls(replace(part, nodes=folded[0]), folded[1])
+
+    def has_asymmetric_kernel(self, widths: Widths) -> bool:
+        return False
+
+    def corrected_bias(self, *, is_asymmetric: bool) -> Array | None:
+        return self.linear.bias if len(self.linear.bias) > 1 else None
+
+    def _is_scalar(self, context: LayerContext) -> bool:
+        """A BatchNorm that treats all channels alike keeps its one weight exact."""
+        is_plain = self.part.bounds == UNBOUNDED and context.widths.computing == 8
+        return is_plain and not (np.ptp(self.linear.weights) or np.ptp(self.bias(context)))
+
+    def unguarded_weight_scale(self, top: float, context: LayerContext) -> float:
+        return to_float32(127 / top) if top and self._is_scalar(context) else _full_scale(top, context)
+
+    def bias_in_accumulator(self, accumulator_scales: Array, context: LayerContext) -> Array:
+        if self._is_scalar(context):
+            return as_integers(self.bias(context) * accumulator_scales, 16)
+        return super().bias_in_accumulator(accumulator_scales, context)
+
+    def bias_unit(self, context: LayerContext) -> int:
+        return 127 if context.inputs[0].element_type == "int8" else super().bias_unit(context)
+
+    def symmetric_kernel(self, context: LayerContext, output: NumberFormat) -> Kernel:
+        """Its accumulator has only 32 bits for the product of two 16-bit numbers and the bias."""
+        kernel = super().symmetric_kernel(context, output)
+        if context.inputs[0].bits != 16:
+            return kernel
+        return replace(kernel, overflow=2**31 * output.scale / self.accumulator_scale(context))

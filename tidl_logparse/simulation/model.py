@@ -1,0 +1,146 @@
+"""The ONNX model as a graph, and any part of it as a function."""
+
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import onnx
+import onnxruntime
+from numpy.typing import NDArray
+from onnx import helper, numpy_helper
+
+from tidl_logparse.errors import CannotAnswerError
+
+Array = NDArray[Any]
+Frame = Mapping[str, Array]
+"""One set of values for the model's inputs, by their names."""
+LAYER_NORM_PARTS = (" normalised", " scaled")
+"""Suffixes of the tensors inside a LayerNormalization."""
+
+
+class ModelInput(NamedTuple):
+    name: str
+    shape: tuple[int | None, ...]
+    """None is a size that is not fixed. A batch that is not fixed holds one frame."""
+    dtype: np.dtype[Any]
+
+
+class Model:
+    def __init__(self, proto: onnx.ModelProto, source: str = "the model") -> None:
+        """`source` names the model in messages."""
+        self.proto, self.source = proto, source
+        graph = onnx.shape_inference.infer_shapes(proto).graph
+        self.constants: dict[str, Array] = {tensor.name: numpy_helper.to_array(tensor) for tensor in graph.initializer}
+        self.nodes = [part for node in proto.graph.node for part in self._in_parts(node)]
+        self.outputs = [output.name for output in graph.output]
+        self.shapes = {value.name: _shape(value) for value in (*graph.input, *graph.value_info, *graph.output)}
+        self.inputs = [_as_input(value) for value in graph.input if value.name not in self.constants]
+        self._positions = {name: position for position, node in enumerate(self.nodes) for name in node.output if name}
+
+    @property
+    def tensors(self) -> list[str]:
+        return [*(tensor.name for tensor in self.inputs), *self._positions, *self.constants]
+
+    def _in_parts(self, node: onnx.NodeProto) -> list[onnx.NodeProto]:
+        """TIDL makes three layers of a LayerNormalization, and rounds after each."""
+        if node.op_type != "LayerNormalization" or len(node.input) < 3 or node.input[1] not in self.constants:
+            return [node]
+        (source, gain, offset), target = node.input, node.output[0]
+        normalised, scaled, ones = (target + suffix for suffix in (*LAYER_NORM_PARTS, " ones"))
+        self.constants[ones] = np.ones_like(self.constants[gain])
+        normalise = helper.make_node(node.op_type, [source, ones], [normalised])
+        normalise.attribute.extend(node.attribute)
+        multiply = helper.make_node("Mul", [normalised, gain], [scaled])
+        return [normalise, multiply, helper.make_node("Add", [scaled, offset], [target])]
+
+    def fold_constants(self, frame: Frame) -> None:
+        """Computes the tensors that follow from constants and shapes alone, and keeps them as constants."""
+        derived: set[str] = set()
+        for node in self.nodes:
+            are_known = (not name or name in derived or name in self.constants for name in node.input)
+            if node.op_type in ("Shape", "Size") or all(are_known):
+                derived.update(filter(None, node.output))
+        if names := sorted(derived):
+            self.constants |= zip(names, Operation(self, self.nodes, names).results(frame), strict=True)
+
+    def nodes_between(self, sources: Collection[str], target: str) -> list[onnx.NodeProto] | None:
+        """The nodes that lead from the sources to the target, in order; or None if the target needs more."""
+        positions, waiting = set(), [target]
+        while waiting:
+            name = waiting.pop()
+            if not name or name in sources or name in self.constants:
+                continue
+            if (position := self._positions.get(name)) is None:
+                return None
+            if position not in positions:
+                positions.add(position)
+                waiting += self.nodes[position].input
+        return [self.nodes[position] for position in sorted(positions)]
+
+    def up_to(self, targets: Sequence[str]) -> "Operation":
+        """The model itself, from its inputs to these tensors."""
+        inputs = [tensor.name for tensor in self.inputs]
+        needed = {id(node) for target in targets for node in self.nodes_between(inputs, target) or ()}
+        return Operation(self, [node for node in self.nodes if id(node) in needed], targets)
+
+    def rank(self, name: str) -> int:
+        return len(self.shapes.get(name, ())) or 4
+
+
+class Operation:
+    """Some nodes, run by onnxruntime. The session is made on first use, when the inputs' types are known."""
+
+    def __init__(self, model: Model, nodes: Sequence[onnx.NodeProto], outputs: Sequence[str]) -> None:
+        self.model, self.nodes, self.outputs = model, nodes, outputs
+        self._session: Any = None
+
+    def __call__(self, inputs: Frame) -> Array:
+        [output] = self.outputs
+        if not self.nodes:
+            return np.array(inputs[output] if output in inputs else self.model.constants[output])
+        return self.results(inputs)[0]
+
+    def results(self, inputs: Frame) -> list[Array]:
+        try:
+            self._session = self._session or self._new_session(inputs)
+            return list(self._session.run(None, dict(inputs)))
+        except Exception as error:  # onnxruntime's errors share no base
+            raise CannotAnswerError(f"onnxruntime cannot run {self.model.source}: {error}") from error
+
+    def _new_session(self, inputs: Frame) -> Any:
+        read = {name for node in self.nodes for name in node.input}
+        made = {name for node in self.nodes for name in node.output}
+        stored = read.intersection(self.model.constants) - made - inputs.keys()
+        part = helper.make_graph(
+            self.nodes,
+            "part",
+            [
+                helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(values.dtype), None)
+                for name, values in inputs.items()
+            ],
+            [helper.make_empty_tensor_value_info(name) for name in self.outputs],
+            [numpy_helper.from_array(self.model.constants[name], name) for name in sorted(stored)],
+        )
+        whole = self.model.proto
+        proto = helper.make_model(part, opset_imports=whole.opset_import, ir_version=max(whole.ir_version, 4))
+        options = onnxruntime.SessionOptions()
+        # Frames run in parallel instead. An arena for each layer would hold all tensors at once.
+        options.intra_op_num_threads = 1
+        options.enable_cpu_mem_arena = False
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+        options.log_severity_level = 4
+        return onnxruntime.InferenceSession(proto.SerializeToString(), options, providers=["CPUExecutionProvider"])
+
+
+def attribute(node: onnx.NodeProto, name: str, default: Any = None) -> Any:
+    return next((helper.get_attribute_value(entry) for entry in node.attribute if entry.name == name), default)
+
+
+def _shape(value: onnx.ValueInfoProto) -> tuple[int | None, ...]:
+    return tuple(axis.dim_value if axis.dim_value > 0 else None for axis in value.type.tensor_type.shape.dim)
+
+
+def _as_input(value: onnx.ValueInfoProto) -> ModelInput:
+    batch, *rest = _shape(value) or (None,)
+    element_type = value.type.tensor_type.elem_type or onnx.TensorProto.FLOAT
+    return ModelInput(value.name, (batch or 1, *rest), helper.tensor_dtype_to_np_dtype(element_type))

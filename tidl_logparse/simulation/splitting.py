@@ -1,0 +1,136 @@
+"""Splits the model at the tensors that TIDL's layers store, so that none of TIDL's graph optimiser is written again."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from onnx import NodeProto
+
+from tidl_logparse.errors import CannotAnswerError
+from tidl_logparse.knowledge import layer_types as types
+from tidl_logparse.simulation.description import TidlLayer
+from tidl_logparse.simulation.folding import fold_activation
+from tidl_logparse.simulation.kinds import KINDS
+from tidl_logparse.simulation.kinds.base import Part, SimulatedLayer
+from tidl_logparse.simulation.kinds.moving import DISCRETE, InFloat
+from tidl_logparse.simulation.matching import tensor_of
+from tidl_logparse.simulation.model import LAYER_NORM_PARTS, Model
+from tidl_logparse.simulation.network import SimulatedNetwork
+
+_ONLY_CARRY = (types.CONSTANT, types.DATA_CONVERT, "TIDL_ReshapeLayer", "TIDL_TransposeLayer")
+_THE_ARM = TidlLayer("on the Arm", "", None, (), (), is_fixed_point=False)
+
+
+@dataclass(frozen=True)
+class SplitModel:
+    layers: list[SimulatedLayer]
+    """In an order in which they can run."""
+    results: list[SimulatedLayer]
+    """The model's outputs; or the tensors from which a detection head or a choice of positions is computed."""
+
+    @cached_property
+    def in_float(self) -> SimulatedNetwork:
+        """TIDL's layers without any rounding."""
+        return SimulatedNetwork({layer: layer.exact_kernel() for layer in self.layers}, self.results)
+
+
+def split_model(model: Model, layers: Sequence[TidlLayer]) -> SplitModel:
+    splitter = _Splitter(model, layers)
+    heads: list[SimulatedLayer] = []
+    for layer in layers:
+        if layer.type == types.DETECTION_OUTPUT:
+            heads += splitter.sources_of(layer)[0].values()
+        else:
+            splitter.add(layer)
+    ends = heads or [splitter.on_the_arm(name) for name in model.outputs]
+    results = list({end.tensor: end for end in _continuous(splitter.made, ends) if end.inputs}.values())
+    needed = set(results)
+    for made in reversed(splitter.made):
+        if made in needed:
+            needed.update(made.inputs.values())
+    if not any(made.described.is_fixed_point and made.part.work for made in needed):
+        raise CannotAnswerError(f"{model.source} is not the model of this build: no output depends on its layers.")
+    return SplitModel([made for made in splitter.made if made in needed], results)
+
+
+def _continuous(layers: list[SimulatedLayer], ends: list[SimulatedLayer]) -> list[SimulatedLayer]:
+    """Class numbers and chosen boxes have no SQNR, so the tensors that they are taken from are judged."""
+    stand_ins: dict[SimulatedLayer, list[SimulatedLayer]] = {}
+    for layer in layers:
+        picks = any(node.op_type in DISCRETE for node in layer.part.nodes)
+        if picks or any(source in stand_ins for source in layer.inputs.values()):
+            sources = (source for source in layer.inputs.values() if source.inputs)
+            stand_ins[layer] = [end for source in sources for end in stand_ins.get(source, [source])]
+    return list(dict.fromkeys(result for end in ends for result in stand_ins.get(end, [end])))
+
+
+class _Splitter:
+    def __init__(self, model: Model, layers: Sequence[TidlLayer]) -> None:
+        self.model = model
+        self.made: list[SimulatedLayer] = []
+        self._by_layer: dict[TidlLayer, SimulatedLayer] = {}
+        known = set(model.tensors)
+        self._tensors = {layer: layer.name for layer in layers if layer.name in known}
+        for add in layers:
+            self._name_the_parts_of_a_layer_norm(add)
+        self._on_arm = {tensor.name: self._in_float(tensor.name, [], {}) for tensor in model.inputs}
+
+    def _name_the_parts_of_a_layer_norm(self, add: TidlLayer) -> None:
+        for multiply in add.inputs:
+            for normalise in multiply.inputs:
+                if normalise.type == types.LAYER_NORM and normalise not in self._tensors and add in self._tensors:
+                    for layer, suffix in zip((normalise, multiply), LAYER_NORM_PARTS, strict=True):
+                        self._tensors.setdefault(layer, f"{add.name}{suffix}")
+
+    def on_the_arm(self, tensor: str) -> SimulatedLayer:
+        nodes = self.model.nodes_between(self._on_arm, tensor)
+        if nodes is None:
+            raise CannotAnswerError(f"{self.model.source} is not the model of this build: it has no tensor {tensor!r}.")
+        if tensor not in self._on_arm:
+            self._on_arm[tensor] = self._in_float(tensor, nodes, self._on_arm)
+        return self._on_arm[tensor]
+
+    def sources_of(self, layer: TidlLayer) -> tuple[dict[str, SimulatedLayer], list[TidlLayer]]:
+        """The simulated layers that a layer reads, and the layers on the way whose tensors the model lacks."""
+        sources, skipped, waiting = {}, [], list(layer.inputs)
+        while waiting:
+            if (producer := waiting.pop(0)) in self._by_layer:
+                sources[self._by_layer[producer].tensor] = self._by_layer[producer]
+            elif producer not in skipped:
+                skipped.append(producer)
+                waiting += producer.inputs
+        return sources, skipped
+
+    def add(self, layer: TidlLayer) -> None:
+        sources, skipped = self.sources_of(layer)
+        tensor = self._tensors.get(layer) if layer.name else tensor_of(layer, sources, self.model)
+        if layer.is_input:
+            source = self.on_the_arm(tensor or layer.name or "")
+            tensor, sources = source.tensor, {source.tensor: source}
+        elif (layer.is_output or layer.type == types.DATA_CONVERT) and len(sources) == 1 and not skipped:
+            tensor = tensor or next(iter(sources))
+        if tensor is None or layer.type == types.CONSTANT or tensor in self.model.constants:
+            return
+        if (nodes := self.model.nodes_between(sources, tensor)) is None:
+            return
+        if layer.is_output:
+            self._on_arm[tensor] = self._in_float(tensor, nodes, sources)
+            return
+        # TIDL often gives a tensor's name to a Reshape or a DataConvert behind the layer that computes it.
+        worker, *merged = [part for part in (layer, *skipped) if part.type not in _ONLY_CARRY] or [layer]
+        part = Part(self.model, worker, tensor, nodes, sources, merged=merged[::-1])
+        if not (worker.type == types.BATCH_NORM and worker.activation.is_table):
+            nodes, bounds = fold_activation(nodes, self.model)
+            part = replace(part, nodes=nodes, bounds=bounds)
+        self._by_layer[layer] = self._linked(next(filter(None, (kind.match(part) for kind in KINDS))))
+
+    def _in_float(self, tensor: str, nodes: list[NodeProto], sources: Mapping[str, SimulatedLayer]) -> SimulatedLayer:
+        return self._linked(InFloat(Part(self.model, _THE_ARM, tensor, nodes, sources)))
+
+    def _linked(self, layer: SimulatedLayer) -> SimulatedLayer:
+        for source in layer.inputs.values():
+            if source.tensor in self.model.constants and not source.inputs:
+                self.made.append(source)
+            source.readers.append(layer)
+        self.made.append(layer)
+        return layer
