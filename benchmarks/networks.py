@@ -1,6 +1,7 @@
 """The networks on which the simulation is held against the real TIDL."""
 
 import argparse
+import json
 import tempfile
 from pathlib import Path
 from typing import NamedTuple
@@ -33,12 +34,22 @@ class Network(NamedTuple):
         _, *sizes = (size.dim_value for size in onnx.load(self.model).graph.input[0].type.tensor_type.shape.dim)
         return np.fromfile(self.folder / name, np.float32).reshape(-1, *sizes)
 
-    def compile(self, tools, folder, config):
-        real_tidl.compile_model(tools, self.model, self.frames("calib.bin"), folder, config)
-        return self.read(folder)
+    def build(self, tools, folder, config, frames=None):
+        """The real SQNR of this build, or None if TIDL fails. A folder that holds the same build is not made again."""
+        result = folder / ".real.json"
+        if not (result.exists() and json.loads(result.read_text())["config"] == config):
+            try:
+                real_tidl.compile_model(tools, self.model, self.frames("calib.bin"), folder, config)
+                real_db = real_tidl.measured_sqnr_db(
+                    tools, folder, self.model, self.frames() if frames is None else frames
+                )
+            except real_tidl.FAILURES:
+                real_db = None
+            result.write_text(json.dumps({"config": config, "sqnr_db": real_db}))
+        return json.loads(result.read_text())["sqnr_db"]
 
-    def read(self, build):
-        return tl.read(build, self.model)
+    def read(self, build, soc=None):
+        return tl.read(build, self.model, soc=soc)
 
     def simulate(self, run, options=None, calibration="calib.bin"):
         return tl.simulate(run, self.folder / "test.bin", self.folder / calibration, options)

@@ -17,7 +17,9 @@ FAILURES = (subprocess.CalledProcessError, FileNotFoundError)
 
 
 def _as_text(settings):
-    return "".join(f"{key} = {value}\n" for key, value in settings.items())
+    """A list stands in quotes, and an empty one is left out."""
+    quoted = {key: f'"{value}"' if "16bit" in key else value for key, value in settings.items() if value != ""}
+    return "".join(f"{key} = {value}\n" for key, value in quoted.items())
 
 
 def _run(tools, program, argument, folder, log):
@@ -29,11 +31,11 @@ def _run(tools, program, argument, folder, log):
 
 
 def parse_config(text):
-    return dict(line.split(" = ", 1) for line in text.splitlines())
+    return {key: value.strip('"') for key, value in (line.split(" = ", 1) for line in text.splitlines())}
 
 
 def read_config(build):
-    return {key: value.strip('"') for key, value in parse_config((build / "import.txt").read_text()).items()}
+    return parse_config((build / "import.txt").read_text())
 
 
 def compile_model(tools, model, calibration, folder, config):
@@ -49,14 +51,23 @@ def compile_model(tools, model, calibration, folder, config):
         "modelType": 2, "inputNetFile": os.path.relpath(model, folder), "outputNetFile": "./tidl_net.bin",
         "outputParamsFile": "./tidl_io_", "numParamBits": 8, "inWidth": width, "inHeight": height,
         "inNumChannels": channels, "inFileFormat": 1, "inData": "./calib_raw_data.bin", "numFrames": count,
-        "inElementType": 6, "rawDataInElementType": 6, "outElementType": " ".join("6" for _ in outputs),
+        "inElementType": 6, "rawDataInElementType": 6, "outElementType": 6,
         "addDataConvertToNet": 3, "debugTraceLevel": 1, "tidlStatsTool": f"{tools_from_here}/{RUNNER}",
         "graphVizTool": f"{tools_from_here}/tidl_graphVisualiser.out",
         "perfSimConfig": f"{tools_from_here}/device_config.cfg",
     }  # fmt: skip
-    (folder / "import.txt").write_text(_as_text(settings | config))
+    settings |= config
+    settings["outElementType"] = " ".join(str(settings["outElementType"]) for _ in outputs)
+    (folder / "import.txt").write_text(_as_text(settings))
     _run(tools, IMPORTER, "import.txt", folder, "import.log")
     return folder
+
+
+def without_data_converts(calibration, bits):
+    """The settings that the runtime derives for add_data_convert_ops 0. The last frame alone sets the input's scale."""
+    scale = 2.0 ** (bits - 1 - np.ceil(np.log2(np.abs(calibration[-1]).max())))
+    signed = 1 if bits == 8 else 3
+    return {"addDataConvertToNet": 0, "inElementType": signed, "outElementType": signed, "inQuantFactor": float(scale)}
 
 
 def infer(tools, folder, frames):
@@ -65,6 +76,7 @@ def infer(tools, folder, frames):
     settings = {
         "inFileFormat": 1, "numFrames": len(frames), "netBinFile": "./tidl_net.bin", "ioConfigFile": "./tidl_io_1.bin",
         "inData": "./frames_float.bin", "outData": "./outputs_float.bin", "flowCtrl": 33, "debugTraceLevel": 1,
+        "writeOutput": 2,
     }  # fmt: skip
     (folder / ".infer.txt").write_text(_as_text(settings))
     _run(tools, RUNNER, "s:.infer.txt", folder, ".infer.log")

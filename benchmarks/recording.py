@@ -1,10 +1,12 @@
-"""Writes what the real TIDL gives for our own networks: `python -m benchmarks.recording FOLDER_OF_TIDLS_PROGRAMS`."""
+"""Writes what the real TIDL gives for our networks: `python -m benchmarks.recording TOOLS [PART]...`."""
 
 import json
 import lzma
 import shutil
+import struct
 import sys
 import tempfile
+from collections import defaultdict
 from itertools import product
 from pathlib import Path
 
@@ -15,10 +17,17 @@ import tidl_logparse as tl
 from benchmarks import real_tidl
 from benchmarks.networks import DEFAULT_CONFIG
 from tests.support import onnx_models
-from tests.support.recorded import ARCHIVE, CONFIGS, FOLDINGS, SAMPLE, WHOLE_MODELS
-from tidl_logparse.network.name_lists import safe_list
-from tidl_logparse.network.widening import Widener
+from tests.support.recorded import ARCHIVE, FOLDINGS, SAMPLE, STYLES, WHOLE_MODELS, unpacked, working_combinations
+from tidl_logparse.knowledge.layer_types import DATA_CONVERT, WITH_WEIGHTS
+from tidl_logparse.network.harms import harms
+from tidl_logparse.network.name_lists import as_typed, safe_names
+from tidl_logparse.network.widening import WideLayers, Widener
 
+_PROVEN = Path(tl.__file__).parent / "knowledge" / "proven.toml"
+_PROVEN_TITLE = """# For each kind of layer and each style: the bits of the inputs, the weights and the output that a
+# recorded build of TIDL has shown to work. benchmarks/recording.py writes this file."""
+_LAST_SECTION = 160
+"""Where net.bin has the size and the offset of its last section."""
 _HEAD = """tidl_yolo {
   yolo_param { input: "fine" anchor_width: 2 anchor_height: 2 }
   yolo_param { input: "coarse" anchor_width: 4 anchor_height: 4 }
@@ -31,15 +40,38 @@ _HEAD = """tidl_yolo {
 
 
 def _keep(build, folder, prefix=""):
-    """The binaries are mostly zeros."""
+    """Without a network compiler, net.bin ends in 35 MB of empty room for a memory plan. That room is cut off."""
     shutil.copy(build / "tidl_net.bin.layer_info.txt", folder / f"{prefix}tidl_net.bin.layer_info.txt")
-    for name in ("tidl_net.bin", "tidl_io_1.bin"):
-        (folder / f"{prefix}{name}.xz").write_bytes(lzma.compress((build / name).read_bytes(), preset=1))
+    net = bytearray((build / "tidl_net.bin").read_bytes())
+    [start] = struct.unpack_from("I", net, _LAST_SECTION + 4)
+    struct.pack_into("I", net, _LAST_SECTION, 0)
+    (folder / f"{prefix}tidl_net.bin.xz").write_bytes(lzma.compress(net[:start], preset=1))
 
 
-def _middle_in_16_bits(network):
-    layers = [layer for layer in network.layers if layer.computes][2:-2]
-    return f'"{safe_list(Widener(network), layers)}"'
+def _other_widths(network):
+    """The configs that give the layers in the middle each mix of widths that has no known harm."""
+    widener = Widener(network)
+    layers = [layer for layer in network.layers if layer.computes and layer.type != DATA_CONVERT]
+    stem, *middle, out = layers
+    weighted = [layer for layer in middle if layer.type in WITH_WEIGHTS]
+    choices = {
+        "all": ([*layers[:-1]], []),
+        "inputs": ([stem], []),
+        "outputs": (middle[-1:], []),
+        "first": (middle[:1], []),
+        "weights": ([], weighted),
+        "ends": ([*stem.producers, out], []),
+    }
+    configs, seen = {"16bit": {"numParamBits": 16}}, {WideLayers()}
+    for name, (outputs, weights) in choices.items():
+        wide = widener.safe(outputs, weights)
+        if wide not in seen and not harms(network, wide, network.style):
+            seen.add(wide)
+            configs[name] = {
+                "outputFeature16bitNamesList": as_typed(safe_names(network, wide)),
+                "params16bitNamesList": as_typed(layer.name for layer in weights),
+            }
+    return configs
 
 
 def _record_tiny_networks(tools, work):
@@ -48,24 +80,41 @@ def _record_tiny_networks(tools, work):
     kept.mkdir()
     np.save(kept / "calibration.npy", calibration)
     np.save(kept / "frames.npy", frames)
+
+    def record(target, config):
+        try:
+            folder = real_tidl.compile_model(tools, target.parent / "model.onnx", calibration, work / "build", config)
+            _, outputs = real_tidl.infer(tools, folder, frames)
+        except real_tidl.FAILURES:
+            print(f"TIDL fails on {target.relative_to(kept)}")
+            return
+        target.mkdir()
+        np.save(target / "outputs.npy", outputs)
+        (target / "options.json").write_text(json.dumps(config))
+        _keep(folder, target)
+
     for name, model in onnx_models.tiny_networks().items():
         (kept / name).mkdir()
-        onnx.save(model, path := kept / name / "model.onnx")
-        for build, config in CONFIGS.items():
-            if "mixed" in build:
-                names = _middle_in_16_bits(tl.read(kept / name / "8bit").network)
-                config = config | {"outputFeature16bitNamesList": names}  # noqa: PLW2901
-            try:
-                folder = real_tidl.compile_model(tools, path, calibration, work / "build", config)
-                _, outputs = real_tidl.infer(tools, folder, frames)
-            except real_tidl.FAILURES:
-                print(f"TIDL fails on {name}/{build}")
+        onnx.save(model, kept / name / "model.onnx")
+        for style, config in STYLES.items():
+            if style == "by-channel" and name not in ("depthwise", "large-shifts"):
                 continue
-            (target := kept / name / build).mkdir()
-            np.save(target / "outputs.npy", outputs)
-            (target / "options.json").write_text(json.dumps({key: str(it).strip('"') for key, it in config.items()}))
-            _keep(folder, target)
+            record(plain := kept / name / style, config)
+            for widths, more in _other_widths(tl.read(plain).network).items() if plain.exists() else ():
+                record(kept / name / f"{style}+{widths}", config | more)
     shutil.move(shutil.make_archive(work / "tiny", "xztar", kept), ARCHIVE)
+    _list_what_is_proven(tools, work)
+
+
+def _list_what_is_proven(_tools, work):
+    table = defaultdict(lambda: defaultdict(list))
+    for kind, style, widths in sorted(working_combinations(unpacked(ARCHIVE, work / "unpacked"))):
+        table[kind][style].append(widths)
+    sections = [
+        "\n".join([f'["{kind}"]', *(f'"{style}" = {json.dumps(widths)}' for style, widths in styles.items())])
+        for kind, styles in table.items()
+    ]
+    _PROVEN.write_text("\n\n".join([_PROVEN_TITLE, *sections]) + "\n")
 
 
 def _record_whole_models(tools, work):
@@ -96,8 +145,8 @@ def _record_whole_models(tools, work):
         np.save(folder / "outputs.npy", outputs_of(folder / "model.onnx", frames, config))
         _keep(build, folder)
 
-    wide_stem = {"quantizationStyle": 6, "calibrationOption": 0, "outputFeature16bitNamesList": '"stem,"'}
-    wide_weights = {"params16bitNamesList": '"middle,"'}
+    wide_stem = {"quantizationStyle": 6, "calibrationOption": 0, "outputFeature16bitNamesList": "stem,"}
+    wide_weights = {"params16bitNamesList": "middle,"}
     for name, middle, config in (
         ("overflow", lambda net, x: net.batch_norm(x, "middle"), wide_stem),
         ("softmax-channels", lambda net, x: net.op("Softmax", x, axis=1, name="middle"), {}),
@@ -146,6 +195,7 @@ def _record_the_sample(tools, work):
     print(f"The sample's real SQNR is {real_tidl.measured_sqnr_db(work / 'tidl_tools', folder, model, frames):.2f} dB")
     SAMPLE.mkdir(exist_ok=True)
     _keep(folder, SAMPLE)
+    (SAMPLE / "tidl_io_1.bin.xz").write_bytes(lzma.compress((folder / "tidl_io_1.bin").read_bytes()))
     for file in (model, folder / "import.txt"):
         shutil.copy(file, SAMPLE)
     (SAMPLE / "import.log").write_text((folder / "import.log").read_text().replace(str(work), "/classifier"))
@@ -154,7 +204,13 @@ def _record_the_sample(tools, work):
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as temporary:
-        _record_the_sample(sys.argv[1], Path(temporary))
-        _record_tiny_networks(sys.argv[1], Path(temporary))
-        _record_whole_models(sys.argv[1], Path(temporary))
+    tools, *chosen = sys.argv[1:]
+    for name, record in {
+        "sample": _record_the_sample,
+        "tiny": _record_tiny_networks,
+        "whole": _record_whole_models,
+        "proven": _list_what_is_proven,
+    }.items():
+        if name in chosen or not chosen:
+            with tempfile.TemporaryDirectory() as temporary:
+                record(tools, Path(temporary))

@@ -1,6 +1,8 @@
 """Holds the simulation against the real TIDL: its figures, its speed and its memory."""
 
 import random
+import shutil
+from collections import Counter
 
 import numpy as np
 
@@ -8,45 +10,49 @@ import tidl_logparse as tl
 from benchmarks import measuring, real_tidl
 from benchmarks.networks import DEFAULT_CONFIG, command_line, detector
 from tests.support.corpus import CORPUS, labels
+from tidl_logparse.knowledge.layer_types import CONVOLUTION
 from tidl_logparse.knowledge.option_names import ASYMMETRIC_STYLE, DEFAULT_STYLE, POWER_OF_TWO_STYLE
-from tidl_logparse.network import name_lists as lists
-from tidl_logparse.network.harms import harms
+from tidl_logparse.network.name_lists import as_typed, flaw_in_name, list_name, safe_list
 from tidl_logparse.network.widening import Widener
 
-RUINED_DB = 5
-NEW_BUILDS_OF_EACH = 6
+LIMIT_DB = {"as built": 1.5, "anew": 3}
+RANDOM_BUILDS_OF_EACH = 12
 OUTPUT_LIST, WEIGHT_LIST = "outputFeature16bitNamesList", "params16bitNamesList"
 UNSET = {
-    "numParamBits": 8, "quantizationStyle": 2, "calibrationOption": 0, "biasCalibrationIterations": 1, "numFrames": 12,
+    "numParamBits": 8, "quantizationStyle": 2, "calibrationOption": 0, "biasCalibrationIterations": 1,
     OUTPUT_LIST: "", WEIGHT_LIST: "",
 }  # fmt: skip
+FIRMWARES = ("10_01_00_00", "10_01_04_00", "11_00_00_00", "11_00_08_00")
 
 
 class Tally:
-    def __init__(self):
-        self.misses = {"as built": [], "anew": []}
+    """Counts the figures that are right, wrong and withheld."""
 
-    def add(self, network, build, default_run, real_db):
+    def __init__(self):
+        self.counts = {how: Counter() for how in LIMIT_DB}
+
+    def add(self, network, build, start, real_db, calibration="calib.bin"):
+        """`start` is the build from which this one is foretold."""
         config = real_tidl.read_config(build)
-        calibration = config["inData"].removeprefix("../") if config["inData"].startswith("../") else "calib.bin"
         options = {name: config.get(name, unset) for name, unset in UNSET.items()}
-        line = f"{network.name + '/' + build.name:<34} real {real_db:6.2f}"
-        for how, asked in (("as built", (network.read(build), None)), ("anew", (default_run, options))):
+        options["numFrames"] = config["numFrames"]
+        line = f"{network.name + '/' + build.name:<30} real {'fails' if real_db is None else f'{real_db:5.1f}'}"
+        for how, folder, changes in (("as built", build, None), ("anew", start, options)):
             try:
-                simulated_db = network.simulate(*asked, calibration).sqnr_db
-            except ValueError as refusal:
-                line += f"  {how} refused: {str(refusal)[:40]}"
-                simulated_db = 0
+                simulated_db = network.simulate(network.read(folder), changes, calibration).sqnr_db
+            except (ValueError, tl.ReadError) as refusal:
+                verdict, shown = "withheld", str(refusal)[:160]
             else:
-                line += f"  {how} {simulated_db:6.2f}"
-            self.misses[how].append(0 if max(real_db, simulated_db) < RUINED_DB else abs(simulated_db - real_db))
+                is_right = real_db is not None and abs(simulated_db - real_db) <= LIMIT_DB[how]
+                verdict, shown = "right" if is_right else "WRONG", f"{simulated_db:.1f}"
+            self.counts[how][verdict] += 1
+            line += f"  {how} {verdict}: {shown}"
         print(line, flush=True)
 
     def report(self):
-        for (how, misses), limit in zip(self.misses.items(), (1, 2), strict=True):
-            spread = f"median {np.median(misses):.2f}, worst {max(misses):.1f}"
-            what = f"{how}: share of {len(misses)} within {limit} dB; {spread}"
-            measuring.report(what, np.mean(np.array(misses) <= limit), least=0.9)
+        for how, counts in self.counts.items():
+            what = f"{how}: {counts['right']} within {LIMIT_DB[how]} dB, {counts['withheld']} withheld; wrong"
+            measuring.report(what, counts["WRONG"], most=0)
 
 
 def recorded(networks, _tools, _work):
@@ -56,45 +62,52 @@ def recorded(networks, _tools, _work):
         builds = CORPUS / "fixed-point" / network.name
         for result in sorted(builds.glob("*/result.tsv")):
             if (build := result.parent).name != "float":
-                tally.add(network, build, network.read(builds / "8bit"), float(result.read_text().split("\t")[3]))
+                calibration = real_tidl.read_config(build)["inData"].removeprefix("../")
+                tally.add(network, build, builds / "8bit", float(result.read_text().split("\t")[3]), calibration)
     tally.report()
 
 
-def _random_config(chance, network, number):
-    """The styles take turns, and so do 8 bits, two kinds of lists, and 16 bits."""
-    style = (DEFAULT_STYLE, ASYMMETRIC_STYLE, POWER_OF_TWO_STYLE)[number % 3]
-    level = chance.choice((0, 4, 132) if style == ASYMMETRIC_STYLE else (64, 7, 132))
-    config = {"quantizationStyle": style, "calibrationOption": level}
-    config["biasCalibrationIterations"] = chance.choice((2, 5, 10)) if level & 4 else 1
-    kind, rules = chance.choice(("8 bits", "outputs", "both lists", "16 bits")), Widener(network)
-    if kind in ("8 bits", "16 bits"):
-        return config | {"numParamBits": int(kind.split()[0])}
-    layers = [layer for layer in network.layers if layer.computes and not lists.flaw_in_name(network, layer)]
-    layers = list(filter(rules.can_widen, layers))
-    plan = rules.safe(chance.sample(layers, chance.randint(1, len(layers) // 5 + 1)), [])
-    if harms(network, plan, is_asymmetric=style == ASYMMETRIC_STYLE):
-        return _random_config(chance, network, number)
-    config[OUTPUT_LIST] = f'"{lists.as_typed(lists.safe_names(network, plan))}"'
-    if kind == "both lists":
-        weighted = chance.sample([layer for layer in layers if layer.type == "TIDL_ConvolutionLayer"], 1)
-        config[WEIGHT_LIST] = f'"{lists.as_typed(lists.list_name(network, layer) for layer in weighted)}"'
+def _random_start(chance, network):
+    """The settings that no what-if can change: the firmware, and whether there are DataConverts."""
+    config = {}
+    if chance.random() < 0.3:
+        config["c7xFirmwareVersion"] = chance.choice(FIRMWARES)
+    if chance.random() < 0.25:
+        config |= real_tidl.without_data_converts(network.frames("calib.bin"), 8)
     return config
 
 
-def new(networks, tools, work):
-    """New builds, with seeded random options and lists."""
+def _random_changes(chance, network):
+    style = chance.choice((DEFAULT_STYLE, POWER_OF_TWO_STYLE, ASYMMETRIC_STYLE, ASYMMETRIC_STYLE))
+    level = chance.choice((0, 4, 132) if style == ASYMMETRIC_STYLE else (64, 7, 132, 15))
+    config = {"quantizationStyle": style, "calibrationOption": level}
+    config["biasCalibrationIterations"] = chance.choice((2, 5, 10)) if level & 4 else 1
+    kind, widener = chance.choice(("8 bits", "outputs", "both lists", "16 bits")), Widener(network)
+    if kind in ("8 bits", "16 bits"):
+        return config | {"numParamBits": int(kind.split()[0])}
+    layers = [layer for layer in network.layers if layer.computes and not flaw_in_name(network, layer)]
+    layers = list(filter(widener.can_widen, layers))
+    config[OUTPUT_LIST] = safe_list(widener, chance.sample(layers, chance.randint(1, len(layers) // 8 + 1)))
+    if kind == "both lists":
+        weighted = chance.sample([layer for layer in layers if layer.type == CONVOLUTION], 1)
+        config[WEIGHT_LIST] = as_typed(list_name(network, layer) for layer in weighted)
+    return config
+
+
+def random_builds(networks, tools, work):
+    """New builds with seeded random styles, levels, widths, lists, firmwares and DataConverts."""
     tally = Tally()
     for network in networks:
-        default_run = network.compile(tools, work / network.name / "default", DEFAULT_CONFIG)
         chance = random.Random(network.name)
-        for number in range(NEW_BUILDS_OF_EACH):
+        for number in range(RANDOM_BUILDS_OF_EACH):
+            config = _random_start(chance, network)
+            start = work / network.name / "-".join(["default", *map(str, config.values())])
+            network.build(tools, start, DEFAULT_CONFIG | config)
+            config |= _random_changes(chance, network.read(start).network)
+            if "addDataConvertToNet" in config:
+                config |= real_tidl.without_data_converts(network.frames("calib.bin"), config.get("numParamBits", 8))
             build = work / network.name / f"random{number}"
-            try:
-                network.compile(tools, build, _random_config(chance, default_run.network, number))
-                real_db = real_tidl.measured_sqnr_db(tools, build, network.model, network.frames())
-            except real_tidl.FAILURES:
-                real_db = 0
-            tally.add(network, build, default_run, real_db)
+            tally.add(network, build, start, network.build(tools, build, config))
     tally.report()
 
 
@@ -129,13 +142,13 @@ def speed(networks, tools, work):
     """A what-if, against a real compile and inference."""
     for network in (network for network in networks if network.name == "mobilenetv2"):
         default, build = work / "default", work / "what-if"
-        network.compile(tools, default, DEFAULT_CONFIG)
+        network.build(tools, default, DEFAULT_CONFIG)
         for config in (
             DEFAULT_CONFIG,
             DEFAULT_CONFIG | {"quantizationStyle": ASYMMETRIC_STYLE, "calibrationOption": 4},
         ):
             real, simulated = measuring.seconds(
-                lambda: (network.compile(tools, build, config), real_tidl.infer(tools, build, network.frames())),  # noqa: B023
+                lambda: (shutil.rmtree(build, ignore_errors=True), network.build(tools, build, config)),  # noqa: B023
                 lambda: network.simulate(network.read(default), config),  # noqa: B023
                 rounds=2,
             )
@@ -151,7 +164,7 @@ def memory(_networks, tools, work):
         network = detector(work, size=640, width=32, frames=frames)
         build = network.folder / "default"
         if not peaks:
-            network.compile(tools, build, {"numFrames": 1, "calibrationOption": 7, "biasCalibrationIterations": 1})
+            network.build(tools, build, {"numFrames": 1, "calibrationOption": 7, "biasCalibrationIterations": 1})
         paths = [str(path) for path in (build, network.model, network.folder / "test.bin")]
         work_done = "it = tl.simulate(tl.read({!r}, {!r}), {!r}); it.errors; it.culprits".format(*paths)
         peaks[frames] = measuring.peak_bytes("import tidl_logparse as tl", work_done)
@@ -161,4 +174,4 @@ def memory(_networks, tools, work):
 
 
 if __name__ == "__main__":
-    command_line(__doc__, (recorded, new, tensors, scales, speed, memory))
+    command_line(__doc__, (recorded, random_builds, tensors, scales, speed, memory))

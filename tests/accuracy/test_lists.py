@@ -18,6 +18,7 @@ from tests.support.reading import read_text
 from tests.support.samples import SAMPLES
 from tests.support.simulation import Simulation
 from tests.support.strategies import mixed_networks
+from tidl_logparse.knowledge.option_names import Style
 from tidl_logparse.network.harms import harms
 from tidl_logparse.network.name_lists import followers_by_reason
 from tidl_logparse.network.widening import Widener
@@ -107,7 +108,7 @@ def test_a_suggested_list_is_safe(tmp_path_factory, net, budget):
     typed = suggestion.options.get("advanced_options:output_feature_16bit_names_list", "")
     plan = Widener(run.network).apply(typed, barriers=True)
     assert {layer.name.removesuffix("_netFormat") for layer in plan.outputs} == set(suggestion.outputs)
-    assert harms(run.network, plan, is_asymmetric=False) == []
+    assert harms(run.network, plan, Style.SYMMETRIC) == []
     assert suggestion.cost.mac_share <= budget
     assert all(layer in plan.outputs for layer in plan.reading if layer.type == "TIDL_EltWiseLayer")
 

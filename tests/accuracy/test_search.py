@@ -67,7 +67,7 @@ def test_scales_for_each_depthwise_channel_are_never_tried_with_a_list():
 
 
 def test_a_calibration_that_does_not_fit_the_frames_is_cured_first():
-    assert search(frames=(FRAMES + 2.1) * 54, budget=0).notes[0].startswith("First cure the calibration")
+    assert search(frames=(FRAMES + 2.1) * 54, budget=0).notes[0].startswith("First check the preprocessing")
 
 
 def test_advice_must_also_win_on_the_frames_that_the_search_did_not_use(monkeypatch):
@@ -92,9 +92,10 @@ def test_a_network_that_stays_poor_is_told_what_would_help(monkeypatch):
     assert "QAT" in notes
 
 
-def test_one_frame_is_too_few():
-    with pytest.raises(ValueError, match="at least 2 frames"):
-        search(frames=FRAMES[:1])
+@pytest.mark.parametrize("frames", [FRAMES[:3], FRAMES[[0] * 16], FRAMES[[0, 1, 2] * 5]])
+def test_only_different_frames_count(frames):
+    with pytest.raises(ValueError, match="at least 4 different frames"):
+        search(frames=frames)
 
 
 def test_the_command_lists_and_draws_the_trials(cli, tmp_path):

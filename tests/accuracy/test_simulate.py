@@ -77,7 +77,7 @@ def test_frames_that_the_calibration_does_not_fit_are_the_only_cause(run):
 def test_the_frames_of_another_calibration_do_not_change_the_build(run, factor):
     result = tl.simulate(run, FRAMES, CALIBRATION * factor)
     assert result.sqnr_db == pytest.approx(REAL_DB, abs=0.3)
-    assert "serve only for new" in result.notes[-1]
+    assert "are not the compile's" in result.notes[0]
 
 
 def test_without_its_calibration_frames_a_wider_build_keeps_the_builds_ranges(run, result):
@@ -116,6 +116,7 @@ def test_every_form_of_frames_gives_the_same(run, result, tmp_path):
     np.save(tmp_path / "batches.npy", FRAMES[:, None].astype(np.float64))
     FRAMES.tofile(tmp_path / "raw.BIN")
     (tmp_path / "each").mkdir()
+    (tmp_path / "each" / "._0.npy").write_bytes(b"what macOS leaves on a USB stick")
     for number, frame in enumerate(FRAMES):
         np.save(tmp_path / "each" / f"{number}.npy", frame)
     for frames in (*tmp_path.iterdir(), list(FRAMES), {"image": FRAMES}):
@@ -184,7 +185,11 @@ def quantise(model):
 
 @pytest.mark.parametrize(
     ("change", "words"),
-    [(retrain, "weight scales"), (lambda _: tiny_networks()["add"], "not the model"), (quantise, "quantised already")],
+    [
+        (retrain, "weights in net.bin"),
+        (lambda _: tiny_networks()["add"], "not the model"),
+        (quantise, "quantised already"),
+    ],
 )
 def test_another_model_is_refused(with_model, change, words):
     with pytest.raises(ValueError, match=words):
@@ -217,3 +222,16 @@ def test_the_command(cli, tmp_path):
     assert (tmp_path / "errors.png").read_bytes().startswith(b"\x89PNG")
     facts = json.loads(cli("precision", *GIVEN, "--set", "accuracy_level=2", "--try", "expand", "--json").out)
     assert facts["sqnr_db"] > facts["as_built_sqnr_db"] + 5
+
+
+@pytest.mark.parametrize(
+    ("options", "calibration_option"),
+    [
+        ({"accuracy_level": 0}, 4),
+        ({"accuracy_level": 9}, 4),
+        ({"bias_calibration": 0}, 0),
+        ({"accuracy_level": 2}, 132),
+    ],
+)
+def test_the_asymmetric_style_calibrates_as_the_runtime_has_it(result, options, calibration_option):
+    assert result.with_options({"quantization_scale_type": 4} | options).options.calibration == calibration_option

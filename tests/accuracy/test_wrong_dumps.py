@@ -58,5 +58,5 @@ def test_no_suggestion_splits_a_table_activation_or_widens_an_asymmetric_hard_si
     suggestion = tl.suggest(run, errors, budget=1)
     plan = Widener(run.network).apply(suggestion.outputs, suggestion.weights, barriers=False)
     assert len(plan.outputs) > 9
-    assert harms(run.network, plan, is_asymmetric=name == "asym") == []
+    assert harms(run.network, plan, run.network.style) == []
     assert name == "8bit" or all(layer.activation != "TIDL_HardSigmoid" for layer in plan.outputs)

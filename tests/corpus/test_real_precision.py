@@ -8,6 +8,7 @@ import pytest
 import tidl_logparse as tl
 from tests.support.corpus import CORPUS, labels
 from tests.support.reading import codes
+from tidl_logparse.knowledge.option_names import Style
 from tidl_logparse.network.harms import harms
 from tidl_logparse.network.widening import Widener
 
@@ -78,7 +79,7 @@ def test_the_suggested_list_is_its_own_closure(real, network):
     suggestion = tl.suggest(run, errors_of(real, network))
     plan = Widener(run.network).apply(*suggestion.options.values())
     assert {own.name for own in plan.outputs if own.type != "TIDL_ConstDataLayer"} == set(suggestion.outputs) != set()
-    assert harms(run.network, plan, is_asymmetric=False) == []
+    assert harms(run.network, plan, Style.SYMMETRIC) == []
     assert suggestion.cost.mac_share <= 0.25
     if network == "mobilenet":
         assert {"/b2/dw/act/Relu_output_0", "/b4/ex/act/Relu_output_0"} <= set(suggestion.outputs)

@@ -24,7 +24,7 @@ def test_diff_leads_with_a_changed_input_range(corpus, cli):
 def test_a_build_of_tis_own_tools(corpus):
     run = tl.read(corpus / "alike-with-onnx", corpus / "binaries/alike-with-onnx")
     result = tl.simulate(run, np.random.default_rng(0).random((1, 3, 192, 256), np.float32))
-    assert result.reproduced_scales == (26, 26)
+    assert result.reproduced_scales == (34, 34)
     assert result.with_options({}).sqnr_db == pytest.approx(result.sqnr_db, abs=1)
     assert "release 11.2" in " ".join(result.notes)
 
@@ -53,6 +53,6 @@ def test_each_tensor_of_a_mixed_build_has_the_sqnr_of_its_real_dump(corpus, name
 
 def test_a_build_in_16_bits_gets_the_best_build_within_the_budget(corpus):
     run = tl.read(corpus / "tidl-runs/unet/16bit", corpus / "tidl-runs/unet/model.onnx")
-    found = tl.suggest(run, frames=frames((1, 3, 32, 32), 2, seed=0), budget=0)
+    found = tl.suggest(run, frames=frames((1, 3, 32, 32), 4, seed=0), budget=0)
     assert found.options["tensor_bits"] == 8
     assert "trades accuracy" in " ".join(found.notes)

@@ -5,6 +5,7 @@ from dataclasses import replace
 import pytest
 
 from tidl_logparse.errors import CannotAnswerError
+from tidl_logparse.knowledge.option_names import Style
 from tidl_logparse.network.harms import harms
 from tidl_logparse.network.layer import Layer
 from tidl_logparse.network.network import Network
@@ -123,7 +124,7 @@ def test_barriers_follow_the_spread_through_rigid_layers_only():
 @pytest.mark.parametrize(("listed", "split"), [("a", "gelu"), ("gelu", "gelu"), ("a gelu", ""), ("b", "")])
 def test_a_gelu_is_split_if_only_one_side_is_wide(listed, split):
     net = rules(conv("a", "in"), layer("BatchNorm", "gelu", "a", **GELU), conv("b", "gelu"))
-    assert names(harm.layer for harm in harms(net.network, net.apply(listed), is_asymmetric=False)) == split
+    assert names(harm.layer for harm in harms(net.network, net.apply(listed), Style.SYMMETRIC)) == split
 
 
 @pytest.mark.parametrize(

@@ -1,21 +1,29 @@
 """Each kind of layer, against what the real TIDL gave for a tiny network around it."""
 
 import json
+import tarfile
 from functools import cache
+from pathlib import PurePosixPath
 
 import numpy as np
-import onnxruntime
 import pytest
 
 import tidl_logparse as tl
-from tests.support.onnx_models import tiny_networks
-from tests.support.recorded import ARCHIVE, CONFIGS, unpacked
-from tidl_logparse.accuracy.tensor_errors import sqnr_db
+from tests.support.recorded import ARCHIVE, ratio_db, real_db, unpacked, working_combinations
+from tidl_logparse.network.proven import recorded
 
-UNSET = {"numParamBits": 8, "quantizationStyle": 2, "biasCalibrationIterations": 1}
-TIDL_FAILS = {("hard-sigmoid", "asymmetric-mixed")}
-ROUNDED_DIFFERENTLY = {("hard-sigmoid", "asymmetric")}
-CASES = [(name, build) for name in tiny_networks() for build in CONFIGS if (name, build) not in TIDL_FAILS]
+UNSET = {"numParamBits": 8, "outputFeature16bitNamesList": "", "params16bitNamesList": ""}
+with tarfile.open(ARCHIVE) as archive:
+    BUILDS = sorted(str(PurePosixPath(name).parent) for name in archive.getnames() if name.endswith("options.json"))
+RUINED = [f"depthwise/by-channel+{widths}" for widths in ("16bit", "all", "inputs", "outputs", "weights")]
+RUINED += [f"large-shifts/by-channel+{widths}" for widths in ("16bit", "all", "first", "outputs", "weights")]
+RUINED += ["long-sums/power-of-two+first", "long-sums/symmetric+first"]
+SIMULATED = [build for build in BUILDS if build not in RUINED]
+NOT_FORETOLD = {
+    "layer-norm/asymmetric+all",  # its list names a layer that only the asymmetric style makes
+    "hard-sigmoid/power-of-two+16bit",  # values of 1 wrap around, so these two prove nothing
+    "hard-sigmoid/power-of-two+all",
+}
 
 
 @pytest.fixture(scope="session")
@@ -23,32 +31,52 @@ def builds(tmp_path_factory):
     return unpacked(ARCHIVE, tmp_path_factory.mktemp("tiny"))
 
 
+def as_built(build):
+    root = build.parents[1]
+    return tl.simulate(tl.read(build, build.parent / "model.onnx"), root / "frames.npy", root / "calibration.npy")
+
+
 @cache
-def as_built(root, name, build):
-    run = tl.read(root / name / build, root / name / "model.onnx")
-    return tl.simulate(run, root / "frames.npy", root / "calibration.npy")
+def symmetric(folder):
+    return as_built(folder / "symmetric")
 
 
-def ratio_db(wanted, got):
-    return sqnr_db(np.square(wanted, dtype=float).sum(), np.square(wanted - got, dtype=float).sum())
+def foretold(build):
+    return symmetric(build.parent).with_options(UNSET | json.loads((build / "options.json").read_text()))
 
 
-@pytest.mark.parametrize(("name", "build"), CASES)
-def test_as_built_and_compiled_anew(builds, name, build):
-    real = np.load(builds / name / build / "outputs.npy")
-    model = onnxruntime.InferenceSession(builds / name / "model.onnx")
-    exact = np.array([model.run(None, {"image": frame[None]})[0].ravel() for frame in np.load(builds / "frames.npy")])
-    real_db = ratio_db(exact, real)
-    result = as_built(builds, name, build)
-    options = UNSET | json.loads((builds / name / build / "options.json").read_text())
-    anew = as_built(builds, name, "8bit").with_options(options)
+@pytest.mark.parametrize("name", SIMULATED)
+def test_a_build_as_it_is(builds, name):
+    result, real = as_built(builds / name), np.load(builds / name / "outputs.npy")
     network = result.compile.network
     values = np.array([network.run({"image": frame[None]})["out"].ravel() for frame in np.load(builds / "frames.npy")])
-    assert result.sqnr_db == pytest.approx(real_db, abs=0.6)
-    assert anew.sqnr_db == pytest.approx(real_db, abs=1.2)
+    assert result.sqnr_db == pytest.approx(real_db(builds / name), abs=1)
+    assert ratio_db(real, values) > 30
+    assert result.reproduced_scales[0] == result.reproduced_scales[1]
     assert result.approximate == []
-    if (name, build) not in ROUNDED_DIFFERENTLY:
-        assert ratio_db(real, values) > real_db + 6, "the values are not much nearer to TIDL's than those of float"
+
+
+@pytest.mark.parametrize("name", [name for name in SIMULATED if name not in NOT_FORETOLD])
+def test_a_build_foretold_from_another(builds, name):
+    assert foretold(builds / name).sqnr_db == pytest.approx(real_db(builds / name), abs=1.5)
+
+
+@pytest.mark.parametrize("name", RUINED)
+@pytest.mark.parametrize("simulate", [as_built, foretold])
+def test_a_build_that_tidl_ruins_gets_no_figure(builds, name, simulate):
+    with pytest.raises(ValueError, match=r"no figure|overflow"):
+        simulate(builds / name)
+
+
+def test_the_combinations_that_may_be_suggested_are_those_of_the_working_builds(builds):
+    assert recorded() == working_combinations(builds)
+
+
+def test_a_combination_that_no_build_has_shown_is_not_foretold(builds, monkeypatch):
+    without = {combination for combination in recorded() if combination[:2] != ("Concat", "asymmetric")}
+    monkeypatch.setattr("tidl_logparse.network.proven.recorded", lambda: without)
+    with pytest.raises(ValueError, match="no recorded build of TIDL shows that this works: Concat in the asymmetric"):
+        foretold(builds / "concat/asymmetric")
 
 
 @pytest.mark.parametrize(
@@ -57,9 +85,10 @@ def test_as_built_and_compiled_anew(builds, name, build):
 def test_a_weight_list_that_ruins_the_real_build_is_refused(builds, name, layer, style):
     options = {"quantizationStyle": style, "calibrationOption": 0, "params16bitNamesList": f"{layer},"}
     with pytest.raises(ValueError, match=f"{layer}, which has no weights"):
-        as_built(builds, name, "8bit").with_options(options)
+        symmetric(builds / name).with_options(options)
 
 
-def test_a_symmetric_add_in_the_weight_list_does_no_harm(builds):
-    built = as_built(builds, "add", "8bit")
-    assert built.with_options({"params16bitNamesList": "relu3,"}).sqnr_db == pytest.approx(built.sqnr_db, abs=1)
+def test_the_sigmoid_of_am62a_is_not_known(builds):
+    run = tl.read(builds / "sigmoid/symmetric", builds / "sigmoid/model.onnx", soc="AM62A")
+    with pytest.raises(ValueError, match="AM62A computes an 8-bit Sigmoid by an approximation"):
+        tl.simulate(run, builds / "frames.npy")

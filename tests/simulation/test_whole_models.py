@@ -114,7 +114,7 @@ def test_harm_that_no_width_cures(root, name, cause):
 
 def test_a_softmax_that_tidl_cannot_compute_gets_no_figure(root):
     assert real_db(root / "softmax-channels", ["out"]) < 10
-    with pytest.raises(ValueError, match="'middle' works over the channels"):
+    with pytest.raises(ValueError, match=r"\(middle\).*works over the channels"):
         simulate(root / "softmax-channels")
     assert simulate(root / "softmax-height").sqnr_db == pytest.approx(real_db(root / "softmax-height", ["out"]), abs=1)
 

@@ -176,7 +176,7 @@ def with_a_head():
 
 def _between_convolutions(middle):
     net = Builder((1, 3, 8, 8), seed=2)
-    return net.model(net.conv(middle(net, net.conv("image", 4, gains=1.5)), 2, 1, name="out"))
+    return net.model(net.conv(middle(net, net.conv("image", 4, gains=1.5, name="stem")), 2, 1, name="out"))
 
 
 def _transposed(net, x):
@@ -195,33 +195,83 @@ def _moved(net, x):
     return net.op("Reshape", x, net.constant([1, 3, 4, 16], np.int64))
 
 
-def _pooled_gemm():
-    net = Builder((1, 3, 8, 8), seed=2)
-    return net.model(net.dense(net.op("GlobalAveragePool", net.relu(net.conv("image", 12))), 12, 16, "out"))
+def _long_sums(net, x):
+    """Thousands of products of one sign meet in each accumulator."""
+    weights = net.random.choice([0.001, 0.002, 0.003], (2, 256, 3, 3))
+    wide = net.relu(net.conv(x, 256, 1))
+    return net.op("Conv", wide, net.constant(weights), kernel_shape=[3, 3], pads=[1] * 4, channels=2)
+
+
+def _large_shifts(net, x):
+    """Each channel needs a shift of its own, and together they cover all that 16 bits need."""
+    return net.relu(net.conv(net.conv(x, 16, 1), 16, groups=16, gains=1.5 ** -np.arange(16.0)))
+
+
+def _pooled(net, x):
+    return net.op("GlobalAveragePool", net.resize(net.relu(x), ratio=4))
+
+
+def _gemm(net, x):
+    scores = net.dense(net.op("GlobalAveragePool", net.relu(net.conv(x, 12))), 12, 16)
+    return net.op("Reshape", scores, net.constant([1, 1, 4, 4], np.int64), channels=1)
+
+
+def _dense_rows(net, x):
+    rows = net.op("Reshape", x, net.constant([1, 32, 8], np.int64))
+    product = net.op("MatMul", rows, net.constant(net.weights(8, 8, fan_in=8)))
+    biased = net.op("Add", product, net.constant(net.random.normal(0, 0.3, 8)))
+    return net.op("Reshape", biased, net.constant([1, 4, 8, 8], np.int64))
+
+
+def _layer_norm(net, x):
+    gain, offset = net.constant(net.random.uniform(0.5, 1.5, 8)), net.constant(net.random.normal(0, 0.3, 8))
+    return net.op("LayerNormalization", x, gain, offset, axis=-1)
+
+
+def _whole_constant(net):
+    return net.constant(net.random.normal(0, 1, (1, 4, 8, 8)))
 
 
 _MIDDLES = {
-    "grouped": lambda net, x: net.relu(net.conv(net.conv(x, 4, groups=4), 4, groups=2, dilation=2)),
+    "convolution": lambda net, x: net.relu(net.conv(x, 4, stride=2)),
+    "long-sums": _long_sums,
+    "depthwise": lambda net, x: net.conv(x, 4, groups=4),
+    "large-shifts": _large_shifts,
+    "grouped": lambda net, x: net.relu(net.conv(x, 4, groups=2, dilation=2)),
     "transposed": _transposed,
     "clip": lambda net, x: net.op("Clip", net.conv(x, 4, gains=2), net.constant(0), net.constant(6)),
+    "gemm": _gemm,
+    "matmul": lambda net, x: net.op("MatMul", x, net.constant(net.weights(8, 8, fan_in=8))),
+    "dense-rows": _dense_rows,
+    "attention": lambda net, x: net.op("MatMul", x, net.conv(x, 4)),
     "batch-norm": lambda net, x: net.batch_norm(net.pool("MaxPool", x, 2, 2)),
+    "scalar": lambda net, x: net.pool("MaxPool", net.op("Mul", net.pool("MaxPool", x, 2, 2), net.constant(0.3)), 2, 2),
     "add": lambda net, x: net.relu(net.op("Add", x, net.conv(x, 4, gains=0.1))),
+    "add-constant": lambda net, x: net.op("Add", x, _whole_constant(net)),
+    "sub": lambda net, x: net.op("Sub", x, net.conv(x, 4)),
     "mul": lambda net, x: net.op("Mul", x, net.conv(x, 4)),
+    "mul-constant": lambda net, x: net.op("Mul", x, _whole_constant(net)),
     "concat": lambda net, x: net.concat(x, net.relu(net.conv(x, 4, gains=0.3))),
     "average": lambda net, x: net.pool("AveragePool", net.pool("AveragePool", x, 3, 1, 1), 2, 2),
-    "resize": lambda net, x: net.resize(net.resize(net.pool("MaxPool", x, 2, 2)), "linear"),
-    "matmul": lambda net, x: net.op("MatMul", x, net.constant(net.weights(8, 8, fan_in=8))),
+    "global-average": lambda net, x: net.op("Mul", x, net.conv(_pooled(net, x), 4, 1)),
+    "nearest": lambda net, x: net.resize(net.pool("MaxPool", x, 2, 2)),
+    "linear": lambda net, x: net.resize(x, "linear"),
     "moves": _moved,
+    "depth-to-space": lambda net, x: net.op("DepthToSpace", x, blocksize=2, channels=1),
+    "softmax": lambda net, x: net.op("Softmax", x, axis=-1),
+    "layer-norm": _layer_norm,
     "sigmoid": lambda net, x: net.op("Sigmoid", x),
     "silu": lambda net, x: net.silu(x),
     "hard-swish": lambda net, x: net.op("HardSwish", x),
     "hard-sigmoid": lambda net, x: net.op("HardSigmoid", x, alpha=1 / 6, beta=0.5),
     "gelu": _gelu,
     "leaky-relu": lambda net, x: net.op("LeakyRelu", x, alpha=0.1),
+    "prelu": lambda net, x: net.op("PRelu", x, net.constant(net.random.uniform(0.05, 0.4, (4, 1, 1)))),
+    "elu": lambda net, x: net.op("Elu", x),
     "tanh": lambda net, x: net.op("Tanh", x),
 }
 
 
 def tiny_networks():
-    """One for each kind of layer."""
-    return {"gemm": _pooled_gemm(), **{name: _between_convolutions(middle) for name, middle in _MIDDLES.items()}}
+    """One for each kind of layer, between a convolution named `stem` and one named `out`."""
+    return {name: _between_convolutions(middle) for name, middle in _MIDDLES.items()}

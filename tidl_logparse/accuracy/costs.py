@@ -130,7 +130,7 @@ def estimated_times(network: Network, requests: Sequence[Request]) -> TimesByWid
     if network.est_time_us is None or any(layer.est_time_us is None for layer in network.layers):
         return None
     if network.is_16_bit_throughout or any(layer.is_described for layer in network.layers):
-        already = wide_layers_of(network, []).computing
+        already = wide_layers_of(network).computing
     else:
         already = closure_of_requests(network, requests).computing
     times = TimesByWidth({}, {}, _FROM_CSV if any(layer.cost for layer in network.layers) else _FROM_NET_BIN)

@@ -1,27 +1,31 @@
 """A build, the frames to calibrate and to judge with, and the measure: all that a question on accuracy starts from."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 
+from tidl_logparse.accuracy import verification
 from tidl_logparse.accuracy.build import Build, load_model
-from tidl_logparse.accuracy.frames import Frames, range_of, read_frames
+from tidl_logparse.accuracy.frames import Frames, distinct, frames_in_temp_dir, range_of, read_frames
 from tidl_logparse.accuracy.scoring import Scorer
 from tidl_logparse.accuracy.simulator import Compile
 from tidl_logparse.errors import CannotAnswerError
-from tidl_logparse.findings.quantisation import has_moved, input_ranges
+from tidl_logparse.findings.quantisation import calibrated_inputs, flaw_in_range
+from tidl_logparse.network.layer import Layer, Range
 from tidl_logparse.network.network import Network
 from tidl_logparse.run import Run
 from tidl_logparse.simulation.calibration import Progress
-from tidl_logparse.simulation.description import CalibrationOption, CompileOptions
+from tidl_logparse.simulation.description import CompileOptions
 from tidl_logparse.simulation.model import Frame
 from tidl_logparse.simulation.quantiser import Calibration
-from tidl_logparse.wording import dims
+from tidl_logparse.wording import counted, dims, listed, span
 
 SEEN, UNSEEN = slice(0, None, 2), slice(1, None, 2)
 """The frames that may be used to calibrate and to search, and those that are kept for checking."""
 _USUAL_FRAMES = 20
 """The runtime's default for calibration_frames."""
+_CHECKED_RELEASE = (11, 2)
+_MIN_COVERED, _MAX_WIDER = 0.6, 4
 
 
 @dataclass(frozen=True)
@@ -29,63 +33,165 @@ class Experiment:
     build: Build
     frames: Sequence[Frame]
     calibration_frames: Sequence[Frame]
-    """Empty if the user gave none."""
+    """Those that the user gave, or else those in tempDir. Empty if there are none."""
     scorer: Scorer
     progress: Progress
 
     @cached_property
     def as_built(self) -> Compile:
-        """The build has its own ranges and scales. Only the corrected biases need the calibration again."""
-        build, uncorrected = self.build, self.build.uncorrected
-        if not build.options.has(CalibrationOption.BIASES):
-            return uncorrected
-        frames = self.frames_to_calibrate(build.options)
-        if self.has_frames_of_another_calibration:
-            frames = self.frames[SEEN][: len(frames)]
-        return build.with_biases_of(build.simulator.calibrate(uncorrected.quantiser, frames, self.progress))
+        """The build itself. Raises ValueError unless it bears the simulation out."""
+        build = self.build
+        verification.check_options(build, build.options, build.wide)
+        replay, can_compare = self._replay
+        if can_compare:
+            verification.check_replay(build, replay, has_own_frames=self.has_own_frames)
+        return build.as_compiled(replay)
 
     def compile(self, options: CompileOptions) -> Compile:
-        """A new compile with these options."""
-        simulator, wide = self.build.simulator_for(options), self.build.wide_layers(options)
+        """A new compile with these options. Raises ValueError if its result cannot be foretold."""
+        build = self.build
+        simulator, wide = build.simulator_for(options), build.wide_layers(options)
+        verification.check_options(build, options, wide)
+        self.require_sound_rules()
         quantiser = simulator.quantiser(options, wide)
         calibration = simulator.calibrate(quantiser, self.frames_to_calibrate(options), self.progress)
         if self._keeps_the_built_ranges(options):
             calibration = Calibration(calibration.ranges | simulator.built_ranges, calibration.biases)
         return Compile(simulator, options, wide, quantiser, calibration, quantiser.quantise(calibration))
 
-    def frames_to_calibrate(self, options: CompileOptions) -> Sequence[Frame]:
-        if self.calibration_frames:
-            return self.calibration_frames[: options.frames]
-        return self.frames[SEEN][: options.frames or _USUAL_FRAMES]
+    def require_sound_rules(self) -> None:
+        if not self.build.is_float:
+            verification.check_rules(self.as_built)
 
     @cached_property
-    def has_frames_of_another_calibration(self) -> bool:
-        return bool(self.calibration_frames) and not self._fit_the_build(self.frames_to_calibrate(self.build.options))
+    def _replay(self) -> tuple[Calibration, bool]:
+        """The build's calibration on the likeliest frames, and whether the build should bear it out."""
+        build = self.build
+        fitting = (
+            frames for frames in (self.calibration_frames, self.frames[SEEN]) if frames and not self._misfits(frames)
+        )
+        frames = next(fitting, None)
+        stand_ins = (frames or self.calibration_frames or self.frames[SEEN])[: build.options.frames or _USUAL_FRAMES]
+        if frames is self.calibration_frames and build.options.frames is None:
+            stand_ins = frames
+        replay = build.simulator.calibrate(build.quantiser, stand_ins, self.progress)
+        return replay, frames is not None and not self.is_bypassed
+
+    @cached_property
+    def has_own_frames(self) -> bool:
+        """Whether the calibration frames are those of the compile."""
+        replay, can_compare = self._replay
+        count = len(self.calibration_frames)
+        has_their_number = count > 0 and self.build.options.frames in (None, count)
+        return can_compare and has_their_number and verification.are_the_builds_frames(self.build, replay)
+
+    @property
+    def is_bypassed(self) -> bool:
+        return any(finding.kind.code == "calibration-bypassed" for finding in self.build.run.all_findings)
+
+    @property
+    def assumed_frames(self) -> int:
+        """The number of calibration frames that a new compile is taken to have."""
+        stand_ins = min(len(self.frames[SEEN]), _USUAL_FRAMES)
+        return len(self.calibration_frames) or self.build.options.frames or stand_ins
+
+    def frames_to_calibrate(self, options: CompileOptions) -> Sequence[Frame]:
+        count = options.frames or self.assumed_frames
+        if 0 < len(self.calibration_frames) < count:
+            given = counted(len(self.calibration_frames), "calibration frame")
+            raise CannotAnswerError(f"calibration_frames is {count}, but there are only {given}.")
+        return (self.calibration_frames or self.frames[SEEN])[:count]
 
     def _keeps_the_built_ranges(self, options: CompileOptions) -> bool:
         """Without the compile's own frames, its ranges are still known for its own way of calibrating."""
-        if self.calibration_frames or self.build.is_float:
+        built = self.build.options
+        if self.calibration_frames or self.build.is_float or self.is_bypassed or self._misfits(self.frames):
             return False
-        ways = {(way.calibration, way.is_asymmetric, way.folds, way.frames) for way in (options, self.build.options)}
-        return len(ways) == 1 and self._fit_the_build(self.frames)
+        ways = {(way.calibration, way.is_asymmetric, way.folds) for way in (options, built)}
+        return len(ways) == 1 and options.frames in (None, self.assumed_frames)
 
-    def _fit_the_build(self, frames: Sequence[Frame]) -> bool:
-        built = input_ranges(self.build.run.network)
-        return not any(has_moved(built[name], range_of(frames, name)) for name in built.keys() & frames[0].keys())
+    def _misfits(self, frames: Sequence[Frame]) -> dict[Layer, str]:
+        """By the layer that holds an input's calibrated range: how that range and the frames disagree."""
+        misfits = {}
+        for name, layer in calibrated_inputs(self.build.run.network).items():
+            if name in frames[0] and not _suits(layer.range, seen := range_of(frames, name)):
+                misfits[layer] = (
+                    f"the input {name} was calibrated to {span(*layer.range)}, but the frames hold {span(*seen)}"
+                )
+            elif name not in frames[0] and (flaw := flaw_in_range(*layer.range)):
+                misfits[layer] = f"the input {name} was calibrated to {span(*layer.range)}, {flaw}"
+        return misfits
+
+    @cached_property
+    def misfits(self) -> dict[Layer, str]:
+        return self._misfits(self.frames)
+
+    def without_unsuitable_calibration(self) -> "Experiment":
+        """Calibration frames that are unlike the frames would spoil every new compile."""
+        given = self.calibration_frames
+        if not given or all(_suits(range_of(given, name), range_of(self.frames, name)) for name in given[0]):
+            return self
+        return replace(self, calibration_frames=[])
+
+    def notes(self, *, calibrates_anew: bool) -> Iterator[str]:
+        """What the figures rest on."""
+        build, layers = self.build, self.build.simulator.layers
+        network = build.run.network
+        if build.is_float:
+            yield "A float build has no scales, so TIDL's rules could not be checked against this build."
+        elif self.has_own_frames:
+            yield "A replay of the calibration agrees with the range of every tensor in net.bin."
+        elif self._replay[1]:
+            lack = (
+                "The calibration frames are not the compile's"
+                if self.calibration_frames
+                else "There are no calibration frames"
+            )
+            yield f"{lack}, so the ranges in net.bin could be compared only roughly with the simulation."
+        else:
+            why = (
+                "its calibration was bypassed"
+                if self.is_bypassed
+                else "its input was calibrated to other values than the frames hold"
+            )
+            yield f"The ranges of the build could not be compared with the simulation, because {why}."
+        if any(stored.weights is None for stored in build.stored.values()):
+            yield "The weights in net.bin are blank, so only their scales were held against the model."
+        if network.release_number != _CHECKED_RELEASE:
+            release = network.release or "another"
+            yield f"The arithmetic was checked against release 11.2, and this build is of {release}."
+        if not all(layer.name for layer in layers.values()):
+            yield "Some layers were found in the model by their shapes. For names and lists, add layer_info.txt."
+        if approximate := [network.label(layer) for simulated, layer in layers.items() if simulated.is_approximate]:
+            yield f"These layers are computed in float and only rounded to their scale: {listed(approximate, 20)}."
+        if calibrates_anew and not self.calibration_frames:
+            served = len(self.frames_to_calibrate(replace(build.options, frames=None)))
+            yield (
+                f"{served} of the frames stood in for the calibration frames. "
+                "With other frames, a new compile can differ by several dB."
+            )
+
+
+def _suits(calibrated: Range, seen: Range) -> bool:
+    width = seen[1] - seen[0]
+    covered = min(calibrated[1], seen[1]) - max(calibrated[0], seen[0])
+    return covered >= _MIN_COVERED * width and calibrated[1] - calibrated[0] <= _MAX_WIDER * width
 
 
 def set_up(run: Run, frames: Frames, calibration: Frames | None, progress: Progress) -> Experiment:
     model = load_model(run)
     build = Build(run, model)
-    judged = read_frames(frames, model.inputs)
-    given = [] if calibration is None else read_frames(calibration, model.inputs, "calibration")
+    judged = distinct(read_frames(frames, model.inputs))
+    given = (
+        frames_in_temp_dir(run, model.inputs)
+        if calibration is None
+        else read_frames(calibration, model.inputs, "calibration")
+    )
     _refuse_another_size(run.network, [*judged, *given])
     model.fold_constants(judged[0])
-    split = build.simulator.split
-    for layer in split.layers:
-        if ruin := layer.ruin(judged[0], build.options):
-            raise CannotAnswerError(ruin)
-    return Experiment(build, judged, given, Scorer(model, [end.tensor for end in split.results], judged[0]), progress)
+    verification.check_model(build, judged[0])
+    results = [end.tensor for end in build.simulator.split.results]
+    return Experiment(build, judged, given, Scorer(model, results, judged[0]), progress)
 
 
 def _refuse_another_size(network: Network, frames: Sequence[Frame]) -> None:

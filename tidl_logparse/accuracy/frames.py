@@ -1,6 +1,8 @@
 """The tensors that the user's script feeds the model."""
 
+import hashlib
 import os
+import re
 import zipfile
 import zlib
 from collections.abc import Mapping, Sequence
@@ -11,12 +13,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from tidl_grammars.files.partition import SubgraphField
+from tidl_logparse import wording
 from tidl_logparse.errors import CannotAnswerError, ReadError
+from tidl_logparse.run import Run
 from tidl_logparse.simulation.model import Array, Frame, ModelInput
 from tidl_logparse.wording import dims, listed
 
 Frames = ArrayLike | Mapping[str, ArrayLike] | str | os.PathLike[str]
 _SUFFIXES = (".npy", ".npz", ".bin")
+MAX_BYTES = 4 << 30
+_RUNTIME_FRAMES = "calib_raw_data.bin"
 _HOW = "Save the preprocessed tensors with numpy.save('frames.npy', numpy.stack(frames))."
 
 
@@ -26,15 +33,71 @@ def read_frames(given: Frames, inputs: Sequence[ModelInput], what: str = "frames
         frames = _split(given, inputs, what)
     else:
         path, what = Path(given), str(given)
-        files = sorted(file for file in path.iterdir() if file.suffix.lower() in _SUFFIXES) if path.is_dir() else [path]
+        files = _files_in(path) if os.path.isdir(path) else [path]
+        if (size := sum(map(_unpacked_size, files))) > MAX_BYTES:
+            limit = f"more than the limit of {wording.size(MAX_BYTES)}"
+            raise CannotAnswerError(f"{path}: the frames take {wording.size(size)}, {limit}. Give fewer frames.")
         frames = [frame for file in files for frame in _split(_load(file, inputs), inputs, str(file))]
     if not frames:
         raise CannotAnswerError(f"{what}: there is no frame. {_HOW}")
     return frames
 
 
+def frames_in_temp_dir(run: Run, inputs: Sequence[ModelInput]) -> list[Frame]:
+    """The calibration frames that the runtime left, if the first subgraph reads the model's own inputs."""
+    files = run.network.files.get(0)
+    if not (files and files.net_bin):
+        return []
+    net = Path(files.net_bin.source)
+    own_name = re.sub(r"tidl_net.*", _RUNTIME_FRAMES, net.name)
+    places = (folder / name for folder in (net.parent / "tempDir", net.parent) for name in (own_name, _RUNTIME_FRAMES))
+    stated = (field.record for field in run.files.all(SubgraphField))
+    order = next(
+        (field.value.split(",") for field in stated if (field.subgraph, field.key) == (0, "inDataNames")), None
+    )
+    order = order or [layer.name for layer in run.network.subgraphs[0].layers if layer.is_input and layer.name]
+    by_name = {tensor.name: tensor for tensor in inputs}
+    names = [name for name in order if name] or list(by_name)
+    if (path := next(filter(os.path.isfile, places), None)) is None or set(names) != by_name.keys():
+        return []
+    try:
+        return read_frames(path, [by_name[name] for name in names])
+    except CannotAnswerError:
+        return []  # such as a file of an earlier compile, at another size
+
+
+def distinct(frames: Sequence[Frame]) -> list[Frame]:
+    """A repeated frame adds no evidence."""
+    by_content: dict[tuple[bytes, ...], Frame] = {}
+    for frame in frames:
+        by_content.setdefault(
+            tuple(hashlib.sha1(np.ascontiguousarray(values).data).digest() for values in frame.values()), frame
+        )
+    return list(by_content.values())
+
+
 def range_of(frames: Sequence[Frame], name: str) -> tuple[float, float]:
     return min(float(frame[name].min()) for frame in frames), max(float(frame[name].max()) for frame in frames)
+
+
+def _files_in(folder: Path) -> list[Path]:
+    try:
+        return sorted(
+            file for file in folder.iterdir() if file.suffix.lower() in _SUFFIXES and not file.name.startswith(".")
+        )
+    except OSError as error:
+        raise ReadError(f"{folder}: {error.strerror}") from error
+
+
+def _unpacked_size(path: Path) -> int:
+    """0 for a file that cannot be read, of which `_load` will tell."""
+    try:
+        if not zipfile.is_zipfile(path):
+            return path.stat().st_size
+        with zipfile.ZipFile(path) as archive:
+            return sum(member.file_size for member in archive.infolist())
+    except (OSError, zipfile.BadZipFile):
+        return 0
 
 
 def _load(path: Path, inputs: Sequence[ModelInput]) -> Any:
@@ -54,21 +117,24 @@ def _load(path: Path, inputs: Sequence[ModelInput]) -> Any:
             return dict(loaded)
     except OSError as error:
         raise ReadError(f"{path}: {error.strerror or error}") from error
+    except MemoryError as error:  # a header may promise far more than its file holds
+        raise ReadError(f"{path}: its frames do not fit into memory. Give fewer frames.") from error
     except (ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
         raise ReadError(f"{path}: damaged, or holds Python objects, which are never loaded. {_HOW}") from error
 
 
 def _raw(path: Path, inputs: Sequence[ModelInput]) -> dict[str, Array]:
     """A raw file holds frame after frame, and in each frame input after input."""
-    shapes = [tensor.shape for tensor in inputs]
-    if any(None in shape for shape in shapes):
+    if any(None in tensor.shape for tensor in inputs):
         raise CannotAnswerError(f"{path}: a raw file needs a model whose input sizes are fixed. {_HOW}")
-    record = np.dtype([(tensor.name, tensor.dtype, shape) for tensor, shape in zip(inputs, shapes, strict=True)])
+    # The runtime writes its calibration frames in float, whatever the model takes.
+    is_the_runtimes = path.name.endswith(_RUNTIME_FRAMES)
+    record = np.dtype([(tensor.name, "<f4" if is_the_runtimes else tensor.dtype, tensor.shape) for tensor in inputs])
     if (size := path.stat().st_size) % record.itemsize or not size:
-        wanted = listed(f"{dims(shape)} {tensor.dtype}" for tensor, shape in zip(inputs, shapes, strict=True))
+        wanted = listed(f"{dims(tensor.shape)} {record[tensor.name].base}" for tensor in inputs)
         raise CannotAnswerError(f"{path}: {size:,} bytes are no whole frames of {record.itemsize:,} bytes ({wanted}).")
     records = np.memmap(path, record, "r")
-    return {tensor.name: records[tensor.name] for tensor in inputs}
+    return {tensor.name: records[tensor.name].astype(tensor.dtype, copy=False) for tensor in inputs}
 
 
 def _split(given: Any, inputs: Sequence[ModelInput], what: str) -> list[Frame]:

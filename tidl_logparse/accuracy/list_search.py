@@ -10,9 +10,11 @@ from operator import or_
 from typing import NamedTuple
 
 from tidl_logparse.accuracy.costs import Budgets
+from tidl_logparse.knowledge.option_names import Style
 from tidl_logparse.network.harms import harms
 from tidl_logparse.network.layer import Layer
-from tidl_logparse.network.name_lists import as_typed, flaw_in_name, list_name, members, safe_names
+from tidl_logparse.network.name_lists import as_typed, flaw_in_name, members, safe_names
+from tidl_logparse.network.proven import unproven
 from tidl_logparse.network.widening import FIRST_WITH_BARRIERS, WideLayers, Widener
 from tidl_logparse.tables.layer_rows import identify
 from tidl_logparse.tables.schema import LAYER_IDENTITY, Column, Row
@@ -63,12 +65,10 @@ def joined(additions: Sequence[Addition]) -> WideLayers:
 
 
 class ListSearch:
-    def __init__(
-        self, widener: Widener, benefits: list[Benefit], *, is_asymmetric: bool, given: Sequence[Addition] = ()
-    ) -> None:
+    def __init__(self, widener: Widener, benefits: list[Benefit], style: Style, given: Sequence[Addition] = ()) -> None:
         """`benefits` are in the network's order. Every list starts with the additions in `given`."""
         self.widener, self.network, self.benefits = widener, widener.network, benefits
-        self.is_asymmetric, self.given = is_asymmetric, given
+        self.style, self.given = style, given
         self._by_output = {benefit.layer: benefit.amount for benefit in benefits if benefit.widens == "output"}
         self._by_weights = {benefit.layer: benefit.amount for benefit in benefits if benefit.widens == "weights"}
         listable = (benefit for benefit in benefits if not flaw_in_name(self.network, benefit.layer))
@@ -103,8 +103,10 @@ class ListSearch:
         network = self.network
         if over := budgets.exceeded(wide):
             return over
-        if found := harms(network, wide, is_asymmetric=self.is_asymmetric):
+        if found := harms(network, wide, self.style):
             return found[0].message
+        if unknown := unproven(network, wide, self.style, among=wide.computing):
+            return f"no recorded build shows that this works: {unknown[0]}"
         if not any(flaw_in_name(network, layer) for layer in members(network, wide)):
             return None
         # A follower that no list can name is left to TIDL's own spreading, which may fall short or end in a barrier.
@@ -112,13 +114,6 @@ class ListSearch:
         result = self.widener.apply(as_typed(safe_names(network, wide)), barriers=has_barriers)
         is_whole = not result.barriers and result.outputs == wide.outputs
         return None if is_whole else "it needs a neighbour that no list can name"
-
-    def names(self, additions: Sequence[Addition]) -> tuple[tuple[str, ...], tuple[str, ...]]:
-        """The output list, and a weight list of the layers that the output list does not cover."""
-        outputs = safe_names(self.network, joined(additions))
-        covered = self.widener.apply(as_typed(outputs)).computing
-        layers = (benefit.layer for addition in additions for benefit in addition.benefits)
-        return outputs, tuple(dict.fromkeys(list_name(self.network, layer) for layer in layers if layer not in covered))
 
     def ranking(self, wide: WideLayers, budgets: Budgets) -> Iterator[Row]:
         """The layers that matter, the largest benefit first, and why `wide` lacks each of those that it lacks."""

@@ -12,7 +12,6 @@ from tidl_logparse.knowledge.option_names import (
     POWER_OF_TWO_STYLE,
     WEIGHT_LIST,
     common_name,
-    split_names,
 )
 from tidl_logparse.network.name_lists import as_typed
 from tidl_logparse.simulation.description import CalibrationOption, CompileOptions
@@ -43,83 +42,108 @@ _CHOICES: dict[str, Collection[int]] = {
     "calibration_frames": range(1, 100_001),
     **dict.fromkeys((*SWITCHES, _FOLD), (0, 1)),
 }
-_LISTS = {OUTPUT_LIST: "outputFeature16bitNamesList", WEIGHT_LIST: "params16bitNamesList"}
-"""The runtime's name of each list, and the importer's."""
+_LISTS = (OUTPUT_LIST, WEIGHT_LIST)
+_OFF: Spelled = {"mixed_precision_factor": -1, "quant_params_proto_path": "", "bias_clipping": 0}
+"""These options are simulated only when they are off."""
+_IN_THE_IMPORTER = {
+    "calibration_iterations": "biasCalibrationIterations",
+    "calibration_frames": "numFrames",
+    _FOLD: "foldPreBnConv2D",
+    OUTPUT_LIST: "outputFeature16bitNamesList",
+    WEIGHT_LIST: "params16bitNamesList",
+    "mixed_precision_factor": "mixedPrecisionFactor",
+    "quant_params_proto_path": "quantParamsPrototxtFile",
+}
+_FIRST_WITH_LEVEL_2 = (11, 2)
+"""The oldest release that is known to have accuracy_level 2."""
 _STYLES = {DEFAULT_STYLE: "symmetric", POWER_OF_TWO_STYLE: "power of two", ASYMMETRIC_STYLE: "asymmetric"}
 
 
 def changed(options: CompileOptions, changes: Mapping[str, object]) -> CompileOptions:
     """Takes either spelling. Raises ValueError for an option or a value that is not simulated."""
     lists = {common_name(name): value for name, value in changes.items() if common_name(name) in _LISTS}
-    given = dict(_checked(name, value) for name, value in changes.items() if common_name(name) not in _LISTS)
+    figures = {name: value for name, value in changes.items() if common_name(name) not in _LISTS}
+    given = dict(_checked(name, value) for name, value in figures.items() if not _is_off(name, value))
     style = given.get("quantizationStyle", SCALE_TYPES.get(given.get("quantization_scale_type", -1), options.style))
     calibration = options.calibration
-    if given.get("accuracy_level") == CUSTOM_LEVEL:
-        is_on = {name: given.get(name, bit != CalibrationOption.DEPTHWISE_BY_CHANNEL) for name, bit in SWITCHES.items()}
-        calibration = sum(bit for name, bit in SWITCHES.items() if is_on[name])
-    elif not given.keys().isdisjoint(SWITCHES):
-        raise CannotAnswerError(f"TIDL reads {listed(given.keys() & SWITCHES.keys())} only with accuracy_level 9.")
-    elif "accuracy_level" in given:
-        calibration = ACCURACY_LEVELS[given["accuracy_level"]]
-    if style == ASYMMETRIC_STYLE and not given.keys().isdisjoint(("quantization_scale_type", "accuracy_level")):
-        calibration = kept_when_asymmetric(calibration)
-    return replace(
+    if not given.keys().isdisjoint(("quantization_scale_type", "accuracy_level", *SWITCHES)):
+        calibration = _runtime_calibration(given.get("accuracy_level", accuracy_level(options)), style, given, options)
+    result = replace(
         options,
         bits=given.get("tensor_bits", given.get("numParamBits", options.bits)),
         style=style,
         calibration=given.get("calibrationOption", calibration),
         iterations=given.get("calibration_iterations", options.iterations),
-        frames=given.get("calibration_frames", options.frames),
+        frames=given.get("calibration_frames"),
         outputs=_as_text(lists.get(OUTPUT_LIST, options.outputs)),
         weights=_as_text(lists.get(WEIGHT_LIST, options.weights)),
         may_fold=bool(given.get(_FOLD, options.may_fold)),
     )
+    if result.has(CalibrationOption.EXTREMES) and not has_level_2(options):
+        raise CannotAnswerError(
+            "accuracy_level 2 is known only from release 11.2 on, and this build is of an earlier one."
+        )
+    return result
 
 
-def kept_when_asymmetric(calibration: int) -> int:
-    """The calibration bits that the runtime keeps in the asymmetric style."""
-    return calibration if calibration == ACCURACY_LEVELS[2] else int(calibration & CalibrationOption.BIASES)
+def _runtime_calibration(level: int, style: int, given: Mapping[str, int], built: CompileOptions) -> int:
+    """The calibrationOption that the runtime derives. The asymmetric style tells only level 2 from the others."""
+    is_custom_already = "accuracy_level" not in given and level == CUSTOM_LEVEL
+    usual = built.calibration if is_custom_already else ACCURACY_LEVELS[1]
+    switches = {bit for name, bit in SWITCHES.items() if given.get(name, usual & bit)}
+    if style == ASYMMETRIC_STYLE and level != 2:
+        return CalibrationOption.BIASES if CalibrationOption.BIASES in switches else 0
+    if level == CUSTOM_LEVEL:
+        return sum(switches)
+    if unread := [name for name, bit in SWITCHES.items() if name in given and (bit in switches) != bool(usual & bit)]:
+        raise CannotAnswerError(f"TIDL reads {listed(unread)} only with accuracy_level 9.")
+    return ACCURACY_LEVELS[level]
+
+
+def has_level_2(built: CompileOptions) -> bool:
+    return built.release >= _FIRST_WITH_LEVEL_2 or built.has(CalibrationOption.EXTREMES)
 
 
 def accuracy_level(options: CompileOptions) -> int:
-    kept = kept_when_asymmetric if options.is_asymmetric else int
-    fitting = (level for level, bits in ACCURACY_LEVELS.items() if kept(bits) == kept(options.calibration))
-    return next(fitting, CUSTOM_LEVEL)
+    """The level with which the runtime gives these options."""
+    if options.is_asymmetric and not options.has(CalibrationOption.EXTREMES):
+        return 1 if options.has(CalibrationOption.BIASES) else CUSTOM_LEVEL
+    return next((level for level, bits in ACCURACY_LEVELS.items() if bits == options.calibration), CUSTOM_LEVEL)
 
 
-def spelled(options: CompileOptions, built: CompileOptions) -> tuple[Spelled, Spelled]:
-    """What turns the build's options into these, for the runtime and for the importer."""
-    runtime: Spelled = {
-        "tensor_bits": options.bits,
-        "accuracy_level": accuracy_level(options),
-        "advanced_options:quantization_scale_type": {style: kind for kind, style in SCALE_TYPES.items()}[options.style],
-        "advanced_options:calibration_iterations": options.iterations,
+def spelled(options: CompileOptions) -> tuple[Spelled, Spelled]:
+    """The options for the runtime and for the importer. They also turn off all that could defeat them in a script."""
+    level = accuracy_level(options)
+    advanced: Spelled = {
+        "quantization_scale_type": {style: kind for kind, style in SCALE_TYPES.items()}[options.style],
+        "calibration_iterations": options.iterations,
     }
-    importer: Spelled = {
-        "numParamBits": options.bits,
-        "numFeatureBits": options.bits,
-        "quantizationStyle": options.style,
-        "calibrationOption": int(options.calibration),
-        "biasCalibrationIterations": options.iterations,
-    }
-    if accuracy_level(options) == CUSTOM_LEVEL:
-        runtime |= {f"advanced_options:{name}": int(options.has(bit)) for name, bit in SWITCHES.items()}
+    if options.frames:
+        advanced["calibration_frames"] = options.frames
+    if level != 2 and options.is_asymmetric:
+        advanced["bias_calibration"] = int(options.has(CalibrationOption.BIASES))
+    elif level == CUSTOM_LEVEL:
+        advanced |= {name: int(options.has(bit)) for name, bit in SWITCHES.items()}
     if not options.may_fold:
-        runtime[f"advanced_options:{_FOLD}"] = importer["foldPreBnConv2D"] = 0
-    replaced = [option for option, names in zip(_LISTS, (built.outputs, built.weights), strict=True) if names]
-    lists = list_options(split_names(options.outputs), split_names(options.weights), also_empty=replaced)
-    return runtime | lists[0], importer | lists[1]
+        advanced[_FOLD] = 0
+    runtime, importer = _in_both_spellings(
+        advanced | {OUTPUT_LIST: options.outputs, WEIGHT_LIST: options.weights} | _OFF
+    )
+    widths: Spelled = {"numParamBits": options.bits, "numFeatureBits": options.bits}
+    style: Spelled = {"quantizationStyle": options.style, "calibrationOption": int(options.calibration)}
+    return {"tensor_bits": options.bits, "accuracy_level": level} | runtime, widths | style | importer
 
 
-def list_options(
-    outputs: Collection[str], weights: Collection[str], also_empty: Collection[str] = ()
-) -> tuple[Spelled, Spelled]:
-    """The two lists, for the runtime and for the importer. `also_empty` are the lists to set even without a name."""
-    given = zip(_LISTS, (outputs, weights), strict=True)
-    texts = {option: as_typed(names) for option, names in given if names or option in also_empty}
+def list_options(outputs: Collection[str], weights: Collection[str]) -> tuple[Spelled, Spelled]:
+    """The lists that hold a name, for the runtime and for the importer."""
+    lists = zip(_LISTS, (outputs, weights), strict=True)
+    return _in_both_spellings({option: as_typed(names) for option, names in lists if names})
+
+
+def _in_both_spellings(options: Spelled) -> tuple[Spelled, Spelled]:
     return (
-        {f"advanced_options:{option}": text for option, text in texts.items()},
-        {_LISTS[option]: text for option, text in texts.items()},
+        {f"advanced_options:{name}": value for name, value in options.items()},
+        {_IN_THE_IMPORTER[name]: value for name, value in options.items() if name in _IN_THE_IMPORTER},
     )
 
 
@@ -137,6 +161,10 @@ def in_words(options: CompileOptions) -> str:
     if not options.may_fold:
         parts.append(f"{_FOLD} 0")
     return listed(parts)
+
+
+def _is_off(spelling: str, value: object) -> bool:
+    return (name := common_name(spelling)) in _OFF and str(value).removesuffix(".0") == str(_OFF[name])
 
 
 def _checked(spelling: str, value: object) -> tuple[str, int]:

@@ -53,10 +53,10 @@ class Simulation:
         self.is_as_built = options is None
         self.options = changed(experiment.build.options, options or {})
         self.frame_count = len(experiment.frames)
-        verification.refuse_another_model(experiment.build)
-        self.notes = list(verification.notes(experiment, calibrates_anew=not self.is_as_built))
-        self.reproduced_scales = verification.reproduced_scales(experiment.build)
         self.compile = experiment.as_built if self.is_as_built else experiment.compile(self.options)
+        self.notes = list(experiment.notes(calibrates_anew=not self.is_as_built))
+        wrong, checked = ([], 0) if experiment.build.is_float else verification.unreproduced_scales(experiment.as_built)
+        self.reproduced_scales = checked - len(wrong), checked
         self.approximate = [layer.tensor for layer in self.compile.network.kernels if layer.is_approximate]
         experiment.progress("running the frames")
         self._score = experiment.scorer.score(self.compile.network, experiment.frames)
@@ -112,9 +112,9 @@ class Simulation:
 
     @cached_property
     def culprits(self) -> pd.DataFrame:
-        flaws = verification.calibration_flaws(self._experiment) if self.is_as_built else {}
+        flaws = self._experiment.misfits if self.is_as_built else {}
         if flaws:
-            # Every range of the build is wrong then, so no single layer is to blame.
+            # No range of the build suits the frames then, so no single layer is to blame.
             noise = noise_ratio(self.sqnr_db)
             found = [Culprit(layer, "calibration", flaw, noise / len(flaws)) for layer, flaw in flaws.items()]
             return culprits.table(found, is_at_the_outputs=False)

@@ -4,13 +4,12 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from tidl_logparse.accuracy import verification
 from tidl_logparse.accuracy.blame import Error, Fault, blame, probe_count
 from tidl_logparse.accuracy.build import Build
 from tidl_logparse.accuracy.costs import Budgets
 from tidl_logparse.accuracy.experiment import SEEN, Experiment
-from tidl_logparse.accuracy.list_search import MIN_BENEFIT_SHARE, SIMULATION, Addition, Benefit, ListSearch
-from tidl_logparse.accuracy.options import ACCURACY_LEVELS, accuracy_level, in_words, kept_when_asymmetric
+from tidl_logparse.accuracy.list_search import MIN_BENEFIT_SHARE, SIMULATION, Addition, Benefit, ListSearch, joined
+from tidl_logparse.accuracy.options import ACCURACY_LEVELS, accuracy_level, has_level_2, in_words
 from tidl_logparse.accuracy.simulator import Compile, Simulator
 from tidl_logparse.accuracy.suggestion import Suggestion
 from tidl_logparse.accuracy.trials import Trial, as_suggestion
@@ -18,7 +17,7 @@ from tidl_logparse.errors import CannotAnswerError
 from tidl_logparse.knowledge.layer_types import WITH_WEIGHTS
 from tidl_logparse.knowledge.option_names import ASYMMETRIC_STYLE, DEFAULT_STYLE, POWER_OF_TWO_STYLE
 from tidl_logparse.network.layer import Layer
-from tidl_logparse.network.name_lists import as_typed
+from tidl_logparse.network.name_lists import as_typed, lists_for
 from tidl_logparse.simulation.description import CalibrationOption, CompileOptions
 from tidl_logparse.simulation.kinds.weighted import Convolution, Weighted
 from tidl_logparse.simulation.network import SimulatedNetwork
@@ -27,8 +26,7 @@ from tidl_logparse.wording import counted, decibels, share
 
 USABLE_DB = 15
 """Below this SQNR, a search says what else would help."""
-_FIRST_WITH_LEVEL_2 = (11, 2)
-"""The oldest release that is known to have accuracy_level 2."""
+MIN_FRAMES = 4
 _ITERATIONS, _OTHER_ITERATIONS = 5, (1, 20)
 _MIN_GAIN_DB = 0.1
 _CLEAR_DB = 0.5
@@ -39,18 +37,34 @@ _LARGER_BUDGETS = (0.5, 0.75)
 
 def search(experiment: Experiment, budgets: Budgets) -> Suggestion:
     build = experiment.build
-    if len(experiment.frames) < 2:
-        raise CannotAnswerError("A search needs at least 2 frames, since half of them are kept for the last check.")
-    verification.refuse_another_model(build)
+    if len(experiment.frames) < MIN_FRAMES:
+        given = counted(len(experiment.frames), "different frame")
+        raise CannotAnswerError(
+            f"A search needs at least {MIN_FRAMES} different frames, and got {given}. "
+            "The search keeps half of them for its last check."
+        )
+    experiment.require_sound_rules()
     built = None if build.is_float else replace(_scored(experiment.as_built, experiment, budgets), is_as_built=True)
-    experiment, notes = _with_suitable_calibration(experiment)
-    caveats = list(verification.notes(experiment, calibrates_anew=True))
+    notes = [
+        f"First check the preprocessing of these frames and of the compile's calibration frames: {misfit}. "
+        "The other figures are for a calibration on frames like these."
+        for misfit in experiment.misfits.values()
+    ]
+    if (suitable := experiment.without_unsuitable_calibration()) is not experiment:
+        notes = notes or ["The calibration frames do not suit the frames, so they were not used."]
+    experiment, caveats = suitable, list(suitable.notes(calibrates_anew=True))
 
     searcher = _Searcher(experiment, budgets)
     by_layers = defaultdict(list)
-    for options in _plain_options(build):
-        by_layers[build.simulator_for(options)].append(options)
-    best = _best([searcher.best_from(alike) for alike in by_layers.values()])
+    for options in _plain_options(build, experiment.assumed_frames):
+        if searcher.can_foretell(options):
+            by_layers[build.simulator_for(options)].append(options)
+    starts = [alike for alike in by_layers.values() if any(options.bits == 8 for options in alike)]
+    if not starts:
+        raise CannotAnswerError(
+            "No recorded build of TIDL shows that this network's layers work in 8 bits, so there is no suggestion."
+        )
+    best = _best([searcher.best_from(alike) for alike in starts])
     if overruling := _better_on_all_frames(best, searcher.trials.values()):
         best = overruling
         notes.append("The two halves of the frames disagree, so all frames decided. More frames give surer advice.")
@@ -74,35 +88,23 @@ def _scored(compiled: Compile, experiment: Experiment, budgets: Budgets) -> Tria
     return Trial(compiled.options, compiled.wide, compiled.calibration, score, its_budgets)
 
 
-def _with_suitable_calibration(experiment: Experiment) -> tuple[Experiment, list[str]]:
-    """The experiment without calibration frames that would spoil every trial, and what to tell of that."""
-    notes = [
-        f"First cure the calibration: {flaw}. The other figures are for a calibration on suitable frames."
-        for flaw in verification.calibration_flaws(experiment).values()
-    ]
-    if verification.calibration_suits_the_frames(experiment):
-        return experiment, notes
-    unused = "The calibration frames that were given do not suit the frames, so they were not used."
-    return replace(experiment, calibration_frames=[]), notes or [unused]
-
-
-def _plain_options(build: Build) -> Iterator[CompileOptions]:
+def _plain_options(build: Build, frames: int) -> Iterator[CompileOptions]:
     """The compiles without a list that the SoC and the release allow."""
     network, built = build.run.network, build.options
-    has_level_2 = (network.release_number or ()) >= _FIRST_WITH_LEVEL_2 or accuracy_level(built) == 2
-    levels = [ACCURACY_LEVELS[level] for level in ((0, 1, 2) if has_level_2 else (0, 1))]
+    levels = [ACCURACY_LEVELS[level] for level in ((0, 1, 2) if has_level_2(built) else (0, 1))]
     calibrations = {DEFAULT_STYLE: [*levels, 0], POWER_OF_TWO_STYLE: [*levels]}
     if any(layer.is_depthwise for layer in network.layers):
         calibrations[POWER_OF_TWO_STYLE].append(ACCURACY_LEVELS[1] | CalibrationOption.DEPTHWISE_BY_CHANNEL)
-    if network.can_be_asymmetric:
-        calibrations[ASYMMETRIC_STYLE] = list(map(kept_when_asymmetric, levels))
+    if build.can_be_asymmetric:
+        calibrations[ASYMMETRIC_STYLE] = [0, CalibrationOption.BIASES, *levels[2:]]
     folding = build.simulator_for(CompileOptions()).layers
     is_fold_harmless = not any(isinstance(layer, Convolution) and layer.rewriting for layer in folding)
 
     def plain(bits: int, style: int, calibration: int) -> CompileOptions:
         iterations = _ITERATIONS if calibration & CalibrationOption.BIASES else 1
         may_fold = built.may_fold and (is_fold_harmless or style == ASYMMETRIC_STYLE)
-        return CompileOptions(bits, style, int(calibration), iterations, built.frames, "", "", may_fold, built.release)
+        without_lists = replace(built, outputs="", weights="", frames=frames, may_fold=may_fold)
+        return replace(without_lists, bits=bits, style=style, calibration=int(calibration), iterations=iterations)
 
     yield from (plain(8, style, calibration) for style in calibrations for calibration in calibrations[style])
     # In 16 bits, the default style has headroom, and the highest level clips the least.
@@ -166,6 +168,13 @@ class _Searcher:
         self.experiment, self.budgets = experiment, budgets
         self.trials: dict[CompileOptions, Trial] = {}
 
+    def can_foretell(self, options: CompileOptions) -> bool:
+        try:
+            self._try(options)
+        except CannotAnswerError:
+            return False
+        return True
+
     def best_from(self, plain: list[CompileOptions]) -> Trial:
         """The best compile that starts from these options, which must all give the same layers."""
         narrow = sorted((self._try(options) for options in plain if options.bits == 8), key=lambda t: t.search_db)
@@ -202,7 +211,11 @@ class _Searcher:
         return self.trials[options]
 
     def _try_lists(self, options: CompileOptions, additions: Sequence[Addition], lists: ListSearch) -> Trial:
-        return self._try(_with_lists(options, additions, lists), additions, lists)
+        """Lists that turn out to overflow give way to the trial without lists."""
+        try:
+            return self._try(_with_lists(options, additions, lists), additions, lists)
+        except CannotAnswerError:
+            return self._try(replace(options, outputs="", weights=""))
 
     def _requantised(self, options: CompileOptions, calibration: Calibration) -> SimulatedNetwork:
         build = self.experiment.build
@@ -220,7 +233,7 @@ class _Searcher:
         fixed = self._requantised(start.options, Calibration(start.calibration.ranges))
         curable = (Fault.ROUNDING, Fault.ARITHMETIC)
         noises = blame(simulator.split.in_float, fixed, measure, curable, MIN_BENEFIT_SHARE, experiment.progress)
-        lists = ListSearch(simulator.widener, benefits_of(noises, simulator), is_asymmetric=start.options.is_asymmetric)
+        lists = ListSearch(simulator.widener, benefits_of(noises, simulator), start.options.kernel_style)
         self.trials[start.options] = replace(start, lists=lists)
         whole = start.budgets
         for budgets in (replace(whole, macs=whole.macs / 2, time=whole.time and whole.time / 2), whole):
@@ -242,5 +255,5 @@ class _Searcher:
 
 
 def _with_lists(options: CompileOptions, additions: Sequence[Addition], lists: ListSearch) -> CompileOptions:
-    outputs, weights = lists.names(additions)
+    outputs, weights = lists_for(lists.network, joined(additions))
     return replace(options, outputs=as_typed(outputs), weights=as_typed(weights))

@@ -5,9 +5,7 @@ from typing import NamedTuple
 
 from tidl_logparse.accuracy.tensor_errors import format_of
 from tidl_logparse.errors import CannotAnswerError
-from tidl_logparse.network.harms import harms
 from tidl_logparse.network.layer import Layer
-from tidl_logparse.network.name_lists import safe_list
 from tidl_logparse.network.network import Network, spellings
 from tidl_logparse.network.widening import WideLayers, Widener
 from tidl_logparse.simulation.calibration import Pass, Progress, calibrate, float_pass
@@ -38,16 +36,9 @@ class Simulator:
         return self.widener.everything() if options.bits == 16 else self.widener.apply(options.outputs, options.weights)
 
     def quantiser(self, options: CompileOptions, wide: WideLayers) -> Quantiser:
-        """Raises ValueError for a compile that TIDL ruins or refuses."""
         if options.bits == 32:
             cure = "Set the option tensor_bits=8 to see what 8 bits would give."
             raise CannotAnswerError(f"{self.network.name} is a float build. {cure}")
-        if options.is_asymmetric and not self.network.can_be_asymmetric:
-            raise CannotAnswerError("The asymmetric style needs release 9.1 or later, and an SoC other than TDA4VM.")
-        for harm in harms(self.network, wide, is_asymmetric=options.is_asymmetric):
-            if harm.is_ruinous:
-                safe = safe_list(self.widener, wide.outputs | {harm.layer})
-                raise CannotAnswerError(f"{harm.message}. The safe form of the output list is {safe!r}.")
         sides = wide.reading, wide.computing, wide.outputs
         widths = {
             described: Widths(*(16 if layer in side else options.bits for side in sides))

@@ -20,7 +20,7 @@ from tidl_logparse.accuracy.list_search import (
 from tidl_logparse.accuracy.options import as_python, list_options
 from tidl_logparse.errors import CannotAnswerError
 from tidl_logparse.knowledge.layer_types import CONSTANT, DATA
-from tidl_logparse.network.name_lists import list_name
+from tidl_logparse.network.name_lists import list_name, lists_for
 from tidl_logparse.network.network import Network
 from tidl_logparse.network.widening import Widener
 from tidl_logparse.run import Run
@@ -75,9 +75,10 @@ def suggest_untried(run: Run, errors: pd.DataFrame | None, budgets: Budgets) -> 
     asked = (Benefit(name.layer, 0, "", "", name.widens) for name in run.listed_names if name.layer and name.widens)
     given = [addition_of(widener, benefit) for benefit in asked]
     benefits = _worthwhile(_benefits(network, errors), widener, given)
-    search = ListSearch(widener, benefits, is_asymmetric=network.is_asymmetric, given=given)
+    search = ListSearch(widener, benefits, network.style, given)
     additions = search.grow(budgets)
-    wide, (outputs, weights) = joined(additions), search.names(additions)
+    wide = joined(additions)
+    outputs, weights = lists_for(network, wide)
     ranking = make_frame(RANKING, search.ranking(wide, budgets))
     options, importer_options = list_options(outputs, weights)
     found = Suggestion(

@@ -67,7 +67,9 @@ class Values:
 def format_of(layer: Layer) -> NumberFormat | None:
     if layer.element_type not in ("uint8", "int8", "uint16", "int16") or not layer.scale or not layer.bits:
         return None
-    return NumberFormat(layer.scale, layer.bits, layer.element_type.startswith("int"), layer.zero_point or 0)
+    # The files print a scale in decimal digits, and whether a Clip clips can hang on its last binary digit.
+    scale = float(np.float32(layer.scale))
+    return NumberFormat(scale, layer.bits, layer.element_type.startswith("int"), layer.zero_point or 0)
 
 
 def _useful_bounds(layer: Layer) -> Range | None:

@@ -58,7 +58,7 @@ class Trial:
 
 
 def as_suggestion(trials: Iterable[Trial], best: Trial, built: CompileOptions, notes: Sequence[str]) -> Suggestion:
-    options, importer_options = ({}, {}) if best.is_as_built else spelled(best.options, built)
+    options, importer_options = ({}, {}) if best.is_as_built else spelled(best.options)
     outputs = tuple(split_names(best.options.outputs))
     return Suggestion(
         ranking=make_frame(RANKING, best.lists.ranking(best.wide, best.budgets) if best.lists else ()),
@@ -70,7 +70,7 @@ def as_suggestion(trials: Iterable[Trial], best: Trial, built: CompileOptions, n
         followers=followers(best.budgets.network, outputs, best.additions),
         needs_8_bits=best.options.bits == 8 and built.bits != 8,
         sqnr_db=best.score.sqnr_db,
-        tried=make_frame(TRIED, (_row(trial, _role(trial, best), built) for trial in trials)),
+        tried=make_frame(TRIED, (_row(trial, _role(trial, best)) for trial in trials)),
         notes=tuple(notes),
     )
 
@@ -83,7 +83,7 @@ def _role(trial: Trial, best: Trial) -> str:
     return "tried" if trial.is_affordable else "over the budget"
 
 
-def _row(trial: Trial, role: str, built: CompileOptions) -> Row:
+def _row(trial: Trial, role: str) -> Row:
     cost = trial.budgets.cost(trial.wide)
     return {
         "options": in_words(trial.options),
@@ -96,5 +96,5 @@ def _row(trial: Trial, role: str, built: CompileOptions) -> Row:
         "weakest_sqnr_db": trial.score.weakest_db,
         "sqnr_db": trial.score.sqnr_db,
         "role": role,
-        "compile_options": None if trial.is_as_built else as_python(spelled(trial.options, built)[0]),
+        "compile_options": None if trial.is_as_built else as_python(spelled(trial.options)[0]),
     }

@@ -1,107 +1,222 @@
-"""Holds the rules, the model and the frames against what the build's files say."""
+"""Decides whether a figure may be given. Each check raises ValueError, and names the first layer that fails it.
 
-from collections.abc import Iterator
-from math import isclose
+Where the simulation is wrong, it is wrong by tens of decibels. So the model must be the build's, layer by layer; the
+build's own ranges must bear out a replay of its calibration; and a new compile may hold only what is known to work.
+"""
+
+from math import inf, isclose, isfinite
+from typing import NoReturn
+
+import numpy as np
 
 from tidl_logparse.accuracy.build import Build
-from tidl_logparse.accuracy.experiment import Experiment
-from tidl_logparse.accuracy.frames import range_of
+from tidl_logparse.accuracy.simulator import Compile, Simulator
+from tidl_logparse.accuracy.stored import Stored
 from tidl_logparse.errors import CannotAnswerError
-from tidl_logparse.findings.quantisation import calibrated_inputs, flaw_in_range
+from tidl_logparse.knowledge.layer_types import BATCH_NORM
+from tidl_logparse.network.harms import harms
 from tidl_logparse.network.layer import Layer, Range
-from tidl_logparse.simulation.description import CalibrationOption
+from tidl_logparse.network.name_lists import safe_list
+from tidl_logparse.network.proven import unproven
+from tidl_logparse.network.widening import WideLayers
+from tidl_logparse.simulation.description import CompileOptions
+from tidl_logparse.simulation.kernel import UNBOUNDED
+from tidl_logparse.simulation.kinds.base import SimulatedLayer
 from tidl_logparse.simulation.kinds.weighted import Weighted
-from tidl_logparse.wording import listed, span
+from tidl_logparse.simulation.model import Frame
+from tidl_logparse.simulation.quantiser import Calibration, range_of
+from tidl_logparse.wording import share, span
 
-CHECKED_RELEASE = (11, 2)
 _SAME_SCALE = 0.02
-"""Bias calibration moves a scale a little, and is never replayed to the last bit."""
-_MIN_OF_ITS_MODEL = 0.5
-_SOUND_SHARE, _MIN_SHARE = 0.9, 0.5
-_MIN_COVERED, _MAX_WIDER = 0.6, 4
+_SAME_RANGE, _MAX_DEVIATION, _MAX_ROUGH_DEVIATION = 0.01, 0.5, 0.85
+"""As shares of the wider of two ranges. Noise alone took sound builds to 0.35, in networks that keep under 2 dB."""
+_MAX_BIAS_SHARE, _MAX_CORRECTIONS = 0.01, 3
+"""A calibrated bias may differ from the replay's by this share of the tensor's range, and by so many corrections."""
+_BOUNDS = {"NoAct": UNBOUNDED, "RelU": (0, inf), "RelU6": (0, 6)}
 
 
-def refuse_another_model(build: Build) -> None:
-    """A convolution's weight scale in net.bin follows from its largest weight, and so identifies the training."""
-    if build.is_float:
-        return
-    compiled, fits = build.uncorrected, []
+def check_model(build: Build, frame: Frame) -> None:
+    """Holds each layer's activation and weights against net.bin. That needs no calibration."""
     for simulated, layer in build.simulator.layers.items():
-        if isinstance(simulated, Weighted) and (built := layer.weight_scale) and built != 1:
-            context = compiled.quantiser.context(simulated, compiled.calibration, compiled.network.kernels)
-            top = simulated.largest_weight(context)
-            scales = simulated.weight_scale(top, context), simulated.unguarded_weight_scale(top, context)
-            fits.append(any(isclose(scale, built, rel_tol=_SAME_SCALE) for scale in scales))
-    if sum(fits) < _MIN_OF_ITS_MODEL * len(fits):
+        if ruin := simulated.ruin(frame, build.options):
+            _refuse_as_ruined(build, layer, ruin)
+        stored = build.stored.get(simulated)
+        if reason := _other_activation(simulated, layer) or (stored and _other_weights(simulated, stored, build)):
+            _refuse_the_model(build, layer, reason)
+        if simulated.has_range and layer.bits in (8, 16) and not 1e-30 < (layer.scale or 0) < inf:
+            _refuse_as_ruined(
+                build, layer, f"Its values overflowed during calibration. {_known_cause(build, simulated)}"
+            )
+
+
+def _other_activation(simulated: SimulatedLayer, layer: Layer) -> str | None:
+    if layer.is_table_activation:
+        operator = layer.activation_traits.operator
+        fits = operator is None or any(node.op_type == operator for node in simulated.part.nodes)
+    elif simulated.is_exact or not layer.computes:
+        fits = True
+    elif layer.activation_name in _BOUNDS:
+        fits = simulated.part.bounds == _BOUNDS[layer.activation_name]
+    else:
+        # TIDL also gives the name Clip to a layer that it has only merged with a Reshape.
+        fits = simulated.part.bounds == UNBOUNDED or np.allclose(simulated.part.bounds, layer.range, 0.02, 0.05)
+    return None if fits else f"the build's activation is {layer.activation_name}, and the model has another"
+
+
+def _other_weights(simulated: SimulatedLayer, stored: Stored, build: Build) -> str | None:
+    assert isinstance(simulated, Weighted)
+    if stored.weights is None:
+        return _other_weight_scale(simulated, stored, build)
+    steps = stored.weights.astype(np.float32)
+    wanted = simulated.linear.weights * stored.scales[:, None]
+    if stored.weights.dtype.kind == "f":
+        differs = ~np.isclose(steps, wanted, 1e-3, 1e-5 * np.abs(wanted).max())
+    else:
+        # TIDL may clip the largest weights.
+        differs = np.abs(steps - np.clip(wanted, steps.min(), steps.max())) > 0.6 + 1e-4 * np.abs(steps)
+    return f"{share(differs.mean())} of the weights in net.bin are not the model's" if differs.any() else None
+
+
+def _other_weight_scale(simulated: Weighted, stored: Stored, build: Build) -> str | None:
+    """Without the weights themselves, their scale still tells their largest magnitude."""
+    if build.is_float or not (built := float(stored.scales[0])) or simulated.described.type == BATCH_NORM:
+        return None
+    context = build.context_of(simulated)
+    top = simulated.largest_weight(context)
+    scales = simulated.weight_scale(top, context), simulated.unguarded_weight_scale(top, context)
+    if any(isclose(scale, built, rel_tol=_SAME_SCALE) for scale in scales):
+        return None
+    return f"net.bin has the weight scale {built:.4g}, and the model's weights give {scales[0]:.4g}"
+
+
+def check_options(build: Build, options: CompileOptions, wide: WideLayers) -> None:
+    """Refuses a compile that TIDL is known to ruin, that no build has shown to work, or that we cannot follow."""
+    simulator = build.simulator_for(options)
+    if options.is_asymmetric and not build.run.network.can_be_asymmetric:
+        raise CannotAnswerError("The asymmetric style needs release 9.1 or later, and an SoC other than TDA4VM.")
+    if options.is_asymmetric and not build.can_be_asymmetric:
         raise CannotAnswerError(
-            f"{build.model.source} is not the model of this build. It has the same layers, but its weights fit only "
-            f"{sum(fits)} of the {len(fits)} weight scales in net.bin. Give the file that was compiled."
+            "The asymmetric style depends on c7x_firmware_version. This build is for an old firmware, and no file says "
+            "which. Add the compile's log."
+        )
+    for harm in harms(simulator.network, wide, options.kernel_style):
+        if harm.is_ruinous:
+            safe = safe_list(simulator.widener, wide.outputs | {harm.layer})
+            cure = "" if harm.code == "16bit-by-channel" else f" The safe form of the output list is {safe!r}."
+            raise CannotAnswerError(f"TIDL ruins such a build, so there is no figure. {harm.message}.{cure}")
+    if wide is not build.wide or options.kernel_style != build.options.kernel_style:
+        for combination in unproven(simulator.network, wide, options.kernel_style):
+            raise CannotAnswerError(
+                f"There is no figure, because no recorded build of TIDL shows that this works: {combination}. "
+                "Compile with these options, and then give that build."
+            )
+    widths = simulator.quantiser(options, wide).widths
+    for simulated, layer in simulator.layers.items():
+        if unknown := simulated.unknown(widths[simulated], options):
+            raise CannotAnswerError(
+                f"There is no figure, because the simulation cannot follow {_place(simulator, layer)}: {unknown}. "
+                "Measure this build with --traces."
+            )
+
+
+def are_the_builds_frames(build: Build, replay: Calibration) -> bool:
+    """Whether the replay began as the compile did. The first two ranges hang on little but the frames."""
+    return all(deviation <= _SAME_RANGE for deviation in list(_deviations(build, replay).values())[:2])
+
+
+def check_replay(build: Build, replay: Calibration, *, has_own_frames: bool) -> None:
+    """net.bin holds the range that TIDL's own fixed-point pass saw in each tensor, and the biases that it corrected."""
+    limit = _MAX_DEVIATION if has_own_frames else _MAX_ROUGH_DEVIATION
+    deviations = _deviations(build, replay)
+    for simulated, layer in build.simulator.layers.items():
+        if not deviations.get(simulated, 0) <= limit:
+            replayed = range_of(simulated, replay.ranges)
+            seen = f"TIDL's calibration saw {span(*layer.range)} there, and our replay gives {span(*replayed)}"
+            frames = "" if has_own_frames else " If the frames are unlike the compile's, give those with --calibration."
+            raise CannotAnswerError(
+                f"The build and the simulation disagree from {_place(build.simulator, layer)} on, so there is no "
+                f"figure. {seen}. {_known_cause(build, simulated)}.{frames}"
+            )
+        if reason := _other_bias(simulated, layer, build, replay):
+            _refuse_the_model(build, layer, reason)
+
+
+def _deviations(build: Build, replay: Calibration) -> dict[SimulatedLayer, float]:
+    """For the tensors whose range calibration decides."""
+    return {
+        simulated: _deviation(layer.range, range_of(simulated, replay.ranges))
+        for simulated, layer in build.simulator.layers.items()
+        if simulated in replay.ranges and not simulated.is_exact and not all(map(isfinite, simulated.part.bounds))
+    }
+
+
+def _deviation(built: Range, replayed: Range) -> float:
+    width = max(max(high, 0) - min(low, 0) for low, high in (built, replayed))
+    return float(np.abs(np.subtract(built, replayed)).max() / (width or 1))
+
+
+def _other_bias(simulated: SimulatedLayer, layer: Layer, build: Build, replay: Calibration) -> str | None:
+    stored = build.stored.get(simulated)
+    if not (stored and stored.bias is not None and isinstance(simulated, Weighted)):
+        return None
+    own, replayed = simulated.linear.bias, replay.biases.get(simulated, simulated.linear.bias)
+    allowed = stored.bias_steps + 1e-3 * np.abs(own).max()
+    if simulated in replay.biases:
+        correction = min(np.abs(bias - own).max() for bias in (replayed, stored.bias))
+        allowed = allowed + _MAX_BIAS_SHARE * max(map(abs, layer.range)) + _MAX_CORRECTIONS * correction
+    differences = np.abs(stored.bias - replayed)
+    return (
+        f"a bias in net.bin differs from the model's by {differences.max():.3g}"
+        if (differences > allowed).any()
+        else None
+    )
+
+
+def unreproduced_scales(built: Compile) -> tuple[list[Layer], int]:
+    """The layers for which the rules choose another format than the build has, and how many layers were checked."""
+    checked, wrong = 0, []
+    for simulated, layer in built.simulator.layers.items():
+        if (own := built.network.kernels[simulated].format) and layer.computes and not simulated.is_approximate:
+            chosen = simulated.choose_format(
+                built.quantiser.context(simulated, built.calibration, built.network.kernels)
+            )
+            has_its_limits = np.allclose(chosen.limits, own.limits, 0, 2 ** (own.bits - 7))
+            checked += 1
+            wrong += [] if isclose(chosen.scale, own.scale, rel_tol=_SAME_SCALE) and has_its_limits else [layer]
+    return wrong, checked
+
+
+def check_rules(built: Compile) -> None:
+    """The build as it is needs no rule for its scales. Any other compile does."""
+    for layer in unreproduced_scales(built)[0]:
+        raise CannotAnswerError(
+            f"TIDL gave {_place(built.simulator, layer)} another scale than our rules give it, so no other compile "
+            "can be foretold. The build as it is can still be simulated."
         )
 
 
-def reproduced_scales(build: Build) -> tuple[int, int]:
-    """For how many layers, of how many, the rules choose the build's scale, from its range and its inputs' scales."""
-    if build.is_float:
-        return 0, 0
-    compiled, fits = build.uncorrected, []
-    for simulated, layer in build.simulator.layers.items():
-        kernel = compiled.network.kernels[simulated]
-        if layer.computes and kernel.format and not simulated.is_approximate:
-            context = compiled.quantiser.context(simulated, compiled.calibration, compiled.network.kernels)
-            fits.append(isclose(simulated.choose_format(context).scale, kernel.scale, rel_tol=_SAME_SCALE))
-    return sum(fits), len(fits)
+def _known_cause(build: Build, simulated: SimulatedLayer) -> str:
+    for earlier, layer in build.simulator.layers.items():
+        if earlier.rewriting:
+            return f"The likely cause is {_place(build.simulator, layer)}: {earlier.rewriting}"
+        if earlier is simulated:
+            break
+    if not build.simulator.layers[simulated].range_width:
+        return "That tensor is all zeros in TIDL, so the build is ruined"
+    return "Either this model was not the one compiled, or TIDL computes that layer wrongly and has ruined the build"
 
 
-def calibration_flaws(experiment: Experiment) -> dict[Layer, str]:
-    """By the layer that holds an input's calibrated range: why that range does not suit the frames."""
-    flaws = {}
-    for name, layer in calibrated_inputs(experiment.build.run.network).items():
-        calibrated = layer.range
-        if name in experiment.frames[0]:
-            seen = range_of(experiment.frames, name)
-            flaw = None if _suits(calibrated, seen) else f"but the frames hold {span(*seen)}"
-        else:
-            flaw = flaw_in_range(*calibrated)
-        if flaw:
-            flaws[layer] = f"the input {name} was calibrated to {span(*calibrated)}, {flaw}"
-    return flaws
+def _place(simulator: Simulator, layer: Layer) -> str:
+    return f"layer {simulator.network.label(layer)} ({layer.name or layer.outline})"
 
 
-def calibration_suits_the_frames(experiment: Experiment) -> bool:
-    given = experiment.calibration_frames
-    return not given or all(_suits(range_of(given, name), range_of(experiment.frames, name)) for name in given[0])
+def _refuse_as_ruined(build: Build, layer: Layer, reason: str) -> NoReturn:
+    place = _place(build.simulator, layer)
+    raise CannotAnswerError(f"TIDL has ruined this build at {place}, so there is no figure. {reason}.")
 
 
-def _suits(calibrated: Range, seen: Range) -> bool:
-    width = seen[1] - seen[0]
-    covered = min(calibrated[1], seen[1]) - max(calibrated[0], seen[0])
-    return covered >= _MIN_COVERED * width and calibrated[1] - calibrated[0] <= _MAX_WIDER * width
-
-
-def notes(experiment: Experiment, *, calibrates_anew: bool) -> Iterator[str]:
-    """How far to trust the figures. Raises ValueError where a new compile's figures would be a guess."""
-    build, layers = experiment.build, experiment.build.simulator.layers
-    reproduced, count = reproduced_scales(build)
-    scales = f"TIDL's rules, as simulated, reproduce {reproduced} of the {count} scales in net.bin."
-    if not count:
-        yield "A float build has no scales, so neither the rules nor the model's weights could be checked against it."
-    elif reproduced >= _SOUND_SHARE * count:
-        yield scales
-    elif not calibrates_anew:
-        yield f"{scales} The build's own scales are used, but the figures can be off by several dB."
-    elif reproduced >= _MIN_SHARE * count:
-        yield f"{scales} The figures can be off by several dB, so trust only large differences."
-    else:
-        raise CannotAnswerError(f"{scales} That is too few to foretell another compile with this release.")
-    if (network := build.run.network).release_number != CHECKED_RELEASE:
-        yield f"The arithmetic was checked against release 11.2, and this build is of {network.release or 'another'}."
-    if not all(layer.name for layer in layers.values()):
-        yield "Some layers were found in the model by their shapes. For their names and for lists, add layer_info.txt."
-    if approximate := [network.label(layer) for simulated, layer in layers.items() if simulated.is_approximate]:
-        yield f"These layers are computed in float and only rounded to their scale: {listed(approximate, 20)}."
-    if experiment.has_frames_of_another_calibration:
-        yield "The calibration frames do not have the range of the build's input, so they serve only for new compiles."
-    if not experiment.calibration_frames and (calibrates_anew or build.options.has(CalibrationOption.BIASES)):
-        served = len(experiment.frames_to_calibrate(build.options))
-        doubt = "With the compile's own frames, a new compile can differ by several dB."
-        yield f"No calibration frames were given, so {served} of the frames served. {doubt}"
+def _refuse_the_model(build: Build, layer: Layer, reason: str) -> NoReturn:
+    raise CannotAnswerError(
+        f"{build.model.source} is not the model of this build. At {_place(build.simulator, layer)}, {reason}. "
+        "Give the file that was compiled."
+    )

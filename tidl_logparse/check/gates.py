@@ -90,7 +90,7 @@ def _of_the_build(run: Run) -> Iterator[Gate]:
         if log.file.source in run.files.named or is_named_as_compile_log(log.file):
             doubt = "so the artifacts may be those of an earlier one. Give the compile's log, or the artifacts alone"
             yield Gate("log", "failed", f"{log.file.name} shows no compile, {doubt}.")
-    for harm in harms_of_the_build(run):
+    for harm in harms_of_the_build(run.network):
         if harm.is_ruinous:
             yield Gate("widths", "failed", f"{harm.message}.")
     for finding in run.all_findings:

@@ -22,7 +22,7 @@ from tidl_logparse.cli.arguments import (
 from tidl_logparse.cli.pictures import picture_format, save_plot
 from tidl_logparse.cli.terminal import print_json, print_page, progress
 from tidl_logparse.errors import CannotAnswerError
-from tidl_logparse.knowledge.option_names import DEFAULT_BUDGET, OUTPUT_LIST, WEIGHT_LIST, common_name
+from tidl_logparse.knowledge.option_names import DEFAULT_BUDGET, OUTPUT_LIST, WEIGHT_LIST, Style, common_name
 from tidl_logparse.views.page import Page
 
 if TYPE_CHECKING:
@@ -99,7 +99,7 @@ def precision(
     if frames and not suggest:
         answers += _simulated(run, frames, calibration, options, lists)
     elif lists:
-        answers.append(_what_if(run, run.network, *lists, is_asymmetric=run.network.is_asymmetric))
+        answers.append(_what_if(run, run.network, *lists, run.network.style))
     if suggest:
         answers.append(_advice(run, errors, frames, calibration, *shares))
     _give(answers or [_asked_against_got(run)], picture, as_json=as_json)
@@ -160,7 +160,7 @@ def _asked_against_got(run: "Run") -> _Answer:
     return _Answer(asked_against_got(run), facts)
 
 
-def _what_if(run: "Run", network: "Network", names: str, weights: str, *, is_asymmetric: bool) -> _Answer:
+def _what_if(run: "Run", network: "Network", names: str, weights: str, style: Style) -> _Answer:
     """`network` is the run's own, unless other options change its layers."""
     from tidl_logparse.accuracy.costs import cost_of, estimated_times
     from tidl_logparse.network.harms import harms
@@ -177,11 +177,11 @@ def _what_if(run: "Run", network: "Network", names: str, weights: str, *, is_asy
         "widened": [identify(layer) for layer in network.layers if layer in wide.outputs],
         "widened_weights": [identify(layer) for layer in network.layers if layer in wide.weights],
         "barriers": [{"producer": producer.name, "reader": reader.name} for producer, reader in wide.barriers],
-        "harms": [harm.message for harm in harms(network, wide, is_asymmetric=is_asymmetric)],
+        "harms": [harm.message for harm in harms(network, wide, style)],
         "safe_list": safe_list(widener, widener.find(names), widener.find(weights)),
         "cost": asdict(cost),
     }
-    return _Answer(what_if(run_name(run), network, names, weights, cost, is_asymmetric=is_asymmetric), facts)
+    return _Answer(what_if(run_name(run), network, names, weights, cost, style), facts)
 
 
 def _measured(run: "Run", errors: "pd.DataFrame") -> _Answer:
@@ -204,7 +204,7 @@ def _simulated(
         built = result.with_options(None) if options and run.network.tensor_bits != 32 else None
         page = simulated(run, result, built)
     if lists:
-        yield _what_if(run, result.compile.simulator.network, *lists, is_asymmetric=result.options.is_asymmetric)
+        yield _what_if(run, result.compile.simulator.network, *lists, result.options.kernel_style)
     facts = {
         "sqnr_db": result.sqnr_db,
         "as_built_sqnr_db": (built or result).sqnr_db if built or not options else None,

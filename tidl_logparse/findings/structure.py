@@ -71,7 +71,7 @@ def many_subgraphs(facts: Facts) -> Iterator[Finding]:
 
 def sixteen_bit_lists(facts: Facts) -> Iterator[Finding]:
     by_code = defaultdict(list)
-    for harm in harms_of_the_build(facts):
+    for harm in harms_of_the_build(facts.network):
         by_code[harm.code].append(harm)
     for code, (first, *others) in by_code.items():
         likewise = f"; likewise layer {listed(facts.network.label(harm.layer) for harm in others)}" if others else ""

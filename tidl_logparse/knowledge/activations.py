@@ -25,26 +25,47 @@ class Activation(NamedTuple):
     wraps_in_16_bits: bool = False
     """Whether a value beyond its output's range wraps around, in place of saturating."""
     fails_in_asymmetric_16_bits: bool = False
+    first_asymmetric_firmware: tuple[int, ...] = (11, 1, 6)
+    """For 8 bits. In 16 bits, every table needs 11.1.6."""
+    has_a_table_on_am62a: bool = False
+    """Otherwise AM62A computes it by an approximation, even in 8 bits."""
+    operator: str | None = None
+    """An ONNX operator without which a model cannot have it."""
 
 
 _SATURATION = Activation(is_table=False)
 _ACTIVATIONS = {
     **dict.fromkeys(("", "NoAct", "RelU", "RelU6", "Clip"), _SATURATION),
-    **dict.fromkeys(("LeakyReLU", "PRelU"), Activation(has_one_width=True)),
-    **dict.fromkeys(("SiLU", "Logit"), Activation(has_one_width=True, keeps_the_scale=True)),
-    **dict.fromkeys(("Swish", "Reciprocal"), Activation(keeps_the_scale=True)),
+    **dict.fromkeys(("Asin", "Mish", "Log", "Asinh", "Pow", "Acos", "Tan"), Activation(has_a_table_on_am62a=True)),
+    **dict.fromkeys(("Swish", "Reciprocal"), Activation(keeps_the_scale=True, has_a_table_on_am62a=True)),
+    "Abs": Activation(unsigned_in=("asymmetric",)),
+    "Exp": Activation(unsigned_in=("asymmetric",), has_a_table_on_am62a=True),
+    "LeakyReLU": Activation(
+        has_one_width=True, first_asymmetric_firmware=(), has_a_table_on_am62a=True, operator="LeakyRelu"
+    ),
+    "PRelU": Activation(has_one_width=True, first_asymmetric_firmware=(100,), has_a_table_on_am62a=True),
+    "SiLU": Activation(
+        has_one_width=True,
+        keeps_the_scale=True,
+        first_asymmetric_firmware=(11, 0, 8),
+        has_a_table_on_am62a=True,
+        operator="Sigmoid",
+    ),
+    "Logit": Activation(has_one_width=True, keeps_the_scale=True, has_a_table_on_am62a=True),
     "Sigmoid": Activation(
         has_one_width=True,
         useful_inputs=(-6, 6),
         outputs=(-1, 1),
         unsigned_in=("symmetric", "asymmetric"),
         formula_in_16_bits=lambda x, logistic: logistic(x),
+        operator="Sigmoid",
     ),
     "Tanh": Activation(
         has_one_width=True,
         useful_inputs=(-4, 4),
         outputs=(-1, 1),
         formula_in_16_bits=lambda x, logistic: 2 * logistic(2 * x) - 1,
+        operator="Tanh",
     ),
     "HardSigmoid": Activation(
         has_one_width=True,
@@ -55,10 +76,11 @@ _ACTIVATIONS = {
         fails_in_asymmetric_16_bits=True,
     ),
     "HardSwish": Activation(useful_inputs=(-3, inf), wraps_in_16_bits=True),
-    "ELU": Activation(has_one_width=True, useful_inputs=(-4, inf)),
+    "ELU": Activation(has_one_width=True, useful_inputs=(-4, inf), operator="Elu"),
     "GELU": Activation(
         useful_inputs=(-5, inf),
         keeps_the_scale=True,
+        first_asymmetric_firmware=(10, 1, 4),
         formula_in_16_bits=lambda x, logistic: x * logistic(2 * sqrt(2 / pi) * (x + 0.044715 * x**3)),
     ),
 }

@@ -1,5 +1,7 @@
 """One name for each option that the log, the Python API and the config files spell differently."""
 
+from enum import Enum
+
 _SPELLINGS = {
     "tensor_bits": ("tidl_tensor_bits", "numFeatureBits"),
     "calibration_frames": ("tidl_calibration_options:num_frames_calibration", "numFrames"),
@@ -13,7 +15,8 @@ _SPELLINGS = {
     "debug_level": ("debugTraceLevel",),
     "ti_internal_nc_flag": ("reserved_compile_constraints_flag",),
     "tools_version": ("TIDL Tools Version",),
-    "firmware_version": ("C7x Firmware Version",),
+    "firmware_version": ("C7x Firmware Version", "c7xFirmwareVersion", "advanced_options:c7x_firmware_version"),
+    "quant_params_proto_path": ("quantParamsPrototxtFile",),
     "runtime_version": ("Runtime Version",),
     "opset_version": ("Model Opset Version",),
     "sdk_version": ("version",),
@@ -28,8 +31,27 @@ DEFAULT_STYLE = 2
 POWER_OF_TWO_STYLE = 3
 ASYMMETRIC_STYLE = 6
 """Values of the importer's quantizationStyle."""
+DEPTHWISE_BY_CHANNEL = 8
+"""The bit of calibrationOption that gives a depthwise convolution a scale for each channel."""
 PERFSIM_FLAG = 83886080
 """The value of ti_internal_nc_flag that makes the network compiler write the perf-sim CSV."""
+
+
+class Style(str, Enum):
+    """The ways in which TIDL chooses scales, as far as they have kernels of their own."""
+
+    SYMMETRIC = "symmetric"
+    POWER_OF_TWO = "power of two"
+    BY_CHANNEL = "power of two, by channel"
+    ASYMMETRIC = "asymmetric"
+
+    @classmethod
+    def of(cls, quantization_style: int | None, calibration_option: int) -> "Style":
+        if quantization_style == ASYMMETRIC_STYLE:
+            return cls.ASYMMETRIC
+        if calibration_option & DEPTHWISE_BY_CHANNEL:
+            return cls.BY_CHANNEL
+        return cls.POWER_OF_TWO if quantization_style == POWER_OF_TWO_STYLE else cls.SYMMETRIC
 
 
 def common_name(spelling: str) -> str:

@@ -59,13 +59,18 @@ def assemble_network(files: RunFiles, log: Log, settings: Settings, assumptions:
         subgraphs=subgraphs,
         subgraph_count=count,
         target=target,
-        tensor_bits=settings.tensor_bits or bits_shown_by(subgraphs),
+        tensor_bits=_bits_in_net_bin(files) or settings.tensor_bits or bits_shown_by(subgraphs),
         release=release,
         reported_macs=round(settings.reported.get("perfsim_gmacs", 0) * 1e9) or None,
         files=subgraph_files,
         measurements=measurements,
         disagreements=disagreements,
     )
+
+
+def _bits_in_net_bin(files: RunFiles) -> int | None:
+    """net.bin says what was built, and an option file only what was asked for."""
+    return next((entry.record.tensor_bits for entry in files.all(NetBin) if entry.record.tensor_bits), None)
 
 
 def bits_shown_by(subgraphs: list[Subgraph]) -> int | None:

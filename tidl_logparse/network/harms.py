@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from tidl_logparse.knowledge.layer_types import ELTWISE, POOLING
-from tidl_logparse.network.facts import Facts
+from tidl_logparse.knowledge.option_names import Style
 from tidl_logparse.network.layer import Layer
 from tidl_logparse.network.network import Network
 from tidl_logparse.network.widening import WideLayers, is_flexible, is_local_pooling, wide_layers_of
@@ -19,23 +19,22 @@ class Harm(NamedTuple):
     """Whether TIDL fails, or its result is likely to be garbage."""
 
 
-def harms(network: Network, wide: WideLayers, *, is_asymmetric: bool) -> list[Harm]:
+def harms(network: Network, wide: WideLayers, style: Style) -> list[Harm]:
     """Each harm of these widths, the ruinous ones first."""
     found = [
         _of_a_barrier(network, producer, reader, is_ruinous=producer in wide.computing)
         for producer, reader in wide.barriers
     ]
     for layer in sorted(wide.computing | wide.reading, key=lambda layer: layer.key):
-        found += _of_a_layer(layer, _name(network, layer), wide, is_asymmetric=is_asymmetric)
+        found += _of_a_layer(layer, _name(network, layer), wide, style)
     return sorted(found, key=lambda harm: not harm.is_ruinous)
 
 
-def harms_of_the_build(facts: Facts) -> list[Harm]:
+def harms_of_the_build(network: Network) -> list[Harm]:
     """Only the layers whose widths a file gives are judged."""
-    network = facts.network
     if not network.has_widths:
         return []
-    return harms(network, wide_layers_of(network, facts.listed_names), is_asymmetric=network.is_asymmetric)
+    return harms(network, wide_layers_of(network), network.style)
 
 
 def _name(network: Network, layer: Layer) -> str:
@@ -51,7 +50,8 @@ def _of_a_barrier(network: Network, producer: Layer, reader: Layer, *, is_ruinou
     return Harm(reader, "16bit-barrier", f"{where}, {effect}", is_ruinous)
 
 
-def _of_a_layer(layer: Layer, name: str, wide: WideLayers, *, is_asymmetric: bool) -> Iterator[Harm]:
+def _of_a_layer(layer: Layer, name: str, wide: WideLayers, style: Style) -> Iterator[Harm]:
+    is_asymmetric = style is Style.ASYMMETRIC
     reads, writes = layer in wide.reading, layer in wide.outputs
     if layer.is_table_activation and reads != writes:
         what = f"The {layer.activation_name} {name} has an input and an output of different widths"
@@ -62,6 +62,9 @@ def _of_a_layer(layer: Layer, name: str, wide: WideLayers, *, is_asymmetric: boo
     if is_local_pooling(layer) and is_flexible(layer) and reads != writes:
         what = "an average pooling whose input and output differ in width"
         yield Harm(layer, "16bit-without-kernel", f"TIDL's calibration fails on {name}, {what}")
+    if style is Style.BY_CHANNEL and layer.is_depthwise:
+        what = f"The depthwise convolution {name} computes in 16 bits, with a scale for each channel"
+        yield Harm(layer, "16bit-by-channel", f"{what}, and TIDL then shifts some channels wrongly or gives zeros")
     # A symmetric Add comes to no harm in the weight list.
     needs_a_tensor = layer.type == POOLING or (layer.type == ELTWISE and (is_asymmetric or layer.is_sum is False))
     if needs_a_tensor and not (reads or writes):

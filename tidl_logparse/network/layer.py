@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from tidl_grammars.files.net_layers import NetLayer
 from tidl_grammars.files.perfsim import LayerCost
 from tidl_logparse.knowledge import layer_types
 from tidl_logparse.knowledge.activations import Activation, activation_named
@@ -74,7 +75,6 @@ class Layer:
     range_min: float | None = None
     range_max: float | None = None
     weight_bits: int | None = None
-    weight_scale: float | None = None
     kernel: tuple[int, ...] = ()
     stride: tuple[int, ...] = ()
     groups: int | None = None
@@ -82,6 +82,9 @@ class Layer:
     pooling: str | None = None
     is_sum: bool | None = None
     """Of an EltWise."""
+
+    record: NetLayer | None = field(default=None, repr=False)
+    """Its record in net.bin."""
 
     out_bytes: int | None = None
     memory_space: str | None = None

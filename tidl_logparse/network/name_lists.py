@@ -30,12 +30,20 @@ def list_name(network: Network, layer: Layer) -> str:
 
 def members(network: Network, wide: WideLayers) -> list[Layer]:
     """What a safe output list names: the whole closure without its constants."""
-    return [layer for layer in network.layers if layer in wide.outputs and layer.type != CONSTANT]
+    return [
+        layer for layer in network.layers if layer in wide.outputs and layer.type != CONSTANT and not layer.is_barrier
+    ]
 
 
-def safe_names(network: Network, wide: WideLayers, first: Iterable[str] = ()) -> tuple[str, ...]:
+def safe_names(network: Network, wide: WideLayers) -> tuple[str, ...]:
     names = (list_name(network, layer) for layer in members(network, wide) if not flaw_in_name(network, layer))
-    return tuple(dict.fromkeys([*first, *names]))
+    return tuple(dict.fromkeys(names))
+
+
+def lists_for(network: Network, wide: WideLayers) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """The output list that names these tensors, and a weight list of the layers that the output list does not cover."""
+    alone = wide.computing - wide.outputs - wide.reading
+    return safe_names(network, wide), tuple(list_name(network, layer) for layer in network.layers if layer in alone)
 
 
 def followers_by_reason(network: Network, followers: Collection[str], outputs: Collection[str]) -> dict[str, list[str]]:

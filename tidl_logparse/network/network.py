@@ -11,7 +11,7 @@ from tidl_grammars.console.layer_table import NAME_BYTES
 from tidl_grammars.files.net_bin import NetBin
 from tidl_logparse.errors import CannotAnswerError
 from tidl_logparse.knowledge import layer_types
-from tidl_logparse.knowledge.option_names import ASYMMETRIC_STYLE
+from tidl_logparse.knowledge.option_names import ASYMMETRIC_STYLE, Style
 from tidl_logparse.knowledge.socs import SLOWDOWN_AT_16_BITS
 from tidl_logparse.network.cycles import Measurements
 from tidl_logparse.network.files import Disagreement, SubgraphFiles
@@ -162,6 +162,13 @@ class Network:
     def is_asymmetric(self) -> bool:
         styles = [net.quantization_style for net in self.net_bins]
         return ASYMMETRIC_STYLE in styles or any(layer.zero_point for layer in self.layers)
+
+    @property
+    def style(self) -> Style:
+        if self.is_asymmetric:
+            return Style.ASYMMETRIC
+        styles = (Style.of(net.quantization_style, net.calibration_option or 0) for net in self.net_bins)
+        return next(styles, Style.SYMMETRIC)
 
     @property
     def can_be_asymmetric(self) -> bool:

@@ -1,6 +1,6 @@
 """Which of a model's nodes run on TIDL and which on the Arm, from the runtime's files, its log and the model."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field, replace
 
 from tidl_grammars.console.offload import Offload, RejectedNode
@@ -146,6 +146,20 @@ def _folded(model: Model) -> set[ModelNode]:
     return folded
 
 
+def _optimised(nodes: list[ModelNode], model: Model) -> list[ModelNode]:
+    """The nodes that are left when onnxruntime has removed each Identity, and fused BatchNorms into convolutions."""
+    readers = Counter(name for node in model.nodes for name in node.inputs)
+    fusing = {node.outputs[0] for node in nodes if node.op == "Conv" and readers[node.outputs[0]] == 1}
+    kept = []
+    for node in nodes:
+        is_idle = node.op in ("Identity", "Dropout")
+        if node.inputs[:1] and node.inputs[0] in fusing and (is_idle or node.op == "BatchNormalization"):
+            fusing.update(name for name in node.outputs if readers[name] == 1)
+        elif not is_idle:
+            kept.append(node)
+    return kept
+
+
 def _pair(model: Model, main: list[ModelNode], seen: list[Node]) -> tuple[list[tuple[ModelNode, Node]], bool]:
     """The pairs, and whether they rest on order alone."""
     numbered = {node.node: node for node in seen if node.node is not None}
@@ -153,9 +167,13 @@ def _pair(model: Model, main: list[ModelNode], seen: list[Node]) -> tuple[list[t
         folded = _folded(model)
         kept = [node for node in main if node not in folded]
         needed = max(numbered) + 1
+        if needed < len(kept) and model.format == "onnx":
+            kept = _optimised(kept, model)
         # TFLite's file lists only the offloaded nodes, so more may follow the last.
-        if needed > len(kept) or (needed < len(kept) and model.format == "onnx"):
+        if needed > len(kept):
             raise _MismatchError(f"it has {len(kept)} nodes to run, and the runtime's files show {needed}")
+        if needed < len(kept) and model.format == "onnx":
+            return [], False  # onnxruntime has further optimisations, so the order tells nothing
         return [(node, numbered.get(number) or Node(number, offloaded=False)) for number, node in enumerate(kept)], True
     # A nameless node goes by its first output.
     by_name = {name: node for node in main for name in node.outputs[:1]} | {node.name: node for node in main}

@@ -68,7 +68,7 @@ def net_bin(files: SubgraphFiles) -> Iterator[Statement]:
             "in_shape": in_shape,
             "macs": macs,
             "is_sum": record.is_sum,
-            "weight_scale": record.weight_scale,
+            "record": record,
             "est_time_us": record.est_time_us,
             "est_cycles": record.est_time_us and record.est_time_us * entry.record.clock_mhz,
             "ddr_read_bytes": read_bytes,

@@ -211,13 +211,15 @@ def _is_rigid(node: _Node) -> bool:
     return isinstance(node, Layer) and not is_flexible(node)
 
 
-def wide_layers_of(network: Network, requests: Sequence[Request]) -> WideLayers:
-    """What a finished build has in 16 bits. A layer without weights does not show that the weight list named it."""
+def wide_layers_of(network: Network) -> WideLayers:
+    """What a finished build has in 16 bits. net.bin also shows a layer without weights that the weight list named."""
     layers = network.layers
+    weightless = (layer for layer in layers if layer.type in (types.ELTWISE, types.POOLING) and layer.bits == 8)
     computing = [layer for layer in layers if network.computing_bits(layer) == 16]
+    computing += (layer for layer in weightless if layer.record and layer.record.weight_bits == 16)
     return WideLayers(
         outputs=frozenset(layer for layer in layers if layer.bits == 16),
-        computing=frozenset(computing + asked_for(requests, "weights")),
+        computing=frozenset(computing),
         reading=frozenset(layer for layer in layers if any(producer.bits == 16 for producer in layer.producers)),
         barriers=tuple(
             Barrier(layer.producers[0], reader)

@@ -4,11 +4,14 @@ from dataclasses import dataclass, field
 from enum import IntFlag
 from typing import NamedTuple
 
+from tidl_logparse.knowledge import option_names
 from tidl_logparse.knowledge.activations import Activation, activation_named
 from tidl_logparse.knowledge.layer_types import DATA, DATA_CONVERT
-from tidl_logparse.knowledge.option_names import ASYMMETRIC_STYLE, DEFAULT_STYLE
+from tidl_logparse.knowledge.option_names import ASYMMETRIC_STYLE, DEFAULT_STYLE, Style
 
 Range = tuple[float, float]
+Version = tuple[int, ...]
+NEWEST = (99,)
 
 
 @dataclass(frozen=True)
@@ -85,7 +88,7 @@ class CalibrationOption(IntFlag):
     SHRINK_RANGES = 1
     CLIP_WEIGHTS = 2
     BIASES = 4
-    DEPTHWISE_BY_CHANNEL = 8
+    DEPTHWISE_BY_CHANNEL = option_names.DEPTHWISE_BY_CHANNEL
     NO_BIAS_GUARDS = 64
     EXTREMES = 128
 
@@ -106,12 +109,20 @@ class CompileOptions:
     """The two 16-bit lists, as TIDL is given them."""
     may_fold: bool = True
     """The option pre_batchnorm_fold."""
-    release: tuple[int, ...] = (99,)
-    """The release whose kernels TIDL uses. By default it is the newest."""
+    release: Version = NEWEST
+    """The release of TIDL's tools."""
+    firmware: Version = NEWEST
+    """The option c7x_firmware_version, which decides the layers that have asymmetric kernels."""
+    socs: tuple[str, ...] = ()
+    """The SoCs that the build may be for, each by its first name."""
 
     @property
     def is_asymmetric(self) -> bool:
         return self.style == ASYMMETRIC_STYLE
+
+    @property
+    def kernel_style(self) -> Style:
+        return Style.of(self.style, self.calibration)
 
     @property
     def folds(self) -> bool:

@@ -50,7 +50,9 @@ class Linear:
 
     @cached_property
     def median(self) -> float:
-        return float(np.median(np.abs(self.weights)))
+        """TIDL takes the magnitude that is one place above the middle."""
+        place = min(self.weights.size // 2 + 1, self.weights.size - 1)
+        return float(np.partition(np.abs(self.weights), place, axis=None)[place])
 
     def inputs(self, weights: Array, bias: Array) -> dict[str, Array]:
         return {WEIGHTS: self.lay_out(weights.astype(np.float32, copy=False)), BIAS: bias.astype(np.float32)}
@@ -117,27 +119,30 @@ def _fold_before(linear: Linear, convolution: NodeProto, affine: _Affine, model:
     linear.folded_input = convolution.input[0]
 
 
-def fold_batch_norm(nodes: list[NodeProto], model: Model) -> tuple[list[NodeProto], Linear] | None:
-    """Folds nodes that only scale and shift each channel into one gain and one offset for each channel."""
+def fold_batch_norm(nodes: list[NodeProto], axis: int, model: Model) -> tuple[list[NodeProto], Linear] | None:
+    """Folds nodes that only scale and shift along an axis into one gain and one offset for each place on that axis."""
+    places = [position for position, node in enumerate(nodes) if node.op_type not in MOVERS]
+    # A ReLU that no layer could take in has become an Identity, and is a BatchNorm with a gain of 1.
+    if not (places := places or [position for position, node in enumerate(nodes) if node.op_type == "Identity"][-1:]):
+        return None
     gain, offset = np.ones(1, np.float32), np.zeros(1, np.float32)
-    for node in nodes:
+    for node in nodes[places[0] : places[-1] + 1]:
         if node.op_type not in ("Identity", "Cast"):
-            if (affine := _affine(node, 1, model) or _pointwise(node, model)) is None:
+            if (affine := _affine(node, axis, model) or _pointwise(node, model)) is None:
                 return None
             gain, offset = gain * affine[0], offset * affine[0] + affine[1]
-    if not nodes:
-        return None
-    source, target = _variable_input(nodes[0], model), nodes[-1].output[0]
+    source, target = _variable_input(nodes[places[0]], model), nodes[places[-1]].output[0]
     gain, offset = np.broadcast_arrays(gain, offset)
-    shape = f"{target} shape"
-    model.constants[shape] = np.array([-1] + [1] * max(model.rank(target) - 2, 0), np.int64)
+    later_axes = max(model.rank(target) - 2, 0) if axis == 1 else 0
+    model.constants[shape := f"{target} shape"] = np.array([-1] + [1] * later_axes, np.int64)
     folded = [
         helper.make_node("Reshape", [WEIGHTS, shape], ["gain"]),
         helper.make_node("Reshape", [BIAS, shape], ["offset"]),
         helper.make_node("Mul", [source, "gain"], ["scaled"]),
         helper.make_node("Add", ["scaled", "offset"], [target]),
     ]
-    return folded, Linear("BatchNormalization", gain[:, None], offset, lambda rows: rows)
+    linear = Linear("BatchNormalization", gain[:, None], offset, lambda rows: rows)
+    return [*nodes[: places[0]], *folded, *nodes[places[-1] + 1 :]], linear
 
 
 def _linear(node: NodeProto, model: Model) -> Linear | None:
@@ -195,12 +200,17 @@ def _affine(node: NodeProto, axis: int, model: Model) -> _Affine | None:
         scale, bias, mean, variance = constants
         gain = scale / np.sqrt(variance + np.float32(attribute(node, "epsilon", 1e-5)))
         return gain, bias - mean * gain
+    if node.op_type == "Neg":
+        return -np.ones(1, np.float32), np.zeros(1, np.float32)
     if node.op_type not in ("Add", "Sub", "Mul", "Div") or len(constants) != 1:
         return None
     vector = constants[0].ravel()
     shape = (1,) * (model.rank(node.output[0]) - constants[0].ndim) + constants[0].shape
-    if shape[axis % len(shape)] != len(vector) or (node.op_type in ("Sub", "Div") and node.input[0] in model.constants):
+    is_reversed = node.input[0] in model.constants
+    if shape[axis % len(shape)] != len(vector) or (node.op_type == "Div" and is_reversed):
         return None
+    if node.op_type == "Sub" and is_reversed:
+        return -np.ones_like(vector), vector
     if node.op_type in ("Add", "Sub"):
         return np.ones_like(vector), vector if node.op_type == "Add" else -vector
     return vector if node.op_type == "Mul" else 1 / vector, np.zeros_like(vector)

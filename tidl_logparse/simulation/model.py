@@ -1,5 +1,6 @@
 """The ONNX model as a graph, and any part of it as a function."""
 
+from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -14,8 +15,8 @@ from tidl_logparse.errors import CannotAnswerError
 Array = NDArray[Any]
 Frame = Mapping[str, Array]
 """One set of values for the model's inputs, by their names."""
-LAYER_NORM_PARTS = (" normalised", " scaled")
-"""Suffixes of the tensors inside a LayerNormalization."""
+UNBIASED = " unbiased"
+"""Ends the name of a convolution's result before its bias, where TIDL may store that."""
 
 
 class ModelInput(NamedTuple):
@@ -31,10 +32,17 @@ class Model:
         self.proto, self.source = proto, source
         graph = onnx.shape_inference.infer_shapes(proto).graph
         self.constants: dict[str, Array] = {tensor.name: numpy_helper.to_array(tensor) for tensor in graph.initializer}
-        self.nodes = [part for node in proto.graph.node for part in self._in_parts(node)]
+        for node in graph.node:
+            if node.op_type == "Constant" and (value := attribute(node, "value")) is not None:
+                self.constants[node.output[0]] = numpy_helper.to_array(value)
         self.outputs = [output.name for output in graph.output]
         self.shapes = {value.name: _shape(value) for value in (*graph.input, *graph.value_info, *graph.output)}
+        self.nodes = [part for node in proto.graph.node for part in self._in_parts(node)]
         self.inputs = [_as_input(value) for value in graph.input if value.name not in self.constants]
+        self.readers: defaultdict[str, list[onnx.NodeProto]] = defaultdict(list)
+        for node in self.nodes:
+            for name in dict.fromkeys(node.input):
+                self.readers[name].append(node)
         self._positions = {name: position for position, node in enumerate(self.nodes) for name in node.output if name}
 
     @property
@@ -42,26 +50,44 @@ class Model:
         return [*(tensor.name for tensor in self.inputs), *self._positions, *self.constants]
 
     def _in_parts(self, node: onnx.NodeProto) -> list[onnx.NodeProto]:
-        """TIDL makes three layers of a LayerNormalization, and rounds after each."""
-        if node.op_type != "LayerNormalization" or len(node.input) < 3 or node.input[1] not in self.constants:
+        """TIDL makes several layers of some nodes, and rounds after each. So each layer gets a node of its own."""
+        if node.op_type == "Sub" and self.constants.keys().isdisjoint(node.input):
+            negate = self._earlier(node, " negated", "Neg", node.input[1])
+            return [negate, helper.make_node("Add", [node.input[0], *negate.output], node.output)]
+        if len(node.input) != 3 or not self.constants.keys() >= set(node.input[1:]):
             return [node]
-        (source, gain, offset), target = node.input, node.output[0]
-        normalised, scaled, ones = (target + suffix for suffix in (*LAYER_NORM_PARTS, " ones"))
-        self.constants[ones] = np.ones_like(self.constants[gain])
-        normalise = helper.make_node(node.op_type, [source, ones], [normalised])
-        normalise.attribute.extend(node.attribute)
-        multiply = helper.make_node("Mul", [normalised, gain], [scaled])
-        return [normalise, multiply, helper.make_node("Add", [scaled, offset], [target])]
+        source, gain, offset = node.input
+        if node.op_type == "LayerNormalization":
+            self.constants[ones := f"{gain} ones"] = np.ones_like(self.constants[gain])
+            normalise = self._earlier(node, " normalised", node.op_type, source, ones)
+            multiply = self._earlier(node, " scaled", "Mul", *normalise.output, gain)
+            return [normalise, multiply, helper.make_node("Add", [*multiply.output, offset], node.output[:1])]
+        if node.op_type == "Conv" and attribute(node, "strides") == [*self.constants[gain].shape[2:]] != [1, 1]:
+            # A transformer's patch embedding becomes an inner product and an Add.
+            self.constants[column := f"{offset} column"] = self.constants[offset].reshape(-1, 1, 1)
+            embed = self._earlier(node, UNBIASED, "Conv", source, gain)
+            return [embed, helper.make_node("Add", [*embed.output, column], node.output)]
+        return [node]
+
+    def _earlier(self, node: onnx.NodeProto, suffix: str, operator: str, *inputs: str) -> onnx.NodeProto:
+        """A node for a first step of another node. With that node's operator, it has that node's attributes."""
+        part = helper.make_node(operator, inputs, [node.output[0] + suffix])
+        part.attribute.extend(node.attribute if operator == node.op_type else ())
+        self.shapes[part.output[0]] = self.shapes.get(inputs[0] if operator == "Neg" else node.output[0], ())
+        return part
 
     def fold_constants(self, frame: Frame) -> None:
-        """Computes the tensors that follow from constants and shapes alone, and keeps them as constants."""
+        """Keeps the tensors that follow from constants and shapes alone, and the shapes that ONNX cannot infer."""
         derived: set[str] = set()
         for node in self.nodes:
             are_known = (not name or name in derived or name in self.constants for name in node.input)
             if node.op_type in ("Shape", "Size") or all(are_known):
                 derived.update(filter(None, node.output))
-        if names := sorted(derived):
-            self.constants |= zip(names, Operation(self, self.nodes, names).results(frame), strict=True)
+        unshaped = {name for name in self._positions if None in (self.shapes.get(name) or [None])}
+        if names := sorted(derived | unshaped):
+            values = dict(zip(names, Operation(self, self.nodes, names).results(frame), strict=True))
+            self.constants |= {name: values[name] for name in derived}
+            self.shapes |= {name: np.shape(values[name]) for name in unshaped}
 
     def nodes_between(self, sources: Collection[str], target: str) -> list[onnx.NodeProto] | None:
         """The nodes that lead from the sources to the target, in order; or None if the target needs more."""

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from math import isfinite
 
+from tidl_logparse.errors import CannotAnswerError
 from tidl_logparse.knowledge.layer_types import SLICE
 from tidl_logparse.knowledge.option_names import POWER_OF_TWO_STYLE
 from tidl_logparse.simulation.description import (
@@ -29,6 +30,8 @@ class Calibration:
 
     ranges: dict[SimulatedLayer, Range]
     biases: dict[SimulatedLayer, Array] = field(default_factory=dict)
+    bias_scales: dict[SimulatedLayer, float] = field(default_factory=dict)
+    """Only a build gives these. Otherwise they follow from the biases."""
 
 
 class Quantiser:
@@ -42,8 +45,9 @@ class Quantiser:
         self.widths = {layer: layer.widths(widths.get(layer.described, usual)) for layer in split.layers}
         self.asymmetric: set[SimulatedLayer] = set()
         for layer in reversed(split.layers if options.is_asymmetric else []):
+            first = layer.first_asymmetric_firmware(self.widths[layer], options)
             may_be = not layer.follows_its_readers or self.asymmetric.issuperset(layer.readers)
-            if may_be and layer.can_be_asymmetric(self.widths[layer], options.release):
+            if may_be and first is not None and options.firmware >= first and not _hands_over(layer, options):
                 self.asymmetric.add(layer)
 
     def quantise(
@@ -53,7 +57,11 @@ class Quantiser:
         kernels: dict[SimulatedLayer, Kernel] = {}
         for layer in self.split.layers:
             context = self.context(layer, calibration, kernels)
-            kernels[layer] = layer.kernel(context, (formats or {}).get(layer) or layer.choose_format(context))
+            try:
+                kernels[layer] = layer.kernel(context, (formats or {}).get(layer) or layer.choose_format(context))
+            except (ArithmeticError, ValueError) as error:
+                where = f"layer {layer.described.label} ({layer.tensor})"
+                raise CannotAnswerError(f"With these options, TIDL's values overflow at {where}.") from error
         return SimulatedNetwork(kernels, self.split.results)
 
     def context(
@@ -73,8 +81,9 @@ class Quantiser:
         return LayerContext(
             self.options,
             self.widths[layer],
-            _range(layer, calibration.ranges),
+            range_of(layer, calibration.ranges),
             bias=calibration.biases.get(layer),
+            bias_scale=calibration.bias_scales.get(layer),
             is_asymmetric=layer in self.asymmetric,
         )
 
@@ -85,7 +94,12 @@ class Quantiser:
         return bounds if layer.is_clipped_for_tables else None
 
 
-def _range(layer: SimulatedLayer, ranges: Mapping[SimulatedLayer, Range]) -> Range:
+def _hands_over(layer: SimulatedLayer, options: CompileOptions) -> bool:
+    """Whether the layer must stay symmetric, because its tensor goes to the Arm without a DataConvert."""
+    return options.release < (11, 2, 12) and any(reader.described.is_output for reader in layer.readers)
+
+
+def range_of(layer: SimulatedLayer, ranges: Mapping[SimulatedLayer, Range]) -> Range:
     if all(map(isfinite, layer.part.bounds)):
         return layer.part.bounds
     # A tensor that is only cut into slices gets the range of those slices.

@@ -14,10 +14,14 @@ from tidl_logparse.simulation.kinds import KINDS
 from tidl_logparse.simulation.kinds.base import Part, SimulatedLayer
 from tidl_logparse.simulation.kinds.moving import DISCRETE, InFloat
 from tidl_logparse.simulation.matching import tensor_of
-from tidl_logparse.simulation.model import LAYER_NORM_PARTS, Model
+from tidl_logparse.simulation.model import Model
 from tidl_logparse.simulation.network import SimulatedNetwork
 
-_ONLY_CARRY = (types.CONSTANT, types.DATA_CONVERT, "TIDL_ReshapeLayer", "TIDL_TransposeLayer")
+_ONLY_CARRY = {
+    types.CONSTANT,
+    types.DATA_CONVERT,
+    *map(types.long_name, ("Reshape", "Transpose", "Flatten", "Pad", "Crop")),
+}
 _THE_ARM = TidlLayer("on the Arm", "", None, (), (), is_fixed_point=False)
 
 
@@ -35,7 +39,7 @@ class SplitModel:
 
 
 def split_model(model: Model, layers: Sequence[TidlLayer]) -> SplitModel:
-    splitter = _Splitter(model, layers)
+    splitter = _Splitter(model)
     heads: list[SimulatedLayer] = []
     for layer in layers:
         if layer.type == types.DETECTION_OUTPUT:
@@ -65,22 +69,12 @@ def _continuous(layers: list[SimulatedLayer], ends: list[SimulatedLayer]) -> lis
 
 
 class _Splitter:
-    def __init__(self, model: Model, layers: Sequence[TidlLayer]) -> None:
+    def __init__(self, model: Model) -> None:
         self.model = model
         self.made: list[SimulatedLayer] = []
         self._by_layer: dict[TidlLayer, SimulatedLayer] = {}
-        known = set(model.tensors)
-        self._tensors = {layer: layer.name for layer in layers if layer.name in known}
-        for add in layers:
-            self._name_the_parts_of_a_layer_norm(add)
+        self._tensors = set(model.tensors)
         self._on_arm = {tensor.name: self._in_float(tensor.name, [], {}) for tensor in model.inputs}
-
-    def _name_the_parts_of_a_layer_norm(self, add: TidlLayer) -> None:
-        for multiply in add.inputs:
-            for normalise in multiply.inputs:
-                if normalise.type == types.LAYER_NORM and normalise not in self._tensors and add in self._tensors:
-                    for layer, suffix in zip((normalise, multiply), LAYER_NORM_PARTS, strict=True):
-                        self._tensors.setdefault(layer, f"{add.name}{suffix}")
 
     def on_the_arm(self, tensor: str) -> SimulatedLayer:
         nodes = self.model.nodes_between(self._on_arm, tensor)
@@ -103,26 +97,41 @@ class _Splitter:
 
     def add(self, layer: TidlLayer) -> None:
         sources, skipped = self.sources_of(layer)
-        tensor = self._tensors.get(layer) if layer.name else tensor_of(layer, sources, self.model)
+        tensor = layer.name if layer.name in self._tensors else tensor_of(layer, sources, self.model)
         if layer.is_input:
             source = self.on_the_arm(tensor or layer.name or "")
             tensor, sources = source.tensor, {source.tensor: source}
         elif (layer.is_output or layer.type == types.DATA_CONVERT) and len(sources) == 1 and not skipped:
             tensor = tensor or next(iter(sources))
-        if tensor is None or layer.type == types.CONSTANT or tensor in self.model.constants:
+        if layer.type == types.CONSTANT or tensor in self.model.constants:
             return
-        if (nodes := self.model.nodes_between(sources, tensor)) is None:
+        if tensor is None or (nodes := self.model.nodes_between(sources, tensor)) is None:
+            if layer.type in types.TRUE_MACS:
+                raise self._misfit(layer, "no node of the model fits that layer")
             return
         if layer.is_output:
             self._on_arm[tensor] = self._in_float(tensor, nodes, sources)
             return
         # TIDL often gives a tensor's name to a Reshape or a DataConvert behind the layer that computes it.
         worker, *merged = [part for part in (layer, *skipped) if part.type not in _ONLY_CARRY] or [layer]
+        if strays := [stray for stray in merged if not stray.type == worker.type == types.RESIZE]:
+            raise self._misfit(strays[-1], "no node of the model fits that layer")
         part = Part(self.model, worker, tensor, nodes, sources, merged=merged[::-1])
         if not (worker.type == types.BATCH_NORM and worker.activation.is_table):
             nodes, bounds = fold_activation(nodes, self.model)
             part = replace(part, nodes=nodes, bounds=bounds)
-        self._by_layer[layer] = self._linked(next(filter(None, (kind.match(part) for kind in KINDS))))
+        if (simulated := next(filter(None, (kind.match(part) for kind in KINDS)), None)) is None:
+            raise self._misfit(
+                worker, f"the model has {' and '.join(node.op_type for node in part.work) or 'nothing'} there"
+            )
+        self._by_layer[layer] = self._linked(simulated)
+
+    def _misfit(self, layer: TidlLayer, reason: str) -> CannotAnswerError:
+        return CannotAnswerError(
+            f"{self.model.source} does not fit this build at layer {layer.label} ({layer.name or layer.type}), so "
+            f"there is no figure: {reason}. Give the file that was compiled. If this is that file, then TIDL has "
+            "rewritten the layer in a way that the simulation does not follow."
+        )
 
     def _in_float(self, tensor: str, nodes: list[NodeProto], sources: Mapping[str, SimulatedLayer]) -> SimulatedLayer:
         return self._linked(InFloat(Part(self.model, _THE_ARM, tensor, nodes, sources)))

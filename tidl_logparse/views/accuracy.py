@@ -95,7 +95,10 @@ def _causes(run: Run, culprits: pd.DataFrame, of_what: str) -> Iterator[Block]:
         for layer, row in zip(layers_in(culprits, run.network), rows_of(culprits), strict=True)
     ]
     if (culprits["cause"] == "calibration").all():
-        cure = "Calibrate with frames that are preprocessed exactly as at inference. No other option cures this."
+        cure = (
+            "Either these frames or the compile's calibration frames are not preprocessed as at inference. "
+            "Check both. No option cures this."
+        )
         yield from (Line(wording.sentence(reason), "warning") for *_, reason in rows)
         yield Line(cure)
         return

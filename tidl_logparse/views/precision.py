@@ -8,10 +8,12 @@ from tidl_logparse.accuracy.costs import Cost
 from tidl_logparse.accuracy.wide_layers import meant_by, wide_layers
 from tidl_logparse.findings.quantisation import input_ranges
 from tidl_logparse.knowledge.layer_types import DATA, DATA_CONVERT
+from tidl_logparse.knowledge.option_names import Style
 from tidl_logparse.network.endpoints import final_endpoints
 from tidl_logparse.network.harms import Harm, harms, harms_of_the_build
 from tidl_logparse.network.name_lists import safe_list
 from tidl_logparse.network.network import Network
+from tidl_logparse.network.proven import unproven
 from tidl_logparse.network.requests import asked_for
 from tidl_logparse.network.timing import how_to_get_times
 from tidl_logparse.network.widening import Names, Widener, is_guessed
@@ -92,7 +94,7 @@ def _requests(run: Run) -> Iterator[Block]:
 
 
 def _dangers_got(run: Run) -> Iterator[Block]:
-    if found := harms_of_the_build(run):
+    if found := harms_of_the_build(run.network):
         outputs, weights = (asked_for(run.listed_names, widens) for widens in ("output", "weights"))
         seeds = outputs or [layer for layer in run.network.layers if layer.bits == 16]
         yield from _dangers(found, safe_list(Widener(run.network), seeds, weights))
@@ -104,7 +106,7 @@ def _dangers(found: Sequence[Harm], safe: str) -> Iterator[Block]:
     yield Verbatim(safe)
 
 
-def what_if(name: str, network: Network, names: Names, weights: Names, cost: Cost, *, is_asymmetric: bool) -> Page:
+def what_if(name: str, network: Network, names: Names, weights: Names, cost: Cost, style: Style) -> Page:
     widener = Widener(network)
     wide, asked = widener.apply(names, weights), {*widener.find(names), *widener.find(weights)}
     named = asked | {producer for layer in asked if layer.type == DATA_CONVERT for producer in layer.producers}
@@ -123,12 +125,14 @@ def what_if(name: str, network: Network, names: Names, weights: Names, cost: Cos
     notes = []
     if guessed := listed(network.label(layer) for layer in layers if is_guessed(layer)):
         notes.append(f"An estimate: no file gives the kind of pooling or activation of layer {guessed}.")
-    found = harms(network, wide, is_asymmetric=is_asymmetric)
+    found = harms(network, wide, style)
     may_get_barriers = not wide.barriers and widener.apply(names, weights, barriers=True).barriers
     if may_get_barriers:
         notes.append(
             "Release 11.2 would put in barriers, which widen less and can ruin the output. This release may too."
         )
+    if not found and (unknown := unproven(network, wide, style)):
+        notes.append(f"No recorded build of TIDL shows that this list works: {unknown[0]}.")
     safe = safe_list(widener, widener.find(names), widener.find(weights))
     return page(
         Line(f"{name}: in an 8-bit build, this list widens {counted(len(wide.outputs), 'output')}"),

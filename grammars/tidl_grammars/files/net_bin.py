@@ -1,6 +1,6 @@
 """net.bin, the compiled subgraph: a header, a record per layer, the weights, and the memory plan.
 
-The weights are never read. There is no checksum, so every count and offset is checked before it is used.
+The weights are not read here. There is no checksum, so every count and offset is checked before it is used.
 """
 
 import re
@@ -31,9 +31,12 @@ class NetBin:
     stamp: int
     size_bytes: int
     layers: list[NetLayer] = field(default_factory=list)
+    start: int = 0
+    """Where it lies in a file that holds several subgraphs."""
     has_plan: bool = False
     has_ranges: bool = False
     is_float: bool = False
+    tensor_bits: int | None = None
     quantization_style: int | None = None
     calibration_option: int | None = None
     calibration_iterations: int | None = None
@@ -91,7 +94,7 @@ def _read(data: Bytes, release: Release, layout: Layout) -> NetBin:
     check(
         2 <= count <= _MOST_LAYERS and weight_size in (1, 2, 4), "the number of layers or the weights' size is absurd"
     )
-    net, plan_offset = NetBin(stamp, data.size, is_float=weight_size == 4), data.word(64)
+    net, plan_offset = NetBin(stamp, data.size, start=data.start, is_float=weight_size == 4), data.word(64)
     net.quantization_style, net.calibration_option, net.calibration_iterations = map(data.word, (32, 36, 60))
     if layout.header == "10.1":
         net.cores = 4 if data.word(108) else 2 if data.word(100) else 1
@@ -105,6 +108,7 @@ def _read(data: Bytes, release: Release, layout: Layout) -> NetBin:
     net.layers = read_layers(data.read(first, count * layout.record_size), release, layout)
     net.weight_bytes = sections[_WEIGHTS].size
     if activation_size in (1, 2, 4):
+        net.tensor_bits = 8 * max(activation_size, weight_size)
         net.options.append(Option("tensor_bits", str(8 * activation_size)))
     if net.has_plan:
         net.device = device & 0xFF

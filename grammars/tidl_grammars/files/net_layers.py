@@ -4,6 +4,7 @@ import math
 import struct
 from dataclasses import dataclass
 from itertools import count
+from typing import NamedTuple
 
 from tidl_grammars.files.binary import check
 from tidl_grammars.files.releases import Layout, Release
@@ -31,6 +32,17 @@ _MOST_INPUTS = 24
 _ELTWISE_SUM = 1
 
 
+class Parameters(NamedTuple):
+    """Where a layer's weights and bias lie, as offsets into its net.bin; 0 for what the layer lacks."""
+
+    weights: int
+    bias: int
+    channel_scales: int
+    weight_scale: float | None
+    bias_scale: float | None
+    """An asymmetric layer holds the two scales that it would have had in the default style."""
+
+
 @dataclass
 class NetLayer:
     """It is filled in step by step: from its record, and then from the memory plan."""
@@ -53,8 +65,9 @@ class NetLayer:
     groups: int | None = None
     fan_in: int | None = None
     """The input channels of a convolution, or the input size of an inner product."""
-    weight_scale: float | None = None
-    """Of a convolution. An asymmetric one holds the scale that it would have had in the default style."""
+    parameters: Parameters | None = None
+    is_asymmetric: bool = False
+    """Whether it has an asymmetric kernel."""
     pooling: str | None = None
     is_sum: bool | None = None
     step: int | None = None
@@ -116,8 +129,6 @@ def _layer(record: bytes, position: int, layout: Layout, types: list[str], activ
         layer.fan_in, _, layer.groups, width, height, across, down, *_ = figures = words(layout.convolution, 9)
         sound(min(figures) >= 1 and layer.fan_in % layer.groups == 0, "a wrong kernel or wrong groups")
         layer.kernel, layer.stride = (height, width), (down, across)
-        if kind == "Convolution":
-            layer.weight_scale = short_float(*struct.unpack_from("<f", record, layout.weight_scale))
     elif kind == "Pooling":
         pooling, width, height, across, down = words(4, 5)
         layer.pooling, layer.kernel, layer.stride = _POOLINGS.get(pooling), (height, width), (down, across)
@@ -125,7 +136,26 @@ def _layer(record: bytes, position: int, layout: Layout, types: list[str], activ
         layer.is_sum = words(8) == (_ELTWISE_SUM,)
     elif kind == "InnerProduct" and layout.inner_product:
         [layer.fan_in] = words(layout.inner_product)
+    layer.is_asymmetric = layout.has_kernel_type and words(layout.type + 4) == (0,)
+    layer.parameters = _parameters(record, kind, layout, is_asymmetric=layer.is_asymmetric)
     return layer
+
+
+def _parameters(record: bytes, kind: str, layout: Layout, *, is_asymmetric: bool) -> Parameters | None:
+    """A constant has only weights, and the scale of its tensor."""
+    scales_at = {"Convolution": layout.weight_scale, "ConstData": layout.tensor + 32}
+    if layout.rank == 6:
+        scales_at |= {"InnerProduct": 64, "BatchNorm": 28}
+    if kind not in scales_at:
+        return None
+    weights, bias, *others = struct.unpack_from("<10i", record)
+    channel_scales = 0
+    if is_asymmetric and kind in ("Convolution", "InnerProduct"):
+        channel_scales, bias = others[0], others[4]
+    elif kind == "Convolution" and layout.has_kernel_type:
+        channel_scales = others[7]
+    weight_scale, bias_scale = map(short_float, struct.unpack_from("<2f", record, scales_at[kind]))
+    return Parameters(weights, bias, channel_scales, weight_scale, bias_scale)
 
 
 def short_float(value: float) -> float | None:

@@ -34,6 +34,10 @@ class Layout(NamedTuple):
     """From the start of the table of sections to the first record, from 10.1 on."""
 
     @property
+    def has_kernel_type(self) -> bool:
+        return self.counts - self.type == 8
+
+    @property
     def weight_scale(self) -> int:
         return self.convolution + (44 if self.zero_point is None else 60)
 

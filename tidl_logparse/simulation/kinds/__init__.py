@@ -4,15 +4,15 @@ To add a kind, derive a class from `SimulatedLayer` in base.py, override what di
 """
 
 from tidl_logparse.simulation.kinds.activation import TableActivation
-from tidl_logparse.simulation.kinds.approximate import Approximate, Softmax
+from tidl_logparse.simulation.kinds.approximate import Approximate, LayerNorm, Softmax
 from tidl_logparse.simulation.kinds.base import SimulatedLayer
-from tidl_logparse.simulation.kinds.joining import Concat, MatrixProduct, Product, Sum
-from tidl_logparse.simulation.kinds.moving import Conversion, InFloat, IntegerInput, Move, Resize
+from tidl_logparse.simulation.kinds.joining import Concat, MatrixProduct, Product, ReversedByTidl, Sum
+from tidl_logparse.simulation.kinds.moving import Conversion, InFloat, InputFromTheArm, Move, Resize
 from tidl_logparse.simulation.kinds.pooling import Average
 from tidl_logparse.simulation.kinds.weighted import BatchNorm, Convolution, InnerProduct
 
 KINDS: tuple[type[SimulatedLayer], ...] = (
-    IntegerInput,
+    InputFromTheArm,
     Conversion,
     InFloat,
     TableActivation,
@@ -20,6 +20,7 @@ KINDS: tuple[type[SimulatedLayer], ...] = (
     Convolution,
     InnerProduct,
     Sum,
+    ReversedByTidl,
     Product,
     MatrixProduct,
     Concat,
@@ -27,6 +28,7 @@ KINDS: tuple[type[SimulatedLayer], ...] = (
     Resize,
     Move,
     Softmax,
+    LayerNorm,
     Approximate,
 )
 """A layer is of the first kind that matches it."""

@@ -4,19 +4,33 @@ from dataclasses import replace
 
 import numpy as np
 
+from tidl_logparse.knowledge.activations import activation_named
 from tidl_logparse.knowledge.layer_types import BATCH_NORM
-from tidl_logparse.simulation.description import NumberFormat
+from tidl_logparse.simulation.description import CompileOptions, NumberFormat, Version, Widths
 from tidl_logparse.simulation.kernel import Kernel
 from tidl_logparse.simulation.kinds.base import LayerContext, Part, SimulatedLayer
 from tidl_logparse.simulation.model import Array
 
 
 class TableActivation(SimulatedLayer):
-    first_asymmetric_release = (11, 1)
-
     @classmethod
     def match(cls, part: Part) -> SimulatedLayer | None:
         return cls(part) if part.layer.type == BATCH_NORM and part.layer.activation.is_table else None
+
+    def unknown(self, widths: Widths, options: CompileOptions) -> str | None:
+        if "AM62A" in options.socs and widths.output == 8 and not self.described.activation.has_a_table_on_am62a:
+            return f"AM62A computes an 8-bit {self.described.activation_name} by an approximation of its own"
+        return None
+
+    def first_asymmetric_firmware(self, widths: Widths, options: CompileOptions) -> Version | None:
+        if any(node.op_type == "LeakyRelu" for node in self.part.work):
+            # In a list, and in the symmetric styles, TIDL makes a PRelu of it.
+            if widths.output != options.bits:
+                return None
+            first = activation_named("LeakyReLU").first_asymmetric_firmware
+        else:
+            first = self.described.activation.first_asymmetric_firmware
+        return first if widths.computing == 8 else max(first, (11, 1, 6))
 
     def is_signed(self, context: LayerContext) -> bool:
         return ("asymmetric" if context.is_asymmetric else "symmetric") not in self.described.activation.unsigned_in

@@ -1,14 +1,28 @@
-"""Layers whose integer arithmetic we do not follow. They are computed in float, and rounded to their scale."""
+"""Layers that TIDL computes in steps of its own. Those without a rule here are computed in float, and then rounded."""
 
+from dataclasses import replace
 from math import prod
 
-from tidl_logparse.knowledge.layer_types import SOFTMAX
-from tidl_logparse.simulation.description import CompileOptions
+import numpy as np
+
+from tidl_logparse.knowledge.layer_types import LAYER_NORM, SOFTMAX, TRUE_MACS
+from tidl_logparse.knowledge.option_names import POWER_OF_TWO_STYLE
+from tidl_logparse.simulation.description import CompileOptions, NumberFormat, largest_integer
+from tidl_logparse.simulation.kernel import Kernel, power_below
 from tidl_logparse.simulation.kinds.base import LayerContext, Part, SimulatedLayer
-from tidl_logparse.simulation.model import Frame, attribute
+from tidl_logparse.simulation.model import Array, Frame, Operation, attribute
+
+_WITH_WEIGHTS = ("Conv", "ConvTranspose", "Gemm", "MatMul")
 
 
 class Approximate(SimulatedLayer):
+    """One node that has no kind of its own, such as a Max or a PRelu."""
+
+    @classmethod
+    def match(cls, part: Part) -> SimulatedLayer | None:
+        has_weights = part.layer.type in TRUE_MACS or any(node.op_type in _WITH_WEIGHTS for node in part.work)
+        return cls(part) if len(part.work) <= 1 and not has_weights else None
+
     @property
     def is_approximate(self) -> bool:
         return True
@@ -17,23 +31,63 @@ class Approximate(SimulatedLayer):
         return context.range[0] < 0
 
 
-class Softmax(Approximate):
+class LayerNorm(SimulatedLayer):
+    """TIDL normalises in float, and gives the result no zero point. The gain and the offset are layers of their own."""
+
     @classmethod
     def match(cls, part: Part) -> SimulatedLayer | None:
-        return cls(part) if part.layer.type == SOFTMAX else None
+        return cls(part) if part.layer.type == LAYER_NORM else None
+
+    def is_signed(self, context: LayerContext) -> bool:
+        return True
 
     def accumulator_scale(self, context: LayerContext) -> float:
-        return float(2**context.widths.output)
+        is_power_of_two = context.options.style == POWER_OF_TWO_STYLE
+        return (
+            power_below(super().accumulator_scale(context)) if is_power_of_two else super().accumulator_scale(context)
+        )
+
+    def asymmetric_format(self, context: LayerContext) -> NumberFormat:
+        return super().asymmetric_format(replace(context, has_asymmetric_readers=False))
+
+
+class Softmax(SimulatedLayer):
+    @classmethod
+    def match(cls, part: Part) -> SimulatedLayer | None:
+        return cls(part) if part.is_only(SOFTMAX, "Softmax") else None
 
     def ruin(self, frame: Frame, options: CompileOptions) -> str | None:
         """The runtimes leave a Softmax over the channels on the Arm, but the stand-alone importer takes it."""
-        for node in self.part.work:
-            if node.op_type == "Softmax" and options.release <= (11, 2):
-                _, *behind_the_axis = self.part.model.up_to(node.output)(frame).shape[attribute(node, "axis", -1) :]
-                if len(behind_the_axis) >= 2 and prod(behind_the_axis) > 1:
-                    return (
-                        f"The Softmax {node.output[0]!r} works over the channels. TIDL computes a Softmax only over "
-                        "the width or the height, so this build's result is garbage, even in float. Transpose around "
-                        "the Softmax, or end the model before it."
-                    )
-        return None
+        [node] = self.part.work
+        _, *behind_the_axis = self.part.model.up_to(node.output)(frame).shape[attribute(node, "axis", -1) :]
+        if len(behind_the_axis) < 2 or prod(behind_the_axis) == 1 or options.release >= (12,):
+            return None
+        return (
+            "The Softmax works over the channels, and TIDL computes a Softmax only over the width or the height. "
+            "Transpose around the Softmax, or end the model before it"
+        )
+
+    def is_signed(self, context: LayerContext) -> bool:
+        return False
+
+    def accumulator_scale(self, context: LayerContext) -> float:
+        if context.widths.output == 8:
+            return 256
+        [node] = self.part.work
+        return float(254 * (self.part.model.shapes[node.input[0]][attribute(node, "axis", -1)] or 1))
+
+    def kernel(self, context: LayerContext, output: NumberFormat) -> Kernel:
+        """TIDL rounds each exponential, and cuts the factor that normalises a row to 8 binary digits."""
+        [node], [name], model = self.part.work, self.inputs, self.part.model
+        position, axis = self.part.nodes.index(node), attribute(node, "axis", -1)
+        before = Operation(model, self.part.nodes[:position], node.input)
+        after = Operation(model, self.part.nodes[position + 1 :], [self.tensor])
+        top = largest_integer(context.widths.computing, is_signed=False)
+
+        def in_steps(values: Array) -> Array:
+            values = before({name: values})
+            exponentials = np.rint(top * np.exp(values - values.max(axis, keepdims=True)))
+            mantissas, exponents = np.frexp(np.float32(output.scale) / exponentials.sum(axis, keepdims=True))
+            return after({node.output[0]: exponentials * np.ldexp(np.floor(mantissas * 256) / 256, exponents)})
+
+        return replace(self.rounding_kernel(context, output), operation=in_steps, gain=1)

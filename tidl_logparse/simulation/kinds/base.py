@@ -9,12 +9,14 @@ import numpy as np
 from onnx import NodeProto
 
 from tidl_logparse.knowledge.layer_types import INNER_PRODUCT
+from tidl_logparse.knowledge.option_names import POWER_OF_TWO_STYLE
 from tidl_logparse.simulation.description import (
     CalibrationOption,
     CompileOptions,
     NumberFormat,
     Range,
     TidlLayer,
+    Version,
     Widths,
     largest_integer,
 )
@@ -24,6 +26,7 @@ from tidl_logparse.simulation.model import Array, Frame, Model, Operation
 
 MIN_BIAS_NEED = 1 / 256
 _HEADROOM = 1.25
+_LARGEST_SHIFT = 30
 
 
 @dataclass(frozen=True)
@@ -39,7 +42,7 @@ class Part:
     bounds: Range = UNBOUNDED
     """The bounds of a closing ReLU or Clip, which is not among the nodes."""
     merged: Sequence[TidlLayer] = ()
-    """Earlier layers that the nodes cover too, because the model lacks their tensors."""
+    """Earlier layers that the nodes cover too, because the model lacks their tensors. Only a Resize may have any."""
 
     @property
     def work(self) -> list[NodeProto]:
@@ -60,6 +63,8 @@ class LayerContext:
     inputs: Sequence[NumberFormat] = ()
     bias: Array | None = None
     """The bias after calibration, if calibration corrects it."""
+    bias_scale: float | None = None
+    """The scale of that bias, if a build gives it."""
     is_asymmetric: bool = False
     """Whether the layer has an asymmetric kernel. The others follow the symmetric rules in any build."""
     has_asymmetric_readers: bool = False
@@ -69,6 +74,13 @@ class LayerContext:
     @property
     def reach(self) -> float:
         return max(abs(self.range[0]), abs(self.range[1]))
+
+    def full_scale(self, top: float, bits: int | None = None) -> float:
+        """The scale at which constants up to `top` fill their type."""
+        if top < 1e-15:
+            return 1
+        is_rounded_up = self.options.style == POWER_OF_TWO_STYLE
+        return to_float32(2 ** ((bits or self.widths.computing) - 1) / (power_above(top) if is_rounded_up else top))
 
     @property
     def has_guards(self) -> bool:
@@ -84,7 +96,6 @@ class LayerContext:
 class SimulatedLayer:
     """One of TIDL's layers with its nodes. As it stands, it is computed in float and rounded to its format."""
 
-    first_asymmetric_release: ClassVar[tuple[int, ...]] = (10, 1)
     follows_its_readers: ClassVar[bool] = False
     """Whether it is asymmetric only if all its readers are."""
     is_exact: ClassVar[bool] = False
@@ -114,7 +125,7 @@ class SimulatedLayer:
     @property
     def is_approximate(self) -> bool:
         """Whether TIDL computes it in a way that no rule here follows."""
-        return bool(self.part.merged)
+        return False
 
     @property
     def rewriting(self) -> str | None:
@@ -123,6 +134,10 @@ class SimulatedLayer:
 
     def ruin(self, frame: Frame, options: CompileOptions) -> str | None:
         """Why TIDL's result is garbage, where the simulation does not show that."""
+        return None
+
+    def unknown(self, widths: Widths, options: CompileOptions) -> str | None:
+        """Why the simulation cannot follow TIDL here."""
         return None
 
     # Float, and calibration
@@ -158,12 +173,11 @@ class SimulatedLayer:
 
     # The output's format
 
-    def has_asymmetric_kernel(self, widths: Widths) -> bool:
-        return widths.inputs == widths.output
-
-    def can_be_asymmetric(self, widths: Widths, release: tuple[int, ...]) -> bool:
-        is_known = release >= self.first_asymmetric_release and (widths.computing < 16 or release >= (11, 1))
-        return is_known and self.has_asymmetric_kernel(widths)
+    def first_asymmetric_firmware(self, widths: Widths, options: CompileOptions) -> Version | None:
+        """The oldest firmware that has an asymmetric kernel for the layer, or None if no firmware has one."""
+        if widths.inputs != widths.output:
+            return None
+        return (10, 1, 4) if widths.computing == 8 else (11, 0, 8)
 
     def is_signed(self, context: LayerContext) -> bool:
         """Whether the output is signed, if no ReLU or Clip makes it unsigned."""
@@ -197,6 +211,8 @@ class SimulatedLayer:
         if excess > 1:
             scale /= power_above(excess)
             scale = self.guarded_scale(scale, context) if context.has_guards else scale
+        if self.accumulator_scale(context) / scale > 1.5 * 2**_LARGEST_SHIFT:
+            raise OverflowError("TIDL cannot shift an accumulator so far")
         return NumberFormat(scale, bits, is_signed)
 
     def accumulator_scale(self, context: LayerContext) -> float:

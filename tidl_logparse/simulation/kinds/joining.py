@@ -6,7 +6,7 @@ from math import floor, prod
 import numpy as np
 
 from tidl_logparse.knowledge.layer_types import CONCAT, ELTWISE, INNER_PRODUCT
-from tidl_logparse.simulation.description import NumberFormat, Range, Widths
+from tidl_logparse.simulation.description import CompileOptions, NumberFormat, Range, Version, Widths
 from tidl_logparse.simulation.kernel import (
     UNBOUNDED,
     Kernel,
@@ -17,12 +17,17 @@ from tidl_logparse.simulation.kernel import (
     to_float32,
 )
 from tidl_logparse.simulation.kinds.base import LayerContext, Part, SimulatedLayer
+from tidl_logparse.simulation.model import Frame
 
 
 class Constant(SimulatedLayer):
     """A constant operand. It counts as a part of the layer that reads it."""
 
     follows_its_readers = True
+
+    @property
+    def has_range(self) -> bool:
+        return False
 
     @property
     def initial_range(self) -> Range:
@@ -37,7 +42,7 @@ class Constant(SimulatedLayer):
 
     def symmetric_format(self, context: LayerContext) -> NumberFormat:
         bits = context.widths.output
-        return NumberFormat(to_float32(2 ** (bits - 1) / (context.reach or 1)), bits, self.is_signed(context))
+        return NumberFormat(context.full_scale(context.reach, bits), bits, self.is_signed(context))
 
 
 class _Joining(SimulatedLayer):
@@ -70,8 +75,8 @@ class Sum(_Rescaling):
     def match(cls, part: Part) -> SimulatedLayer | None:
         return cls(part) if part.is_only(ELTWISE, "Add", "Sum") else None
 
-    def has_asymmetric_kernel(self, widths: Widths) -> bool:
-        return widths.inputs == widths.output and len(self.inputs) <= 2
+    def first_asymmetric_firmware(self, widths: Widths, options: CompileOptions) -> Version | None:
+        return super().first_asymmetric_firmware(widths, options) if len(self.inputs) <= 2 else None
 
     def accumulator_scale(self, context: LayerContext) -> float:
         return float(2 ** (context.widths.computing - 2) * min(source.scale for source in context.inputs))
@@ -83,6 +88,20 @@ class Sum(_Rescaling):
         zero_points = [source.zero_point for source in context.inputs]
         bias = round_half_away((output.zero_point - np.dot(zero_points, ratios)) / unit) * unit
         return Kernel(self.compute, output, gains, offset=0.5 + bias + np.dot(zero_points, gains) - output.zero_point)
+
+
+class ReversedByTidl(_Joining):
+    """A Sub or a Div whose first operand is a whole constant tensor."""
+
+    @classmethod
+    def match(cls, part: Part) -> SimulatedLayer | None:
+        return (
+            cls(part) if part.is_only(ELTWISE, "Sub", "Div") and part.work[0].input[0] in part.model.constants else None
+        )
+
+    def ruin(self, frame: Frame, options: CompileOptions) -> str | None:
+        cure = "-x + constant" if self.part.work[0].op_type == "Sub" else "a Reciprocal and a Mul"
+        return f"TIDL swaps the operands of this {self.part.work[0].op_type}, even in float. Write it as {cure}"
 
 
 class Concat(_Rescaling):
@@ -106,15 +125,14 @@ class Concat(_Rescaling):
 
 
 class Product(_Joining):
-    first_asymmetric_release = (11, 1)
     is_clipped_for_tables = True
 
     @classmethod
     def match(cls, part: Part) -> SimulatedLayer | None:
         return cls(part) if part.is_only(ELTWISE, "Mul") else None
 
-    def has_asymmetric_kernel(self, widths: Widths) -> bool:
-        return widths.computing == 8
+    def first_asymmetric_firmware(self, widths: Widths, options: CompileOptions) -> Version | None:
+        return (11, 1, 6) if widths.computing == 8 else None
 
     def accumulator_scale(self, context: LayerContext) -> float:
         scales = {name: source.scale for name, source in zip(self.inputs, context.inputs, strict=True)}
@@ -138,8 +156,8 @@ class MatrixProduct(Product):
     def match(cls, part: Part) -> SimulatedLayer | None:
         return cls(part) if part.is_only(INNER_PRODUCT, "MatMul") else None
 
-    def has_asymmetric_kernel(self, widths: Widths) -> bool:
-        return False
+    def first_asymmetric_firmware(self, widths: Widths, options: CompileOptions) -> Version | None:
+        return None
 
     def is_signed(self, context: LayerContext) -> bool:
         return True

@@ -8,7 +8,7 @@ import numpy as np
 from onnx import NodeProto, helper
 
 from tidl_logparse.knowledge import layer_types as types
-from tidl_logparse.simulation.description import REAL, NumberFormat, Widths
+from tidl_logparse.simulation.description import REAL, CompileOptions, NumberFormat, Version, Widths
 from tidl_logparse.simulation.folding import RESIZES
 from tidl_logparse.simulation.kernel import UNBOUNDED, Kernel
 from tidl_logparse.simulation.kinds.base import LayerContext, Part, SimulatedLayer
@@ -36,8 +36,8 @@ class InFloat(SimulatedLayer):
     def has_range(self) -> bool:
         return False
 
-    def has_asymmetric_kernel(self, widths: Widths) -> bool:
-        return False
+    def first_asymmetric_firmware(self, widths: Widths, options: CompileOptions) -> Version | None:
+        return None
 
     def choose_format(self, context: LayerContext) -> NumberFormat:
         return REAL
@@ -47,17 +47,16 @@ class InFloat(SimulatedLayer):
 
 
 class Conversion(SimulatedLayer):
-    """Brings an input into fixed point: a DataConvert layer, or the runtime itself where there is none."""
+    """The DataConvert layer that brings an input into the network's own fixed point."""
 
     takes_extremes = True
 
     @classmethod
     def match(cls, part: Part) -> SimulatedLayer | None:
-        layer = part.layer
-        return cls(part) if layer.input_format or (layer.converts_input and layer.is_fixed_point) else None
+        return cls(part) if part.layer.converts_input and part.layer.is_fixed_point else None
 
-    def can_be_asymmetric(self, widths: Widths, release: tuple[int, ...]) -> bool:
-        return release >= (9, 1)
+    def first_asymmetric_firmware(self, widths: Widths, options: CompileOptions) -> Version | None:
+        return 10, 1, 4
 
     def is_signed(self, context: LayerContext) -> bool:
         if context.is_asymmetric and context.range[0] >= 0 and context.widths.output == 8:
@@ -90,15 +89,17 @@ class Move(SimulatedLayer):
 
     @classmethod
     def match(cls, part: Part) -> SimulatedLayer | None:
-        return cls(part) if not part.work and part.bounds == UNBOUNDED and len(part.sources) == 1 else None
+        only_moves = not part.work and part.bounds == UNBOUNDED and len(part.sources) == 1
+        return cls(part) if only_moves and part.layer.type not in types.TRUE_MACS else None
 
     @property
     def has_range(self) -> bool:
         """A tensor that is only cut into slices gets the range of those slices."""
         return self.described.type == types.SLICE
 
-    def has_asymmetric_kernel(self, widths: Widths) -> bool:
-        return widths.inputs == widths.output and self.described.type in _PASSING_ON_A_ZERO_POINT
+    def first_asymmetric_firmware(self, widths: Widths, options: CompileOptions) -> Version | None:
+        passes_on = widths.inputs == widths.output and self.described.type in _PASSING_ON_A_ZERO_POINT
+        return (10, 1, 4) if passes_on else None
 
     def choose_format(self, context: LayerContext) -> NumberFormat:
         [source] = context.inputs
@@ -108,16 +109,32 @@ class Move(SimulatedLayer):
         return Kernel(self.compute, output, gain=output.scale / context.inputs[0].scale)
 
 
-class IntegerInput(Move):
-    """An input that the application gives in integers."""
+class InputFromTheArm(SimulatedLayer):
+    """An input in integers. Where the model's is float, the Arm converts it, at a scale that is not calibrated."""
 
     @classmethod
     def match(cls, part: Part) -> SimulatedLayer | None:
-        is_integer = any(tensor.name == part.tensor and tensor.dtype.kind in "iu" for tensor in part.model.inputs)
-        return cls(part) if part.layer.input_format and is_integer else None
+        return cls(part) if part.layer.input_format else None
+
+    @property
+    def _is_converted(self) -> bool:
+        return not any(tensor.name == self.tensor and tensor.dtype.kind in "iu" for tensor in self.part.model.inputs)
+
+    @property
+    def has_range(self) -> bool:
+        return False
+
+    def first_asymmetric_firmware(self, widths: Widths, options: CompileOptions) -> Version | None:
+        return None
 
     def choose_format(self, context: LayerContext) -> NumberFormat:
-        return self.described.input_format or REAL
+        built = self.described.input_format or REAL
+        if not self._is_converted:
+            return built
+        return replace(built, bits=context.options.bits, scale=built.scale * 2.0 ** (context.options.bits - built.bits))
+
+    def kernel(self, context: LayerContext, output: NumberFormat) -> Kernel:
+        return Kernel(lambda values: np.trunc(values * np.float32(output.scale / context.inputs[0].scale)), output)
 
 
 class Resize(Move):
@@ -128,8 +145,8 @@ class Resize(Move):
         modes = {attribute(node, "mode", b"nearest") for node in part.nodes if node.op_type in RESIZES}
         if modes <= {b"nearest"} or not super().match(part):
             return None
-        stages = [*part.merged, part.layer]
-        if part.merged and all(stage.type == types.RESIZE for stage in stages):
+        if part.merged:
+            stages = [*part.merged, part.layer]
             ratios = [np.divide(stage.out_shape[-2:], stage.inputs[0].out_shape[-2:]).tolist() for stage in stages]
             part = replace(part, nodes=_in_stages(part.nodes, ratios, part.model))
         return cls(part)
@@ -139,8 +156,8 @@ class Resize(Move):
         is_staged = sum(node.op_type in RESIZES for node in self.part.nodes) > 1
         return "TIDL enlarges more than 4 times in stages, which changes the result" if is_staged else None
 
-    def has_asymmetric_kernel(self, widths: Widths) -> bool:
-        return False
+    def first_asymmetric_firmware(self, widths: Widths, options: CompileOptions) -> Version | None:
+        return None
 
     def kernel(self, context: LayerContext, output: NumberFormat) -> Kernel:
         """TIDL truncates the result."""
@@ -154,7 +171,9 @@ def _in_stages(nodes: list[NodeProto], ratios: list[list[float]], model: Model) 
             staged.append(node)
             continue
         tensors = [node.input[0], *(f"{node.output[0]} {stage}" for stage in range(1, len(ratios))), node.output[0]]
-        no_region = [""] if len(node.input) > 2 else []
+        # Up to opset 12, a Resize must have a region, even an empty one.
+        model.constants[region := f"{node.output[0]} region"] = np.zeros(0, np.float32)
+        no_region = [region] if len(node.input) > 2 else []
         for (source, target), ratio in zip(pairwise(tensors), ratios, strict=True):
             model.constants[f"{target} ratios"] = np.array([1, 1, *ratio], np.float32)
             staged.append(helper.make_node(node.op_type, [source, *no_region, f"{target} ratios"], [target]))

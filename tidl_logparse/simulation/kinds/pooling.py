@@ -3,7 +3,7 @@
 import numpy as np
 
 from tidl_logparse.knowledge.layer_types import POOLING
-from tidl_logparse.simulation.description import NumberFormat, Widths
+from tidl_logparse.simulation.description import CompileOptions, NumberFormat, Version, Widths
 from tidl_logparse.simulation.kernel import Kernel, byte_multiplier
 from tidl_logparse.simulation.kinds.base import LayerContext, Part, SimulatedLayer
 from tidl_logparse.simulation.model import Array, attribute
@@ -20,8 +20,8 @@ class Average(SimulatedLayer):
         in_tidl, in_model = self._window_sizes()
         return Kernel(self.compute, gain=in_model / in_tidl, bounds=self.part.bounds)
 
-    def has_asymmetric_kernel(self, widths: Widths) -> bool:
-        return False
+    def first_asymmetric_firmware(self, widths: Widths, options: CompileOptions) -> Version | None:
+        return None
 
     @property
     def has_headroom(self) -> bool:

@@ -6,9 +6,15 @@ from math import inf
 
 import numpy as np
 
-from tidl_logparse.knowledge.layer_types import BATCH_NORM
-from tidl_logparse.knowledge.option_names import POWER_OF_TWO_STYLE
-from tidl_logparse.simulation.description import CalibrationOption, NumberFormat, Widths, largest_integer
+from tidl_logparse.knowledge.layer_types import BATCH_NORM, INNER_PRODUCT
+from tidl_logparse.simulation.description import (
+    CalibrationOption,
+    CompileOptions,
+    NumberFormat,
+    Version,
+    Widths,
+    largest_integer,
+)
 from tidl_logparse.simulation.folding import Linear, fold_batch_norm, fold_linear
 from tidl_logparse.simulation.kernel import (
     UNBOUNDED,
@@ -28,8 +34,6 @@ _ACCUMULATOR_BITS = {8: 30, 16: 53}
 
 
 class Weighted(SimulatedLayer):
-    first_asymmetric_release = (9, 1)
-
     def __init__(self, part: Part, linear: Linear) -> None:
         super().__init__(part)
         self.linear = linear
@@ -62,15 +66,15 @@ class Weighted(SimulatedLayer):
         return top
 
     def bias_scale(self, context: LayerContext) -> float:
-        return _full_scale(float(np.abs(self.bias(context)).max()), context)
+        return context.bias_scale or context.full_scale(float(np.abs(self.bias(context)).max()))
 
     def bias_need(self, context: LayerContext) -> float:
         if not self.bias(context).any():
             return 0
-        return _full_scale(self.largest_weight(context), context) / self.bias_scale(context)
+        return context.full_scale(self.largest_weight(context)) / self.bias_scale(context)
 
     def unguarded_weight_scale(self, top: float, context: LayerContext) -> float:
-        return _full_scale(top, context)
+        return context.full_scale(top)
 
     def weight_scale_limit(self, context: LayerContext) -> float:
         return inf
@@ -132,14 +136,6 @@ class Weighted(SimulatedLayer):
         return Kernel(self._with(weights, bias), output)
 
 
-def _full_scale(top: float, context: LayerContext) -> float:
-    """The scale at which values up to `top` fill their type."""
-    if top < 1e-15:
-        return 1
-    is_rounded_up = context.options.style == POWER_OF_TWO_STYLE
-    return to_float32(2 ** (context.widths.computing - 1) / (power_above(top) if is_rounded_up else top))
-
-
 class Convolution(Weighted):
     is_clipped_for_tables = True
 
@@ -156,8 +152,10 @@ class Convolution(Weighted):
             "TIDL folds the BatchNorm before it into its weights, which changes the result; set pre_batchnorm_fold to 0"
         )
 
-    def has_asymmetric_kernel(self, widths: Widths) -> bool:
-        return self.linear.op == "Conv" and (widths.inputs == widths.output or self.linear.groups == 1)
+    def first_asymmetric_firmware(self, widths: Widths, options: CompileOptions) -> Version | None:
+        if self.linear.op != "Conv" or (widths.inputs != widths.output and self.linear.groups > 1):
+            return None
+        return () if widths.computing == 8 else (11, 0, 8)
 
     def corrected_bias(self, *, is_asymmetric: bool) -> Array | None:
         return self.linear.bias if is_asymmetric or self.linear.bias.any() else None
@@ -170,17 +168,23 @@ class Convolution(Weighted):
 
 
 class InnerProduct(Weighted):
-    """A Gemm, or a MatMul with a constant."""
+    """A Gemm, or a MatMul with a constant. In the asymmetric style, also the gain and the offset of a LayerNorm."""
 
     is_clipped_for_tables = True
 
     @classmethod
     def match(cls, part: Part) -> SimulatedLayer | None:
         folded = fold_linear(part.nodes, ("Gemm", "MatMul"), part.model)
+        if not folded and part.layer.type == INNER_PRODUCT:
+            folded = fold_batch_norm(part.nodes, -1, part.model)
         return folded and cls(replace(part, nodes=folded[0]), folded[1])
 
-    def has_asymmetric_kernel(self, widths: Widths) -> bool:
-        return not self.linear.is_transposed
+    def first_asymmetric_firmware(self, widths: Widths, options: CompileOptions) -> Version | None:
+        """A Gemm of several rows becomes a MatMul, and so loses its transposed weights."""
+        *higher_axes, _, rows, _ = self.described.inputs[0].out_shape
+        if (self.linear.is_transposed and rows == 1) or max(higher_axes) > 1:
+            return None
+        return () if widths.computing == 8 else (11, 0, 8)
 
     def corrected_bias(self, *, is_asymmetric: bool) -> Array | None:
         return self.linear.bias if is_asymmetric else None
@@ -194,22 +198,24 @@ class BatchNorm(Weighted):
 
     @classmethod
     def match(cls, part: Part) -> SimulatedLayer | None:
-        folded = fold_batch_norm(part.nodes, part.model) if part.layer.type == BATCH_NORM else None
+        folded = fold_batch_norm(part.nodes, 1, part.model) if part.layer.type == BATCH_NORM else None
         return folded and cls(replace(part, nodes=folded[0]), folded[1])
 
-    def has_asymmetric_kernel(self, widths: Widths) -> bool:
-        return False
+    def first_asymmetric_firmware(self, widths: Widths, options: CompileOptions) -> Version | None:
+        return None
 
     def corrected_bias(self, *, is_asymmetric: bool) -> Array | None:
         return self.linear.bias if len(self.linear.bias) > 1 else None
 
     def _is_scalar(self, context: LayerContext) -> bool:
-        """A BatchNorm that treats all channels alike keeps its one weight exact."""
-        is_plain = self.part.bounds == UNBOUNDED and context.widths.computing == 8
+        """A BatchNorm that treats all channels alike keeps its one weight exact, but not on TDA4VM."""
+        is_plain = (
+            self.part.bounds == UNBOUNDED and context.widths.computing == 8 and context.options.socs != ("TDA4VM",)
+        )
         return is_plain and not (np.ptp(self.linear.weights) or np.ptp(self.bias(context)))
 
     def unguarded_weight_scale(self, top: float, context: LayerContext) -> float:
-        return to_float32(127 / top) if top and self._is_scalar(context) else _full_scale(top, context)
+        return to_float32(127 / top) if top and self._is_scalar(context) else context.full_scale(top)
 
     def bias_in_accumulator(self, accumulator_scales: Array, context: LayerContext) -> Array:
         if self._is_scalar(context):
