@@ -17,6 +17,7 @@ from tidl_logparse.errors import CannotAnswerError, ReadError
 from tidl_logparse.findings import find_all
 from tidl_logparse.findings.verdict import Verdict, judge, judge_log
 from tidl_logparse.inputs.discovery import find_runs
+from tidl_logparse.inputs.folder import Folder
 from tidl_logparse.inputs.run_files import Inputs, RunFiles, open_inputs, read_found, read_places
 from tidl_logparse.log import Log, each_compile, follow_log
 from tidl_logparse.log.settings import collect_settings
@@ -197,15 +198,18 @@ def read_all(
 ) -> list[Run]:
     """A Run for each compile in a log, and for each model in a folder. The arguments are those of `read`.
 
-    A run inside a folder that cannot be read is left out with a warning.
+    A run inside a folder that cannot be read, or that lies in an archive there, is left out with a warning.
     """
     assumptions = Assumptions(bits, clock_mhz, soc)
     return [run for files in _each_model(paths, encoding) for run in runs_of(files, assumptions)]
 
 
 def _each_model(paths: tuple[Inputs, ...], encoding: str) -> Iterator[RunFiles]:
-    for place in open_inputs(paths, encoding):
+    places = open_inputs(paths, encoding)
+    for place in places:
         found = list(find_runs(place, encoding))
+        for archive in sorted(place.archives - {other.path for other in places}) if isinstance(place, Folder) else ():
+            warnings.warn(f"The archive {archive} is left out. Name that archive too, or unpack it.", stacklevel=4)
         if len(found) < 2:
             yield read_places([place], encoding)
             continue

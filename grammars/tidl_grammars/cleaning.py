@@ -1,6 +1,7 @@
 """Removes what terminals, CI systems, boards and forums add to a log. Line numbers stay."""
 
 import re
+from collections.abc import Iterator
 from itertools import islice
 
 _COLOUR = re.compile(r"\x1b\[[0-9;?]{0,40}[A-Za-z]")
@@ -15,6 +16,7 @@ TIS_PREFIX = rf"(?:{'|'.join(_OF_TIS_PROGRAMS)})"
 """These stand before only some of the lines, so they cannot be learnt from the log."""
 _GAP = r"[ \ufeff]*"
 _END_OF_WORD = r"(?![^\W_])"
+_LINE = re.compile(r"\S.*")
 _LINES_LOOKED_AT = 1000
 _NEARLY_ALL = 0.9
 
@@ -41,20 +43,29 @@ def without(prefix: str, text: str) -> str:
     return re.sub(rf"([\n\r])[ \ufeff]*{prefix} ?", r"\1", "\n" + text)[1:]
 
 
-def pattern_of_prefix(start: str, text: str) -> str | None:
-    """A pattern for `start`, if that begins three lines in a row. Buffering glues text to single lines only.
+def patterns_of_prefix(start: str, text: str, line: int) -> Iterator[tuple[str, int]]:
+    """The patterns that `start`, which begins this line, may be a case of; each with the place from which it holds.
 
-    Its numbers may vary. Its words may vary too, such as a level or a month, if nearly every line has that form.
+    Its numbers may vary, if three lines in a row have that form. Buffering glues text to single lines only.
+    Its words may vary too, such as a level or a month, if nearly every line from some line on has that form.
     """
     parts = re.findall(r"[^\W_]+|[^\s\ufeff]", start)
     with_any_number = _GAP.join(map(_with_any_number, parts))
     with_any_word = _GAP.join(map(_with_any_word, parts))
-    lines = [line[0] for line in islice(re.finditer(r"\S.*", text), _LINES_LOOKED_AT)]
-    has_a_form = not all(part.isalpha() for part in parts)
-    if has_a_form and sum(bool(re.match(with_any_word, line)) for line in lines) >= max(_NEARLY_ALL * len(lines), 3):
-        return with_any_word
-    three_lines = rf"(?m)^ *{with_any_number}.*(?:\s{{1,200}}{with_any_number}.*){{2}}"
-    return with_any_number if re.search(three_lines, text) else None
+    if not all(part.isalpha() for part in parts):
+        earlier = islice(re.finditer(r".*\n", text), line - 1)
+        plain = [found.end() for found in earlier if not re.match(rf"\s*(?:$|{with_any_word})", found[0])]
+        for place in dict.fromkeys([0, *plain[-1:]]):
+            lines = [found[0] for found in islice(_LINE.finditer(text, place), _LINES_LOOKED_AT)]
+            if sum(bool(re.match(with_any_word, other)) for other in lines) >= max(_NEARLY_ALL * len(lines), 3):
+                yield with_any_word, place
+    if re.search(rf"(?m)^ *{with_any_number}.*(?:\s{{1,200}}{with_any_number}.*){{2}}", text):
+        yield with_any_number, 0
+
+
+def lines_with(prefix: str, text: str) -> str:
+    """The first of the lines that begin with a pattern."""
+    return "".join(found[0] for found in islice(re.finditer(rf"(?m)^ *{prefix}.*\n?", text), _LINES_LOOKED_AT))
 
 
 def _with_any_word(part: str) -> str:

@@ -229,3 +229,62 @@ def test_every_good_whole_build_passes_alone_and_against_itself(whole_builds, fa
     assert len(good) >= 7
     for path in good:
         assert failures(path) == failures(path, "--baseline", path) == {}, path
+
+
+@pytest.mark.parametrize("name", ["out.txt", "console.log", "logs/job", "nohup.out"])
+@pytest.mark.parametrize("text", [TRACEBACK, "python3: can't open file 'compile.py': [Errno 2] No such file\n"])
+def test_a_script_that_could_not_start_fails_under_any_name(build, failures, name, text):
+    (build / "run.log").unlink()
+    (build / name).parent.mkdir(exist_ok=True)
+    (build / name).write_text(text)
+    assert "shows no compile" in failures(build)["verdict"]
+
+
+@pytest.mark.parametrize("has_its_log", [True, False])
+def test_the_log_of_a_training_beside_a_good_build_is_no_fault(build, failures, has_its_log):
+    if not has_its_log:
+        (build / "run.log").unlink()
+    (build / "training").mkdir()
+    (build / "training/run.log").write_text("epoch 1: loss 0.7\nepoch 2: loss 0.4\n")
+    assert failures(build) == {}
+
+
+@pytest.mark.parametrize(
+    "option", ["tensor_bits: 16", "advanced_options:output_feature_16bit_names_list: stage2/block1/reduce"]
+)
+def test_widths_that_net_bin_does_not_have_fail(build, failures, option):
+    for file in (build / "run.log", *build.glob("*.yaml")):
+        file.unlink()
+    (build / "param.yaml").write_text(f"session:\n  session_name: onnxrt\n  runtime_options:\n    {option}\n")
+    assert "net.bin" in failures(build)["widths"]
+
+
+@pytest.mark.parametrize(("other", "metric"), [("asym", "other-style"), ("8bit-0to255", "other-input-range")])
+def test_another_quantisation_than_the_baselines_fails(corpus, failures, cli, tmp_path, other, metric):
+    folder = corpus / "fixed-point/resnet18"
+    (tmp_path / "saved.json").write_text(cli("summary", folder / "8bit", "--json").out)
+    for baseline in (folder / "8bit", tmp_path / "saved.json"):
+        assert metric in failures(folder / other, "--baseline", baseline)
+        assert metric not in failures(folder / other, "--baseline", baseline, "--allow", metric)
+        assert metric not in failures(folder / "8bit", "--baseline", baseline)
+
+
+def test_the_accuracy_of_a_float_model_is_no_baseline(corpus, failures):
+    log = corpus / "yolox-am62a-10.0-16bit/run.log"
+    assert failures(log, "--baseline", log, "--allow", "ignored-names") == {}
+
+
+def test_models_do_not_fit_while_one_is_left_out(tmp_path, cli):
+    shutil.copytree(SAMPLES / "8bit", tmp_path / "a")
+    shutil.copytree(SAMPLES / "8bit", tmp_path / "b")
+    archive = shutil.make_archive(tmp_path / "c", "gztar", SAMPLES / "8bit")
+    assert "c.tar.gz is left out" in cli("compare", tmp_path, "--fps", "30").err
+    assert cli("compare", tmp_path, "--fps", "30").code == 2
+    assert "The models fit" in cli("compare", tmp_path / "a", archive, "--fps", "30").out
+
+
+@pytest.mark.parametrize("command", [("advise", "--target-ms", "5"), ("advise",), ("compare", "--fps", "30")])
+def test_an_soc_that_the_files_contradict_is_refused(cli, command):
+    result = cli(*command, "8bit", "--soc", "AM69A")
+    assert result.code == 2
+    assert "do not hold for AM69A" in " ".join(result.err.split())

@@ -71,8 +71,8 @@ def test_the_float_models_accuracy_is_marked_wherever_it_is_shown(cli, tmp_path)
 @pytest.mark.parametrize(
     ("pair", "sentence"),
     [
-        ("8bit mixed", "the estimated time rose from 16.1 µs to 25.3 µs (+56.5 %), with"),
-        ("8bit import.log", "there is no time to compare: import.log has no net.bin."),
+        ("8bit mixed", "The estimated time rose from 16.1 µs to 25.3 µs (+56.5 %), with"),
+        ("8bit import.log", "There is no time to compare: import.log has no net.bin."),
         ("import.log failed.log", "the verdict changed from compiled to failed."),
         ("run_a.log run_b.log", "the MACs rose from 689.7 MMAC to 781.7 MMAC (+13.3 %)."),
     ],

@@ -15,7 +15,7 @@ MESSAGES = CORPUS.parent / "messages.tsv"
 PARSING_ENDS = "============================= [Parsing Completed]"
 
 
-@pytest.mark.parametrize("folder", ["trouble", "tidl-runs/failures"])
+@pytest.mark.parametrize("folder", ["trouble", "more-trouble", "tidl-runs/failures"])
 def test_each_log_gets_its_verdict_its_first_error_and_fitting_advice(corpus, folder):
     for row in labels(f"{folder}/EXPECTED.tsv"):
         run = tl.read(corpus / folder / row["file"])

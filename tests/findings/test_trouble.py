@@ -195,3 +195,26 @@ def test_param_yaml_is_held_against_result_yaml(tmp_path, frames, found):
     run = tl.read(write_files(tmp_path, {"result.yaml": text.format(50, "/a"), "param.yaml": text.format(frames, "b")}))
     assert codes(run) == found
     assert run.overview.calibration_frames == 50
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "$ ./tidl_model_import.out config/net.txt\nSegmentation fault (core dumped)\n",
+        "ERROR: [TIDL_PoolingLayer] pool is not supported by TIDL\n",
+    ],
+)
+def test_the_importers_command_or_its_refusal_of_a_layer_shows_a_compile(text):
+    assert read_text(text).verdict == "failed"
+
+
+@pytest.mark.parametrize("error", ["IPC: ERROR: Unable to close", "MEM: ERROR: Unable to unmap"])
+def test_an_error_after_the_shutdown_began_is_no_fault_of_the_network(error):
+    run = read_text(f"APP: Init ... !!!\nAPP: Deinit ... !!!\n{error}\n")
+    assert list(run.findings["code"]) == ["error-at-shutdown"]
+
+
+def test_a_line_where_boards_hang_counts_only_at_the_end():
+    start = "APP: Init ... !!!\nIPC: Init ... !!!\n"
+    assert list(read_text(start).findings["code"]) == ["board-hangs"]
+    assert read_text(start + "IPC: Init ... Done !!!\n").findings.empty

@@ -165,3 +165,18 @@ def test_an_order_column_survives_a_sort(tmp_path):
     run = tl.read(write_files(tmp_path, {**files, PERFSIM: text}))
     assert list(run.layers["step"]) == order
     assert codes(run) == []
+
+
+@pytest.mark.parametrize("stray", ["7 ", "12 | ", "x: ", "[3] "])
+def test_text_before_one_line_is_no_prefix(corpus, stray):
+    [log] = (corpus / "yolov7-am68a-11.0").glob("*.log")
+    text = log.read_text().replace("Num of Layer Detected", stray + "Num of Layer Detected")
+    assert read_text(text).layers["macs"].tolist() == tl.read(log).layers["macs"].tolist()
+
+
+@pytest.mark.parametrize("plain_lines", [0, 300, 3000])
+def test_a_prefix_whose_word_varies_may_start_late(plain_lines):
+    log = SAMPLES / "import.log"
+    lines = enumerate(log.read_text().splitlines())
+    prefixed = "".join(f"2025-01-01 [{('INFO', 'WARNING')[number % 7 == 0]}] {line}\n" for number, line in lines)
+    assert read_text("Collecting a package\n" * plain_lines + prefixed).overview.macs == tl.read(log).overview.macs

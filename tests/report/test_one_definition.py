@@ -41,7 +41,7 @@ def test_a_layer_has_one_rough_time(real):
     layer, details = run.network.layers[108], layer_table(run, None, None)["details"]
     shown = details["layers"]["layer-0-108"]["figures"][details["titles"].index("Rough time")]
     assert any(layer in advice.layers for advice in find_advice(run))
-    assert shown == [wording.duration(run.timing.of_layers.us[layer])] == ["2.75 ms"]
+    assert shown == wording.duration(run.timing.of_layers.us[layer]) == "2.75 ms"
 
 
 def test_a_float_output_of_a_16_bit_build_is_not_16_bit(real):

@@ -1,5 +1,6 @@
 """The report, in a real browser."""
 
+import re
 import shutil
 
 import networkx as nx
@@ -8,12 +9,15 @@ from playwright.sync_api import expect, sync_playwright
 
 import tidl_logparse as tl
 from tests.support.artifacts import write_artifacts
-from tests.support.console import layer_table
+from tests.support.console import SUCCESS, runtime_log
+from tests.support.console import layer_table as printed_table
 from tests.support.network import detector, residual_chain
 from tests.support.reading import read_text
+from tests.support.recorded import SAMPLE
 from tidl_logparse import wording
 from tidl_logparse.network.arm import arm_links
 from tidl_logparse.report.document import report_html
+from tidl_logparse.report.layer_table import layer_table
 
 HOSTILE = '</svg></script><img src=x onerror="document.title=1">&amp;\\N'[:50]
 ROWS = "#layers tr[id^=layer]:visible"
@@ -86,7 +90,8 @@ def test_searching_filtering_and_sorting(page, pages):
         assert column(page, "Layer") == numbers(keep) != []
     page.goto((pages / "two.html").as_uri())
     page.go_back()
-    assert page.locator(ROWS).count() == (1 if page.input_value("#filter") else len(NET.layers))
+    expect(page.locator("#filter")).to_have_value("<img")
+    expect(page.locator(ROWS)).to_have_count(1)
     page.fill("#filter", "")
     page.select_option("[name=type]", "Convolution")
     page.select_option("[name=width]", "16 bits")
@@ -153,19 +158,20 @@ def test_from_a_layer_to_its_place_in_the_graph(page):
     page.get_by_role("button", name="Show in the graph").click()
     node = page.locator("#graph .selected")
     expect(node).to_be_in_viewport()
+    expect(page.locator("#graph figure")).to_be_focused()
     width = node.bounding_box()["width"]
     page.get_by_role("button", name="Zoom in").click()
     assert node.bounding_box()["width"] > 1.3 * width
     expect(node).to_be_in_viewport()
 
 
-def test_a_click_leaves_a_row_in_place_and_a_second_click_or_escape_closes_it(page):
+def test_a_click_shows_the_details_and_a_second_click_or_escape_closes_it(page):
     first, second = (page.locator(f"#layer-0-{number} > td").nth(1) for number in (2, 3))
     page.locator("#layer-0-2").evaluate("row => row.scrollIntoView({block: 'center'})")
-    before = place(first)
     first.click()
-    assert place(first) == before
-    assert page.locator("#detail").count() == 1
+    expect(first).to_be_in_viewport()
+    expect(page.locator("#detail p").last).to_be_in_viewport()
+    before = place(first)
     first.click()
     assert place(first) == before
     assert page.locator("#detail").count() == 0
@@ -271,19 +277,105 @@ def test_the_page_leads_with_what_to_do_and_has_only_sections_with_data(sample):
     assert places == sorted(places)
     assert "The time plot is left out. import.log gives no time per layer" in report_html(sample("import.log"))
     html = report_html(sample("failed.log"))
-    assert "calibration-failed" in html
+    assert "calibration-failed" not in html, "a code is for programs"
     assert not any(f'id="{name}"' in html for name in ("advice", "changes", "plots", "layers"))
     assert ">runs on the Arm only<" in report_html(read_text("| C7x | 0 | 0 |\n"))
 
 
 def test_each_bar_of_a_long_network_is_known_and_its_graph_is_left_out():
-    html = report_html(read_text(layer_table(residual_chain(1100))))
+    html = report_html(read_text(printed_table(residual_chain(1100))))
     assert html.count('data-layer="layer-0-300"') == 2
     assert "the graph would not be legible" in html
 
 
 def test_runs_and_diffs_display_themselves_with_text_escaped(sample):
-    run = read_text(layer_table(NET))
+    run = read_text(printed_table(NET))
     for html in (run._repr_html_(), tl.diff(sample("import.log"), run)._repr_html_()):
         assert "&lt;img" in html
         assert "<img" not in html
+
+
+def is_on_top(locator):
+    return locator.evaluate("""element => {
+        const {x, y, height} = element.getBoundingClientRect();
+        return [2, height - 2].every(down => element.contains(document.elementFromPoint(x + 3, y + down)));
+    }""")
+
+
+def test_a_bookmark_shows_its_row_below_the_header(page, pages):
+    page.goto("about:blank")
+    page.goto((pages / "one.html").as_uri() + "#layer-0-12")
+    expect(page.locator("tr.selected")).to_have_id("layer-0-12")
+    page.wait_for_timeout(100)
+    assert is_on_top(page.locator("tr.selected > td").first)
+
+
+def test_a_double_click_on_a_link_opens_that_layer(page):
+    page.locator("#layer-0-12 a").click()
+    link = page.locator("#detail p", has_text="Reads from").locator("a").first
+    wanted = link.get_attribute("href")[1:]
+    link.dblclick()
+    expect(page.locator("tr.selected")).to_have_id(wanted)
+
+
+def test_back_restores_the_selection_and_the_filter_across_a_section_link(page):
+    page.select_option("[name=type]", "Convolution")
+    page.locator("#layer-0-2 a").click()
+    page.locator("nav a[href='#plots']").click()
+    page.locator("#plots [data-layer=layer-0-1] path").first.click(force=True)
+    page.go_back()
+    expect(page.locator("tr.selected")).to_have_id("layer-0-2")
+    expect(page.locator("[name=type]")).to_have_value("Convolution")
+
+
+def test_a_name_in_a_plot_selects_the_layer_of_that_name(page):
+    name = page.locator("#plots figure").nth(1).locator("[data-layer] text").last
+    wanted = re.search(r"layer (\d+)\)", name.text_content())[1]
+    name.click()
+    expect(page.locator("tr.selected")).to_have_id(f"layer-0-{wanted}")
+
+
+def test_the_sqnr_plot_tells_its_values(browser, tmp_path):
+    run = tl.read(SAMPLE)
+    html = report_html(run, simulation=tl.simulate(run, SAMPLE / "frames.npy"))
+    (tmp_path / "page.html").write_text(html, encoding="utf-8")
+    page = browser.new_page()
+    page.goto((tmp_path / "page.html").as_uri())
+    dot = page.locator("#accuracy figure [data-layer=layer-0-4]").first
+    dot.scroll_into_view_if_needed()
+    page.wait_for_timeout(100)
+    dot.hover()
+    expect(page.locator("#tip")).to_contain_text("SQNR: 4.2 dB")
+
+
+def test_the_changes_need_no_sideways_scroll_on_a_wide_screen(browser, real, tmp_path):
+    html = report_html(real("yolox-am62a-10.0-16bit"), real("yolox-tda4vm-mixed"))
+    (tmp_path / "page.html").write_text(html, encoding="utf-8")
+    page = browser.new_page(viewport={"width": 1920, "height": 1000})
+    page.goto((tmp_path / "page.html").as_uri())
+    assert page.locator(".scroller").evaluate("box => box.scrollWidth - box.clientWidth") <= 0
+
+
+def test_a_figure_that_only_the_baseline_has_is_not_shown_as_the_runs(sample):
+    run, baseline = sample("8bit/artifacts/tempDir/subgraph_0_tidl_net.bin_netLog.txt"), sample("8bit")
+    table = layer_table(run, baseline, tl.diff(baseline, run))["details"]
+    time = table["layers"]["layer-0-2"]["figures"][table["keys"].index("est_time_us")]
+    assert time.endswith("→ not known")
+
+
+def test_the_report_has_no_line_of_another_program_and_no_home_folder():
+    log = runtime_log(9).replace(
+        SUCCESS,
+        "export HF_TOKEN=secret1\nERROR: login failed with secret2\n"
+        "[TIDL Import] [PARSER] ERROR: Cannot read /home/ada/model.onnx\n"
+        'Traceback (most recent call last):\n  File "/mnt/c/Users/ada/run.py", line 3, in <module>\n'
+        '    compile(key="secret3")\nRuntimeError: no\n',
+    )
+    html = report_html(read_text(log))
+    assert "Cannot read ~/model.onnx" in html
+    assert not re.search(r"secret|\bada\b", html)
+
+
+def test_the_report_has_what_ti_asks_for_first(real):
+    html = report_html(real("deeplab-am69a-10.1"))
+    assert re.search(r"firmware \S+ · opset \d+ · symmetric quantisation · accuracy_level 1 · calibration_frames", html)

@@ -4,6 +4,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import threading
 
 import pandas as pd
 import pytest
@@ -139,3 +140,17 @@ def test_workers_leave_with_a_killed_scan(tmp_path):
     """
     # A worker that stayed would hold the pipes open.
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, timeout=60, check=False).returncode == 9
+
+
+def test_a_worker_of_another_version_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr(execution.metadata, "version", lambda _: "99.0")
+    options = {"threads_per_worker": 1, "host": "127.0.0.1", "scheduler_port": 0, "dashboard_address": None}
+    with LocalCluster(n_workers=1, **options) as cluster, pytest.raises(ValueError, match=r"Install 99\.0 on every"):
+        execution.scan([SAMPLES], tmp_path / "out", "utf-8", 1, cluster.scheduler_address, lambda _: None)
+
+
+def test_a_scheduler_that_dies_before_any_worker_comes_is_no_traceback(tmp_path):
+    with LocalCluster(n_workers=0, host="127.0.0.1", scheduler_port=0, dashboard_address=None) as cluster:
+        threading.Timer(1.5, cluster.close).start()
+        with pytest.raises(ValueError, match="went away"):
+            execution.scan([SAMPLES], tmp_path / "out", "utf-8", 1, cluster.scheduler_address, lambda _: None)

@@ -57,11 +57,13 @@ def test_tiny_layers_idle_cores_and_a_float_input():
     assert values(advice_on(net), "code", "layers", "saving_us") == [["float-input", ((0, 1),), 75]]
 
 
-def test_a_16_bit_build_would_save_three_quarters_at_best():
+def test_a_16_bit_build_would_save_what_boards_have_shown_at_best():
     net = around(lambda net, x: net.conv("middle", x, 32))
     for layer in net.layers:
         layer.element_type, layer.weight_bits = "uint16", 16
-    assert values(advice_on(net, bits=16), "code", "time_us", "saving_us") == [["all-16-bit", 300, 225]]
+    assert values(advice_on(net, bits=16), "code", "time_us", "saving_us") == [
+        ["all-16-bit", 300, round(300 - 300 / 2.36, 1)]
+    ]
 
 
 def test_stripes_are_offered_only_for_a_run_of_spilled_layers():

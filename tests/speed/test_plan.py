@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import tidl_logparse as tl
 from tests.support.artifacts import NET_BIN, write_files
 from tests.support.binaries import net_bin
 from tests.support.network import chain
@@ -14,24 +15,17 @@ from tidl_logparse.speed.sharing import _spread
 from tidl_logparse.speed.target import reach
 
 
-def test_the_plan_for_yolox_counts_each_layer_once(real):
-    run = real("yolox-am62a-10.0-16bit")
-    sheet = run.perfsim.set_index("layer")[["est_time_us", "compute_cycles", "transfer_cycles"]].astype(float)
-    now_us = sheet["est_time_us"] / 0.85
-    longest = sheet[["compute_cycles", "transfer_cycles"]].max(axis=1)
-    in_8_bits = (sheet["compute_cycles"] / 4).combine(sheet["transfer_cycles"] / 2, max) / longest
-    in_8_bits_us = now_us * in_8_bits.fillna(1)
-    narrow, strided, others = reach(run, 60).plan
-    assert narrow.left_us == pytest.approx(in_8_bits_us.sum(), rel=0.01)
-    assert [layer for _, layer in strided.layers] == [40, 83, 100]
-    assert len(others.layers) == 17
-    # With their weights on the chip, the other strided layers of this build reach 18 to 37 % of the peak rate.
-    at_the_peak_us = run.layers["macs"][[40, 83, 100]].sum() / 1024 / 850
-    assert 0.18 < at_the_peak_us / (in_8_bits_us[[40, 83, 100]].sum() - strided.saving_us) < 0.37
-    assert strided.left_us > 60_000 > others.left_us
-    assert others.left_us == pytest.approx(
-        now_us.sum() - narrow.saving_us - strided.saving_us - others.saving_us, abs=5
-    )
+def test_the_plan_for_yolox_promises_no_more_than_boards_have_shown(real):
+    result = reach(real("yolox-am62a-10.0-16bit"), 33)
+    [narrow] = result.plan
+    assert narrow.code == "all-16-bit"
+    assert 1.75 < result.time_us / narrow.left_us <= 2.36
+
+
+def test_weights_that_alone_exceed_the_chip_get_no_advice_to_make_room(real):
+    [fix] = tl.advise(real("yolox-am62a-10.0-16bit")).query("code == 'weights-in-ddr'")["fix"]
+    assert "alone exceed the chip" in fix
+    assert "Free on-chip memory" not in fix
 
 
 def test_a_plan_stops_at_the_target_or_ends_with_an_input_size(real):

@@ -8,12 +8,11 @@ from pathlib import Path
 import onnx
 from onnx.external_data_helper import ExternalDataInfo, load_external_data_for_model, uses_external_data
 
-from tidl_logparse.accuracy.options import SCALE_TYPES
 from tidl_logparse.accuracy.refolding import foldable, folded, unfolded
 from tidl_logparse.accuracy.simulator import Compile, Simulator
 from tidl_logparse.accuracy.stored import Stored, stored_parameters
 from tidl_logparse.errors import CannotAnswerError
-from tidl_logparse.knowledge.option_names import ASYMMETRIC_STYLE
+from tidl_logparse.knowledge.option_names import ASYMMETRIC_STYLE, SCALE_TYPES
 from tidl_logparse.log.calibration import measure_calibration
 from tidl_logparse.network.name_lists import as_typed, lists_for
 from tidl_logparse.network.widening import WideLayers, wide_layers_of
@@ -36,6 +35,7 @@ class Build:
         network = run.network
         if not any(net.layers for net in network.net_bins):
             raise CannotAnswerError(f"A simulation needs the net.bin of {run.files.name}. Add the artifacts folder.")
+        run.require_the_named_soc()
         if not network.is_whole:
             raise CannotAnswerError("A simulation needs all layers of the build. Add the whole artifacts folder.")
         if run.partition.mismatch:

@@ -6,11 +6,15 @@ from dataclasses import replace
 
 from tidl_logparse.errors import CannotAnswerError
 from tidl_logparse.knowledge.option_names import (
+    ACCURACY_LEVELS,
     ASYMMETRIC_STYLE,
-    DEFAULT_STYLE,
+    CUSTOM_LEVEL,
     OUTPUT_LIST,
-    POWER_OF_TWO_STYLE,
+    SCALE_TYPES,
+    STYLE_WORDS,
     WEIGHT_LIST,
+    accuracy_level_of,
+    calibration_in_words,
     common_name,
 )
 from tidl_logparse.network.name_lists import as_typed
@@ -20,9 +24,6 @@ from tidl_logparse.wording import counted, listed, not_found
 Spelled = dict[str, str | int]
 """Options by the names that the runtime, or the importer, gives them."""
 
-ACCURACY_LEVELS = {0: 64, 1: 7, 2: 132}
-SCALE_TYPES = {0: DEFAULT_STYLE, 1: POWER_OF_TWO_STYLE, 4: ASYMMETRIC_STYLE}
-CUSTOM_LEVEL = 9
 SWITCHES = {
     "activation_clipping": CalibrationOption.SHRINK_RANGES,
     "weight_clipping": CalibrationOption.CLIP_WEIGHTS,
@@ -56,7 +57,6 @@ _IN_THE_IMPORTER = {
 }
 _FIRST_WITH_LEVEL_2 = (11, 2)
 """The oldest release that is known to have accuracy_level 2."""
-_STYLES = {DEFAULT_STYLE: "symmetric", POWER_OF_TWO_STYLE: "power of two", ASYMMETRIC_STYLE: "asymmetric"}
 
 
 def changed(options: CompileOptions, changes: Mapping[str, object]) -> CompileOptions:
@@ -105,10 +105,7 @@ def has_level_2(built: CompileOptions) -> bool:
 
 
 def accuracy_level(options: CompileOptions) -> int:
-    """The level with which the runtime gives these options."""
-    if options.is_asymmetric and not options.has(CalibrationOption.EXTREMES):
-        return 1 if options.has(CalibrationOption.BIASES) else CUSTOM_LEVEL
-    return next((level for level, bits in ACCURACY_LEVELS.items() if bits == options.calibration), CUSTOM_LEVEL)
+    return accuracy_level_of(options.style, options.calibration)
 
 
 def spelled(options: CompileOptions) -> tuple[Spelled, Spelled]:
@@ -153,9 +150,8 @@ def as_python(options: Spelled) -> str:
 
 def in_words(options: CompileOptions) -> str:
     """Such as "8 bits, asymmetric, accuracy_level 2, 5 iterations". The lists are left out."""
-    level = accuracy_level(options)
-    calibration = f"calibrationOption {options.calibration}" if level == CUSTOM_LEVEL else f"accuracy_level {level}"
-    parts = [f"{options.bits} bits", _STYLES[options.style], calibration]
+    calibration = calibration_in_words(options.style, options.calibration)
+    parts = [f"{options.bits} bits", STYLE_WORDS[options.style], calibration]
     if options.iterations > 1:
         parts.append(counted(options.iterations, "iteration"))
     if not options.may_fold:

@@ -9,13 +9,13 @@ from tidl_logparse.accuracy.build import Build
 from tidl_logparse.accuracy.costs import Budgets
 from tidl_logparse.accuracy.experiment import SEEN, Experiment
 from tidl_logparse.accuracy.list_search import MIN_BENEFIT_SHARE, SIMULATION, Addition, Benefit, ListSearch, joined
-from tidl_logparse.accuracy.options import ACCURACY_LEVELS, accuracy_level, has_level_2, in_words
+from tidl_logparse.accuracy.options import accuracy_level, has_level_2, in_words
 from tidl_logparse.accuracy.simulator import Compile, Simulator
 from tidl_logparse.accuracy.suggestion import Suggestion
 from tidl_logparse.accuracy.trials import Trial, as_suggestion
 from tidl_logparse.errors import CannotAnswerError
 from tidl_logparse.knowledge.layer_types import WITH_WEIGHTS
-from tidl_logparse.knowledge.option_names import ASYMMETRIC_STYLE, DEFAULT_STYLE, POWER_OF_TWO_STYLE
+from tidl_logparse.knowledge.option_names import ACCURACY_LEVELS, ASYMMETRIC_STYLE, DEFAULT_STYLE, POWER_OF_TWO_STYLE
 from tidl_logparse.network.layer import Layer
 from tidl_logparse.network.name_lists import as_typed, lists_for
 from tidl_logparse.simulation.description import CalibrationOption, CompileOptions

@@ -13,7 +13,7 @@ from tidl_logparse.accuracy.build import Build
 from tidl_logparse.accuracy.simulator import Compile, Simulator
 from tidl_logparse.accuracy.stored import Stored
 from tidl_logparse.errors import CannotAnswerError
-from tidl_logparse.knowledge.layer_types import BATCH_NORM
+from tidl_logparse.knowledge.layer_types import BATCH_NORM, LAYER_NORM
 from tidl_logparse.network.harms import harms
 from tidl_logparse.network.layer import Layer, Range
 from tidl_logparse.network.name_lists import safe_list
@@ -24,7 +24,7 @@ from tidl_logparse.simulation.kernel import UNBOUNDED
 from tidl_logparse.simulation.kinds.base import SimulatedLayer
 from tidl_logparse.simulation.kinds.weighted import Weighted
 from tidl_logparse.simulation.model import Frame
-from tidl_logparse.simulation.quantiser import Calibration, range_of
+from tidl_logparse.simulation.quantiser import Calibration, Quantiser, range_of
 from tidl_logparse.wording import share, span
 
 _SAME_SCALE = 0.02
@@ -37,6 +37,8 @@ _BOUNDS = {"NoAct": UNBOUNDED, "RelU": (0, inf), "RelU6": (0, 6)}
 
 def check_model(build: Build, frame: Frame) -> None:
     """Holds each layer's activation and weights against net.bin. That needs no calibration."""
+    if build.options.is_asymmetric:
+        _check_kernels(build.simulator, build.quantiser)
     for simulated, layer in build.simulator.layers.items():
         if ruin := simulated.ruin(frame, build.options):
             _refuse_as_ruined(build, layer, ruin)
@@ -110,9 +112,23 @@ def check_options(build: Build, options: CompileOptions, wide: WideLayers) -> No
                 f"There is no figure, because no recorded build of TIDL shows that this works: {combination}. "
                 "Compile with these options, and then give that build."
             )
-    widths = simulator.quantiser(options, wide).widths
+    has_layer_norm = any(layer.type == LAYER_NORM for layer in simulator.network.layers)
+    if has_layer_norm and options.is_asymmetric != build.options.is_asymmetric and (options.outputs or options.weights):
+        raise CannotAnswerError(
+            "There is no figure, because in the other style TIDL makes other layers around a LayerNorm, and a list "
+            "would widen other layers too. Compile in that style first, and then try lists on that build."
+        )
+    _check_kernels(simulator, simulator.quantiser(options, wide))
+
+
+def _check_kernels(simulator: Simulator, quantiser: Quantiser) -> None:
     for simulated, layer in simulator.layers.items():
-        if unknown := simulated.unknown(widths[simulated], options):
+        if simulated in quantiser.handing_over and isinstance(simulated, Weighted):
+            raise CannotAnswerError(
+                f"TIDL ruins such a build at {_place(simulator, layer)}, so there is no figure. Without a DataConvert "
+                "behind it, that output has asymmetric weights and a symmetric kernel. Set add_data_convert_ops to 3."
+            )
+        if unknown := simulated.unknown(quantiser.widths[simulated], quantiser.options):
             raise CannotAnswerError(
                 f"There is no figure, because the simulation cannot follow {_place(simulator, layer)}: {unknown}. "
                 "Measure this build with --traces."

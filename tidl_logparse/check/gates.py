@@ -8,8 +8,10 @@ from typing import Any
 from tidl_logparse import wording
 from tidl_logparse.check.board import broken_binaries, missing_binaries
 from tidl_logparse.check.limits import FIGURES, WITH_LAYERS, Gate, Totals, fixed_limit, growth_limit
-from tidl_logparse.comparison.side_by_side import pair_rows
+from tidl_logparse.comparison.method import method_of
+from tidl_logparse.comparison.side_by_side import differ, pair_rows
 from tidl_logparse.errors import CannotAnswerError, ReadError
+from tidl_logparse.findings.quantisation import has_moved, input_ranges
 from tidl_logparse.findings.verdict import Verdict
 from tidl_logparse.inputs.discovery import is_named_as_compile_log
 from tidl_logparse.inputs.parsed_file import LogKind
@@ -38,7 +40,8 @@ class Terms:
 
 def totals_of(run: Run) -> dict[str, Any]:
     ends = [{key: getattr(endpoint, key) for key in _ENDPOINT_KEYS} for endpoint in final_endpoints(run)]
-    return {**vars(run.overview), "io_tensors": ends}
+    ranges = [{"name": name, "low": low, "high": high} for name, (low, high) in input_ranges(run.network).items()]
+    return {**vars(run.overview), "style": method_of(run).style, "io_tensors": ends, "input_ranges": ranges}
 
 
 def saved_summary(text: str, source: str, compiles: int) -> Totals:
@@ -93,6 +96,10 @@ def _of_the_build(run: Run) -> Iterator[Gate]:
     for harm in harms_of_the_build(run.network):
         if harm.is_ruinous:
             yield Gate("widths", "failed", f"{harm.message}.")
+    yield from _as_asked_for(run)
+
+
+def _as_asked_for(run: Run) -> Iterator[Gate]:
     for finding in run.all_findings:
         kind = finding.kind
         if kind.code == "log-without-compile":
@@ -101,6 +108,8 @@ def _of_the_build(run: Run) -> Iterator[Gate]:
             yield Gate("set_up", "failed", f"A program died in set-up, perhaps another compile: {finding.message}")
         elif kind.code == "ignored-16bit-names" and not run.network.is_16_bit_throughout:
             yield Gate("ignored-names", "failed", f"The build is not the one that was asked for. {finding.message}.")
+        elif kind.code == "widths-not-built":
+            yield Gate("widths", "failed", f"The build is not the one that was asked for. {finding.message}.")
 
 
 def _binaries(run: Run) -> Iterator[Gate]:
@@ -121,6 +130,7 @@ def _against(baseline: Totals, run: Run, terms: Terms) -> Iterator[Gate]:
     yield from (growth_limit(run, metric, baseline, terms.growth) for metric in FIGURES)
     yield from _same_soc(str(baseline.get("soc") or ""), run)
     yield from _same_tensors(_rows(baseline, "io_tensors"), totals_of(run)["io_tensors"])
+    yield from _same_quantisation(baseline, run)
     yield from _accuracy(baseline, run.overview, terms.accuracy_drop)
 
 
@@ -133,6 +143,19 @@ def _same_soc(before: str, run: Run) -> Iterator[Gate]:
         )
     elif tools and tools.isdisjoint(socs.tools_for(target.socs)):
         yield Gate("other-soc", "failed", f"The baseline is for {before}, and this build is for {target.name}.")
+
+
+def _same_quantisation(baseline: Totals, run: Run) -> Iterator[Gate]:
+    """Either change can cost all of the accuracy, and leave every other figure as it was."""
+    before, now = baseline.get("style"), method_of(run).style
+    if differ(before, now):
+        yield Gate("other-style", "failed", f"The quantisation went from {before} to {now}.")
+    ranges = input_ranges(run.network)
+    for row in _rows(baseline, "input_ranges"):
+        old, new = (row.get("low", 0), row.get("high", 0)), ranges.get(str(row.get("name")))
+        if new and all(type(end) in (int, float) for end in old) and has_moved(old, new):
+            spans = f"from [{wording.span(*old)}] to [{wording.span(*new)}]"
+            yield Gate("other-input-range", "failed", f"The calibrated range of the input {row['name']} went {spans}.")
 
 
 def _same_tensors(before: list[Row], now: list[Row]) -> Iterator[Gate]:
@@ -173,7 +196,7 @@ def _shape(sizes: object) -> str:
 
 def _accuracy(baseline: Totals, overview: Overview, most_drop: float) -> Iterator[Gate]:
     before, now = baseline.get("accuracy_percent"), overview.accuracy_percent
-    if before is None:
+    if before is None or baseline.get("accuracy_is_float"):
         return
     if now is None or overview.accuracy_metric != baseline.get("accuracy_metric") or overview.accuracy_is_float:
         message = f"The baseline has {baseline.get('accuracy_metric')} {before:.2f}, and this build was not measured."

@@ -91,8 +91,12 @@ def compare(
     with warnings.catch_warnings(record=True) as left_out:
         warnings.simplefilter("always", UserWarning)
         runs = read_all(*inputs(paths), encoding=encoding, bits=bits, clock_mhz=clock_mhz, soc=soc)
+    if fps is not None and left_out:
+        raise CannotAnswerError(f"--fps needs every model. {left_out[0].message}")
     for warning in left_out:
         note(str(warning.message))
+    for run in runs:
+        run.require_the_named_soc()
     if fps is not None:
         if query or sort or columns or output or top is not None:
             raise CannotAnswerError("--fps counts every run that is given, and takes no option that shapes the table.")

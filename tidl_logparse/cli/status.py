@@ -68,6 +68,7 @@ def advise(
     from tidl_logparse.views.advice import speed_advice
 
     run = read_run(paths, encoding, bits, clock_mhz, soc)
+    run.require_the_named_soc()
     times = run.timing.of_layers
     reach = None if target_ms is None else target.reach(run, target_ms)
     if as_json:

@@ -13,6 +13,7 @@ from tidl_logparse.comparison.arithmetic import (
     MovedRange,
     moved_input_ranges,
 )
+from tidl_logparse.comparison.method import Method
 from tidl_logparse.comparison.pairing import pair_layers
 from tidl_logparse.comparison.side_by_side import Layout, differ, pair_rows
 from tidl_logparse.comparison.sides import Side, final_side, last_memrecs, pass_side
@@ -85,6 +86,7 @@ class Diff:
     steps: tuple[Endpoint, ...] = ()
     """If only one side is fixed point, the inputs and outputs of that side."""
     moved_ranges: tuple[MovedRange, ...] = ()
+    methods: tuple[Method, Method] = (Method(), Method())
 
     @property
     def lacks_widths(self) -> bool:
@@ -175,6 +177,7 @@ def _compare(a: Side, b: Side) -> Diff:
         arithmetic=(a.arithmetic, b.arithmetic),
         steps=fixed_sides[0].steps if len(fixed_sides) == 1 else (),
         moved_ranges=tuple(moved_input_ranges(a.network, b.network)),
+        methods=(a.method, b.method),
     )
 
 

@@ -8,6 +8,7 @@ from tidl_logparse.comparison.arithmetic import (
     arithmetic_of,
     quantised_ends,
 )
+from tidl_logparse.comparison.method import SPELLINGS, Method, method_of
 from tidl_logparse.findings.verdict import Verdict
 from tidl_logparse.knowledge.memory_roles import SEGMENT_ROLES
 from tidl_logparse.knowledge.option_names import common_name, holds_a_path, split_names
@@ -35,6 +36,7 @@ class Side:
     options: list[Row] = field(default_factory=list)
     notes: dict[str, str] = field(default_factory=dict)
     """By total."""
+    method: Method = field(default_factory=Method)
 
     @property
     def layers(self) -> Sequence[object]:
@@ -80,6 +82,7 @@ def final_side(run: Run, memory_kind: PassKind | None) -> Side:
         buffer_segments=segments,
         options=_options(run),
         notes=notes,
+        method=method_of(run),
     )
 
 
@@ -115,9 +118,13 @@ def _options(run: Run) -> list[Row]:
     """One value per setting. Paths are left out: they differ between any two runs."""
     values = {"soc": run.overview.soc, "release": run.overview.release}
     values["tensor_bits"] = str(run.overview.tensor_bits) if run.overview.tensor_bits else None
+    values["quantization_scale_type"], calibration, *_ = method_of(run)
+    values["accuracy_level"] = calibration and calibration.removeprefix("accuracy_level ")
     for entry in run.settings.entries:
         setting = common_name(entry.record.name)
         value = entry.record.value
+        if setting in SPELLINGS:
+            continue
         if "list" in setting.lower() and not holds_a_path(setting):
             values.setdefault(setting, ", ".join(split_names(value)))
         elif setting == "debug_level" and entry.source.endswith("qunat_stats_config.txt"):

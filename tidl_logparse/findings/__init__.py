@@ -11,6 +11,7 @@ from tidl_logparse.network.facts import Facts
 
 CHECKS: tuple[Callable[[Facts], Iterable[Finding]], ...] = (
     compile_progress.where_the_log_stops,
+    compile_progress.hanging_board,
     structure.mostly_on_the_arm,
     structure.nodes_on_the_arm,
     messages.in_the_compile,
@@ -21,6 +22,7 @@ CHECKS: tuple[Callable[[Facts], Iterable[Finding]], ...] = (
     binaries.missing_files,
     binaries.mixed_releases,
     agreement.edited_options,
+    agreement.widths_not_built,
     agreement.unused_soc,
     quantisation.calibration_input,
     structure.sixteen_bit_lists,

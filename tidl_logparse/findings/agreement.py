@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 from tidl_grammars.records import Entry, Option, select
-from tidl_logparse.knowledge import socs
 from tidl_logparse.knowledge.catalogue import Finding
 from tidl_logparse.knowledge.element_types import count_elements
 from tidl_logparse.knowledge.option_names import common_name, holds_a_path, split_names
@@ -34,16 +33,29 @@ def edited_options(facts: Facts) -> Iterator[Finding]:
         yield Finding.of("options-disagree", message, packed[next(iter(differing))], len(differing))
 
 
+def widths_not_built(facts: Facts) -> Iterator[Finding]:
+    network, asked = facts.network, facts.settings.tensor_bits
+    if not any(net.layers for net in network.net_bins):
+        return
+    # Names that no layer has are a finding of their own.
+    names = [request for request in facts.listed_names if request.status != "ignored"]
+    if asked and asked != network.tensor_bits:
+        message = f"The options ask for {asked} bits, but net.bin has {network.tensor_bits}"
+        yield Finding.of("widths-not-built", message, facts.settings.find("tensor_bits"))
+    elif names and network.tensor_bits == 8 and network.is_whole and not any(map(network.is_16_bit, network.layers)):
+        message = "The options have a 16-bit list, but net.bin is 8-bit throughout"
+        yield Finding.of("widths-not-built", message, names[0].place)
+
+
 def _options_in(facts: Facts, file_name: str) -> dict[str, Entry[Option]]:
     files = (parsed for parsed in facts.files.parsed if parsed.file.name == file_name)
     return {entry.record.name: entry for parsed in files for entry in select(parsed.entries, Option)}
 
 
 def unused_soc(facts: Facts) -> Iterator[Finding]:
-    name = facts.assumptions.soc
-    target = facts.network.target
-    if name is not None and socs.named_by_user(name) not in target.socs:
-        yield Finding.of("soc-not-used", f"The files are for {target.name}, so {name.upper()} is not assumed")
+    if facts.contradicts_the_named_soc:
+        named = str(facts.assumptions.soc).upper()
+        yield Finding.of("soc-not-used", f"The files are for {facts.network.target.name}, so {named} is not assumed")
 
 
 def assumed_order(facts: Facts) -> Iterator[Finding]:

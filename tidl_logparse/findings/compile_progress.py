@@ -1,5 +1,6 @@
 """Checks of the course of a compile: where it stopped, what it built, and how it was calibrated."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -10,12 +11,16 @@ from tidl_grammars.console.results import BenchmarkResult
 from tidl_grammars.records import Entry, Option
 from tidl_logparse.findings.messages import of_log
 from tidl_logparse.findings.verdict import Verdict, judge, judge_log
+from tidl_logparse.inputs.parsed_file import LogKind
 from tidl_logparse.knowledge.catalogue import Finding
 from tidl_logparse.log.calibration import measure_calibration, never_ran
 from tidl_logparse.log.compile_log import CompileLog
 from tidl_logparse.network.facts import Facts
 from tidl_logparse.wording import counted, listed
 
+_WHERE_BOARDS_HANG = re.compile(
+    r"_rpmsg_char_find_ctrldev|(?:IPC|REMOTE_SERVICE): Init \.+ !|Verifying TIDL graph \.+ *$"
+)
 _FEW_FRAMES = 10
 _FEW_ITERATIONS = 3
 _PHASES = {
@@ -57,6 +62,14 @@ def where_the_log_stops(facts: Facts) -> Iterator[Finding]:
     if log.entries and not log.has_start and verdict is not Verdict.UNKNOWN:
         message = "The log starts in the middle of the compile, so the version and the options are missing"
         yield Finding.of("log-starts-late", message, replace(log.entries[0], line=1))
+
+
+def hanging_board(facts: Facts) -> Iterator[Finding]:
+    for log in facts.files.of_kind(LogKind.INFERENCE, LogKind.MESSAGES):
+        text = log.text.rstrip()
+        if _WHERE_BOARDS_HANG.search(last_line := text.rpartition("\n")[2]):
+            place = Entry(log.file.source, text.count("\n") + 1, None)
+            yield Finding.of("board-hangs", f"The log ends at a line where boards hang: {last_line[:200]}", place)
 
 
 def _position(log: CompileLog) -> str:

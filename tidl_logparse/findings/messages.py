@@ -32,6 +32,7 @@ _EXITS = {
     126: ("is not executable", "Run chmod +x on the .out files in the tools folder."),
     127: ("is missing, or lacks a library", "Check the tools folder and LD_LIBRARY_PATH with `tidl-logparse doctor`."),
 }
+_ONNX_TYPES = {8: "string", 9: "bool", 10: "float16", 11: "double", 13: "uint64", 16: "bfloat16"}
 _LAYERS = {"CONV": "Convolution", "POOL": "Pooling", "ELTWISE": "EltWise", "INNERPROD": "InnerProduct"}
 
 
@@ -176,11 +177,17 @@ def _error_name(kind: Kind, found: re.Match[str]) -> Kind:
     return kind.adding(f"By its name, the error concerns {where}: {fault}.")
 
 
+def _element_type(kind: Kind, found: re.Match[str]) -> Kind:
+    name = _ONNX_TYPES.get(int(found[1]))
+    return kind.adding(f"The type {found[1]} is {name}.") if name else kind
+
+
 _DECODERS: dict[str, Callable[[Kind, re.Match[str]], Kind]] = {
     r"(?:returned error:|failed with return code -) *([0-9]{1,5})\b": _wait_status,
     r"Network version - 0x([0-9A-Fa-f]{8}), Expected version - 0x([0-9A-Fa-f]{8})": _stamps,
     r"Config file size \(([0-9]{1,9}) bytes\) does not match size of \w+ \(([0-9]{1,9}) bytes": _io_sizes,
     r"Error type TIDL_ERROR_(?!COMMON_INVALID_NET|QUANTIZATION)([A-Z0-9]+)_(\w{1,80})": _error_name,
+    r"ONNX RT data type : ([0-9]{1,9})": _element_type,
 }
 
 

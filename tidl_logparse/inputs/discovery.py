@@ -6,7 +6,7 @@ before it wrote any of these. Any other log or net.bin is a run by itself.
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import PurePath
 
@@ -45,6 +45,14 @@ def is_named_as_log(file: File) -> bool:
 
 def is_named_as_compile_log(file: File) -> bool:
     return bool(_NAMED_AS_COMPILE_LOG.search(file.name))
+
+
+def is_of_another_job(log: File, files: Iterable[File]) -> bool:
+    """Many programs write a run.log, such as a training. A compile's lies with its artifacts, or above them."""
+    if re.search("(?i)import|compil", log.name):
+        return False
+    binaries = [file for file in files if re.search(net_bin.FORMAT.usual_name, file.name)]
+    return bool(binaries) and not any(file.path.is_relative_to(home(log)) for file in binaries)
 
 
 def is_of_a_runtime(file: File) -> bool:

@@ -5,7 +5,7 @@ import re
 import tarfile
 import zipfile
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePath, PurePosixPath
 
 from tidl_logparse.errors import ReadError
@@ -34,6 +34,8 @@ class Folder:
     """What it holds, if it lies in an archive."""
     linked_from: tuple[Path, ...] = ()
     """The folders in which a link was followed on the way here."""
+    archives: set[PurePath] = field(default_factory=set, repr=False)
+    """The archives that were met below the folder that the user named. They are not opened."""
 
     def children(self) -> "list[File | Folder]":
         if self.depth > MAX_DEPTH or len(self.linked_from) > MAX_LINKS:
@@ -52,14 +54,16 @@ class Folder:
         """A link that leads nowhere counts as a file, so that it is reported if it is missed."""
         path = Path(entry.path)
         if entry.is_dir(follow_symlinks=False):
-            return Folder(path, self.depth + 1, linked_from=self.linked_from)
+            return replace(self, path=path, depth=self.depth + 1)
         if entry.is_symlink() and os.path.isdir(path):
             target, here = path.resolve(), path.parent.resolve()
             is_a_loop = any(folder.is_relative_to(target) for folder in (*self.linked_from, here))
             is_read_anyway = target.is_relative_to(here) and not _SKIPPED.search(target.name)
             if is_a_loop or is_read_anyway:
                 return None
-            return Folder(path, self.depth + 1, linked_from=(*self.linked_from, here))
+            return replace(self, path=path, depth=self.depth + 1, linked_from=(*self.linked_from, here))
+        if _ARCHIVE.search(entry.name):
+            self.archives.add(path)
         if _WANTED.search(entry.name) and (os.path.isfile(path) or not os.path.exists(path)):
             return File(path)
         return None
@@ -100,6 +104,9 @@ def _open_archive(file: File, is_zip: bool) -> Folder:
     members = _zip_members(file) if is_zip else _tar_members(file)
     try:
         for parts, data in members:
+            if _ARCHIVE.search(parts[-1]):
+                root.archives.add(file.path.joinpath(*parts))
+                continue
             folder = root
             for name in parts[:-1]:
                 assert folder.members is not None
@@ -119,8 +126,8 @@ def _open_archive(file: File, is_zip: bool) -> Folder:
 
 def _wanted_parts(member_name: str) -> list[str]:
     parts = [part for part in PurePosixPath(member_name.replace("\\", "/")).parts if part.strip("/.")]
-    wanted = parts and _WANTED.search(parts[-1]) and not any(_SKIPPED.search(part) for part in parts)
-    return parts[: MAX_DEPTH + 2] if wanted else []
+    wanted = parts and (_WANTED.search(parts[-1]) or _ARCHIVE.search(parts[-1]))
+    return parts[: MAX_DEPTH + 2] if wanted and not any(_SKIPPED.search(part) for part in parts) else []
 
 
 def _refuse_beyond_limits(path: PurePath, members: int, size: int) -> None:

@@ -32,8 +32,10 @@ SIGNATURE_CHARACTERS = 1 << 15
 LAYER_TABLE_RECORDS = (LayerCount, LayerRows, MacTotal)
 
 _BINARY_HEAD_BYTES = 12
+_EARLY_LINES = 40
 _LOG_NAME = re.compile(r"(?i)(^[^.]+|\.(log(\.\d+)?|txt|out|err)|perf\.csv)$")
 _NOTEBOOK = re.compile(r'\s*\{\s*"(?:cells|nbformat|metadata)"')
+_REFUSAL_OF_A_LAYER = re.compile(r"ERROR: \[TIDL_\w+Layer\]|is not supp?orted now|is NOT supported for \w+ Operator")
 _CONTROL = re.compile(r"[\x00-\x06\x0e-\x1a]")
 
 
@@ -65,11 +67,13 @@ class ParsedFile:
 
 def marks_a_compile(record: object) -> bool:
     if isinstance(record, Banner):
-        return record.mark not in (Mark.RUNTIME, Mark.FRAME)
+        return record.mark not in (Mark.RUNTIME, Mark.SHUTDOWN, Mark.FRAME)
     if isinstance(record, Offload):
         return record.compiling
     if isinstance(record, Option):
         return record.name == "tidl_tensor_bits"
+    if isinstance(record, Message):
+        return bool(_REFUSAL_OF_A_LAYER.search(record.text))
     return isinstance(record, (ModelCheck, Segment, *LAYER_TABLE_RECORDS))
 
 
@@ -114,6 +118,16 @@ def _parse_text(file: File, text: str, *, as_log: bool, any_error: bool) -> Pars
     if any_error and ("TIDL" in text or any(_is_an_error(entry.record) for entry in select(entries, Message))):
         return ParsedFile(file, LogKind.MESSAGES, entries, log)
     raise UnrecognisedError(f"{file.source}: not a TIDL log or artifact: no line of it is recognised")
+
+
+def early_error(file: File, encoding: str) -> Entry[Message] | None:
+    """The first error of any program, if it comes before that program can have done any work."""
+    try:
+        entries = parse_file(file, encoding, any_error=True, most=SIGNATURE_CHARACTERS).entries
+    except ReadError:
+        return None
+    errors = (entry for entry in select(entries, Message) if _is_an_error(entry.record))
+    return next((entry for entry in errors if entry.line <= _EARLY_LINES), None)
 
 
 def _is_an_error(message: Message) -> bool:

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path
@@ -19,10 +19,19 @@ from tidl_logparse.inputs.discovery import (
     home,
     is_named_as_compile_log,
     is_named_as_log,
+    is_of_another_job,
 )
 from tidl_logparse.inputs.file import File, check_encoding, from_stream
 from tidl_logparse.inputs.folder import Folder, open_file, open_path
-from tidl_logparse.inputs.parsed_file import FileKind, LogKind, ParsedFile, UnrecognisedError, may_be_a_log, parse_file
+from tidl_logparse.inputs.parsed_file import (
+    FileKind,
+    LogKind,
+    ParsedFile,
+    UnrecognisedError,
+    early_error,
+    may_be_a_log,
+    parse_file,
+)
 from tidl_logparse.inputs.source_model import Model, model_format, read_model
 from tidl_logparse.knowledge.catalogue import Finding, kinds
 from tidl_logparse.wording import listed
@@ -104,9 +113,12 @@ def read_found(parts: Sequence[FoundRun], encoding: str) -> RunFiles:
     for file, is_named in [*((file, True) for file in named), *((file, False) for file in found)]:
         identity = os.path.abspath(home(file) / file.name) if file.data is None or not is_named else id(file)  # noqa: PTH100
         # A damaged file is not marked as seen, so that its copy is still read.
-        if identity not in seen and not model_format(file) and (parsed := _parse(files, file, encoding, is_named)):
-            files.parsed.append(parsed)
-            seen.add(identity)
+        if identity not in seen and not model_format(file):
+            is_meant = is_named_as_compile_log(file) and not is_of_another_job(file, found)
+            if parsed := _parse(files, file, encoding, is_named=is_named, is_meant=is_meant):
+                files.parsed.append(parsed)
+                seen.add(identity)
+    files.findings += list(_failed_starts(files, found, encoding))
     _add_model(files, [file for file in named if model_format(file)], [file for file in found if model_format(file)])
     if not (files.parsed or files.model):
         reason = files.findings[0].message if files.findings else "the folder holds no TIDL log or artifact"
@@ -130,7 +142,8 @@ def _list_runs(folder: Folder, encoding: str) -> str:
     return "".join(f"\n  {name}" for name in names)
 
 
-def _parse(files: RunFiles, file: File, encoding: str, is_named: bool) -> ParsedFile | None:
+def _parse(files: RunFiles, file: File, encoding: str, *, is_named: bool, is_meant: bool) -> ParsedFile | None:
+    """`is_meant` says that its name and its place make it the compile's log."""
     expected = is_named_as_log(file) or _ARTIFACT_NAME.search(file.name)
     try:
         if not (is_named or expected):
@@ -140,17 +153,26 @@ def _parse(files: RunFiles, file: File, encoding: str, is_named: bool) -> Parsed
         return None
     except ReadError:
         pass  # only the start was read, so the whole file decides
-    is_meant = is_named or is_named_as_compile_log(file)
     try:
-        return parse_file(file, encoding, as_log=is_named or may_be_a_log(file), any_error=is_meant)
+        return parse_file(file, encoding, as_log=is_named or may_be_a_log(file), any_error=is_named or is_meant)
     except ReadError as error:
         if is_named:
             raise
+        is_of_another_program = is_named_as_compile_log(file) and not is_meant
         if is_meant:
             files.findings.append(replace(_damaged(file, error), kind=kinds()["log-without-compile"]))
-        elif expected:
+        elif expected and not is_of_another_program:
             files.findings.append(_damaged(file, error))
         return None
+
+
+def _failed_starts(files: RunFiles, found: list[File], encoding: str) -> Iterator[Finding]:
+    """Without a compile log, a log of any name that begins with an error may be of a script that never started."""
+    read = {parsed.file.source for parsed in files.parsed}
+    read |= {finding.source or "" for finding in files.findings if finding.kind.code == "log-without-compile"}
+    for file in found if files.parsed and not files.of_kind(LogKind.COMPILE) else ():
+        if may_be_a_log(file) and file.source not in read and (error := early_error(file, encoding)):
+            yield Finding.of("log-without-compile", f"{file.name} begins with an error, and shows no compile", error)
 
 
 def _damaged(file: File, error: Exception) -> Finding:

@@ -11,6 +11,8 @@ _SPELLINGS = {
     "mixed_precision_factor": ("mixedPrecisionFactor",),
     "high_resolution_optimization": ("enable_high_resolution_optimization", "enableHighResOptimization"),
     "pre_batchnorm_fold": ("foldPreBnConv2D",),
+    "quantizationStyle": ("power_of_2_quantization",),
+    "calibrationOption": ("tidl_calibration_accuracy_level",),
     "num_cores": ("numCores", "NUMCORES", "Number of cores"),
     "debug_level": ("debugTraceLevel",),
     "ti_internal_nc_flag": ("reserved_compile_constraints_flag",),
@@ -33,6 +35,12 @@ ASYMMETRIC_STYLE = 6
 """Values of the importer's quantizationStyle."""
 DEPTHWISE_BY_CHANNEL = 8
 """The bit of calibrationOption that gives a depthwise convolution a scale for each channel."""
+SCALE_TYPES = {0: DEFAULT_STYLE, 1: POWER_OF_TWO_STYLE, 4: ASYMMETRIC_STYLE}
+"""The importer's quantizationStyle for each of the runtime's quantization_scale_type."""
+STYLE_WORDS = {DEFAULT_STYLE: "symmetric", POWER_OF_TWO_STYLE: "power of two", ASYMMETRIC_STYLE: "asymmetric"}
+ACCURACY_LEVELS = {0: 64, 1: 7, 2: 132}
+"""The importer's calibrationOption for each of the runtime's accuracy_level, in the symmetric styles."""
+CUSTOM_LEVEL = 9
 PERFSIM_FLAG = 83886080
 """The value of ti_internal_nc_flag that makes the network compiler write the perf-sim CSV."""
 
@@ -54,6 +62,18 @@ class Style(str, Enum):
         return cls.POWER_OF_TWO if quantization_style == POWER_OF_TWO_STYLE else cls.SYMMETRIC
 
 
+def accuracy_level_of(style: int | None, calibration_option: int) -> int:
+    """The level with which the runtime gives a calibrationOption. The asymmetric style heeds only two of its bits."""
+    if style == ASYMMETRIC_STYLE and calibration_option < 128:
+        return 1 if calibration_option & 4 else CUSTOM_LEVEL
+    return next((level for level, bits in ACCURACY_LEVELS.items() if bits == calibration_option), CUSTOM_LEVEL)
+
+
+def calibration_in_words(style: int | None, calibration_option: int) -> str:
+    level = accuracy_level_of(style, calibration_option)
+    return f"calibrationOption {calibration_option}" if level == CUSTOM_LEVEL else f"accuracy_level {level}"
+
+
 def common_name(spelling: str) -> str:
     return _COMMON_NAMES.get(spelling, spelling.removeprefix("advanced_options:"))
 
@@ -67,5 +87,5 @@ def holds_a_path(name: str) -> bool:
     return any(word in name for word in ("path", "folder", "dir", "meta_layers"))
 
 
-ALLOWABLE = ("other-soc", "other-tensors", "no-accuracy", "ignored-names")
+ALLOWABLE = ("other-soc", "other-tensors", "other-style", "other-input-range", "no-accuracy", "ignored-names")
 """The gates of `check` that a user may waive."""

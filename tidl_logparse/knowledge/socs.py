@@ -8,6 +8,8 @@ from tidl_logparse.wording import not_found
 
 FULL_CLOCK_MHZ = 1000
 """The clock that TI's estimates assume."""
+GAINS_OF_8_BITS = (1.75, 2.36)
+"""TI measured whole networks on a board at these multiples of their 8-bit time, in 16 bits."""
 SLOWDOWN_AT_16_BITS = 4
 """The matrix unit is half as wide each way for 16-bit numbers."""
 

@@ -9,6 +9,7 @@ from tidl_grammars.console.banners import CALIBRATION_MARKS, Banner, Mark
 from tidl_grammars.console.messages import Message
 from tidl_grammars.console.offload import Offload
 from tidl_grammars.records import Entry
+from tidl_logparse.inputs.parsed_file import marks_a_compile
 from tidl_logparse.knowledge import catalogue
 from tidl_logparse.knowledge.catalogue import Kind
 from tidl_logparse.log.milestones import Milestones
@@ -21,6 +22,7 @@ _PHASE_AFTER = {
     **dict.fromkeys((Mark.CALIBRATED, Mark.COMPILER_COMMAND, Mark.PLANNING, Mark.COMPILER_TRACES), "planning"),
     Mark.WRAPPER_DONE: "inference",
 }
+_PHASE_OF_A_PROGRAM = {Mark.RUNTIME: "inference", Mark.SHUTDOWN: "shutdown"}
 _CALIBRATING = {Mark.ITERATION, Mark.ITERATION_DONE, Mark.FIXED_FRAME}
 
 
@@ -48,22 +50,22 @@ def known_messages(log: Milestones) -> list[KnownMessage]:
         for entry, phase in _phases(log)
         if (kind := kind_of(entry.record)) and kind.severity != "noise" and kind.requires in codes
     ]
-    superseded = _superseded(log, messages)
+    superseded = _superseded(log, messages) | _of_an_earlier_program(log, messages)
     parsed = max((entry.line for entry in log.marked(Mark.PARSED)), default=0)
     return [_of_one_node(message, log, parsed) for message in messages if id(message.entry) not in superseded]
 
 
 def _phases(log: Milestones) -> Iterator[tuple[Entry[Message], str]]:
-    phase = "setup" if log.has_start else "unknown"
+    phase, phase_after = "setup" if log.has_start else "unknown", _PHASE_AFTER
     if log.is_an_inference:
-        phase = "inference"
+        phase, phase_after = "inference", _PHASE_OF_A_PROGRAM
     last_verdict = log.verdicts[-1] if log.has_all_verdicts else None
     entries: list[Entry[Any]] = log.entries if log.all(Message) else []
     for entry in entries:
         if (kind := type(entry.record)) is Message:
             yield entry, phase
         elif kind is Banner:
-            phase = _PHASE_AFTER.get(entry.record.mark, phase)
+            phase = phase_after.get(entry.record.mark, phase)
         elif kind is Offload and entry.record.preliminary:
             phase = "parsing"
         elif entry is last_verdict:
@@ -74,6 +76,8 @@ def _of_one_node(message: KnownMessage, log: Milestones, parsed_at_line: int) ->
     """While TIDL parses, it leaves a node that it cannot take on the Arm. Later it has no such way out."""
     kind = message.kind
     text = message.entry.record.text
+    if message.phase == "shutdown" and kind.sure == "family":
+        return replace(message, kind=catalogue.kinds()["error-at-shutdown"])
     goes_on = message.phase == "parsing" and message.entry.line < parsed_at_line
     if kind.code in ("importer-error", "importer-unwinding") and goes_on and not ("FATAL" in text or "Abort" in text):
         return replace(message, kind=catalogue.kinds()["node-error"])
@@ -85,6 +89,13 @@ def _of_one_node(message: KnownMessage, log: Milestones, parsed_at_line: int) ->
         fatal = replace(kind, severity="error", effect="fatal")
         return replace(message, kind=fatal.adding("Here TIDL could not leave the node on the Arm and go on."))
     return replace(message, kind=kind.adding("The Arm runs that part of the model."))
+
+
+def _of_an_earlier_program(log: Milestones, messages: list[KnownMessage]) -> set[int]:
+    """Such as a notice of pip's, above a compile that went well."""
+    first = next((entry.line for entry in log.entries if marks_a_compile(entry.record)), 0)
+    earlier = [message for message in messages if message.entry.line < first and log.has_all_verdicts]
+    return _with_code(earlier, "unknown-error")
 
 
 def _superseded(log: Milestones, messages: list[KnownMessage]) -> set[int]:

@@ -3,7 +3,9 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+from tidl_logparse.errors import CannotAnswerError
 from tidl_logparse.inputs.run_files import RunFiles
+from tidl_logparse.knowledge import socs
 from tidl_logparse.log import Log
 from tidl_logparse.log.executions import FINAL_FIRST, Execution, PassKind
 from tidl_logparse.log.settings import Settings
@@ -27,6 +29,20 @@ class Facts:
     partition: Partition
     listed_names: list[Request]
     timing: Timing
+
+    @property
+    def contradicts_the_named_soc(self) -> bool:
+        name = self.assumptions.soc
+        return name is not None and socs.named_by_user(name) not in self.network.target.socs
+
+    def require_the_named_soc(self) -> None:
+        """For an answer that the user would take to be about that SoC."""
+        if self.contradicts_the_named_soc:
+            named = str(self.assumptions.soc).upper()
+            raise CannotAnswerError(
+                f"{self.network.name} is for {self.network.target.name}, so its figures do not hold for {named}. "
+                f"Compile with the tools for {named}, or leave out --soc."
+            )
 
     def last_executions(
         self, having: Callable[[Execution], object], kinds: Sequence[PassKind | None] = FINAL_FIRST

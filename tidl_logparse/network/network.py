@@ -172,9 +172,13 @@ class Network:
 
     @property
     def can_be_asymmetric(self) -> bool:
-        """Whether its release has that style, and its SoC may have. Only TDA4VM's matrix unit lacks it."""
-        has_it = all(soc.device_id != 0 for soc in self.target.socs)
-        return self.is_asymmetric or (has_it and (self.release_number or ()) >= (9, 1))
+        """Whether its release has that style, and its SoC may have."""
+        return self.is_asymmetric or (self.target.can_be_asymmetric and (self.release_number or ()) >= (9, 1))
+
+    def weight_bytes_of(self, layer: Layer) -> int | None:
+        """Without padding. Weights of an unknown width count as 8-bit."""
+        bits = layer.weight_bits or self.computing_bits(layer) or 8
+        return layer.weight_count and layer.weight_count * bits // 8
 
     def computing_bits(self, layer: Layer) -> int | None:
         """The matrix unit works at the widest of a layer's inputs, weights and output."""

@@ -1,5 +1,6 @@
 """Which of a model's nodes run on TIDL and which on the Arm, from the runtime's files, its log and the model."""
 
+import re
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field, replace
 
@@ -122,6 +123,8 @@ def _check_tensors(model: Model, network: Network, fields: list[SubgraphField]) 
     by_spelling = {spelling: tensor for name, tensor in tensors.items() for spelling in spellings(name)}
     layers = [layer for layer in network.layers if layer.name and not layer.is_output]
     named = [(layer, by_spelling[layer.name]) for layer in layers if layer.name in by_spelling]
+    # TIDL names the layers that it adds after a tensor nearby, with a number.
+    layers = [layer for layer in layers if layer.name in by_spelling or not re.search(r"__\d+$", layer.name or "")]
     if len(named) * 2 < len(layers):
         raise _MismatchError(f"only {len(named)} of {len(layers)} layers have a tensor of their name in it")
     # Numeric names collide by chance, and one network is exported at several sizes.

@@ -38,6 +38,16 @@ class Target:
         return min((soc.board_clock_mhz for soc in self.socs), default=FULL_CLOCK_MHZ)
 
     @property
+    def room_bytes(self) -> int | None:
+        """The on-chip memory that the files state, or else that of the SoC."""
+        return self.on_chip_bytes or (self.soc.on_chip_kb * 1024 if self.soc and self.soc.on_chip_kb else None)
+
+    @property
+    def can_be_asymmetric(self) -> bool:
+        """Only TDA4VM's matrix unit lacks that style."""
+        return all(soc.device_id != 0 for soc in self.socs)
+
+    @property
     def most_macs_per_cycle(self) -> int:
         """Of all cores together. What is not known is taken at its largest."""
         fitting = self.socs or socs.SOCS

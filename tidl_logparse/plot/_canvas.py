@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Callable, Sequence
 from functools import wraps
 from itertools import pairwise
-from typing import Any, TypeVar, cast
+from typing import Any, NamedTuple, TypeVar, cast
 
 from matplotlib import rc_context
 from matplotlib.axes import Axes
@@ -29,7 +29,7 @@ BASELINE = "#999999"
 BASELINE_MEASURED = "#666666"
 IN_L2 = "#56B4E9"
 IN_DDR = "#D55E00"
-WEIGHTS_IN_DDR = "#E69F00"
+WEIGHTS = "#E69F00"
 SIXTEEN_BITS = "#CC79A7"
 FLOAT = "#D9CB2B"
 INK = "#222222"
@@ -122,7 +122,14 @@ def legend_label(text: str) -> str:
     return f" {label}" if label.startswith("_") else label
 
 
-def name_points(ax: Axes, points: Sequence[tuple[float, float, str]]) -> None:
+class Named(NamedTuple):
+    x: float
+    y: float
+    text: str
+    anchor: str | None = None
+
+
+def name_points(ax: Axes, points: Sequence[Named]) -> None:
     """Each name gets a row of its own, in room made above the data, and its line gets a column of its own."""
     row_height = 0.058
     least_gap = 0.022
@@ -131,14 +138,14 @@ def name_points(ax: Axes, points: Sequence[tuple[float, float, str]]) -> None:
     low, high = scale.transform(ax.get_ylim())
     ax.set_ylim(top=scale.inverted().transform([low + (high - low) / (1 - row_height * len(points))])[0])
     to_share = ax.transData + ax.transAxes.inverted()
-    placed = [(to_share.transform((x, y))[0], x, y, text) for x, y, text in points]
+    placed = [(to_share.transform((point.x, point.y))[0], *point) for point in points]
     # Outer names stand higher and point to the widest gap that leaves them room, so that no line crosses a name.
-    room = min(letter_width * max((len(text) for *_, text in points), default=0), 0.5)
+    room = min(letter_width * max((len(point.text) for point in points), default=0), 0.5)
     gaps = pairwise([-1, *sorted(share for share, *_ in placed), 2])
     split = min((left - right, left) for left, right in gaps if left <= 1 - room and right >= room)[1]
     placed.sort(key=lambda point: (point[0] > split, -abs(point[0] - split), point[2]))
     from_edge = {True: -1.0, False: -1.0}
-    for row, (share, x, y, text) in enumerate(placed):
+    for row, (share, x, y, text, link) in enumerate(placed):
         is_left = bool(share <= split)
         from_edge[is_left] = max(share if is_left else 1 - share, from_edge[is_left] + least_gap)
         place = (from_edge[is_left] if is_left else 1 - from_edge[is_left], 1 - row_height * (row + 0.5))
@@ -146,9 +153,8 @@ def name_points(ax: Axes, points: Sequence[tuple[float, float, str]]) -> None:
         ax.annotate("", (x, y), place, textcoords="axes fraction", arrowprops=line)
         box = {"facecolor": "white", "edgecolor": "none", "pad": 1}
         side = "left" if is_left else "right"
-        ax.text(
-            *place, f" {plain(text)} ", transform=ax.transAxes, ha=side, va="center", fontsize=8.5, bbox=box, zorder=5
-        )
+        name = ax.text(*place, f" {plain(text)} ", transform=ax.transAxes, ha=side, va="center", bbox=box, zorder=5)
+        name.set(fontsize=8.5, url=link and f"#{link}")
 
 
 def render(draw: Callable[[Axes], object], file_format: str) -> bytes:

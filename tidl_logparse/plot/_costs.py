@@ -22,7 +22,7 @@ from tidl_logparse.plot._canvas import (
     MEASURED,
     NOT_KNOWN,
     ORDINARY,
-    WEIGHTS_IN_DDR,
+    WEIGHTS,
     axes,
     finish,
     taking_paths,
@@ -33,7 +33,7 @@ from tidl_logparse.run import Run
 _BOUNDS = {
     "compute": ("bound by computing", ORDINARY, "o"),
     "transfer": ("bound by transfers", IN_DDR, "^"),
-    "weights": ("weights in DDR", WEIGHTS_IN_DDR, "v"),
+    "weights": ("weights in DDR", WEIGHTS, "v"),
     None: ("bound not given", NOT_KNOWN, "s"),
 }
 
@@ -118,7 +118,12 @@ def roofline(run: Run, ax: Axes | None = None, *, baseline: Run | None = None) -
     ax.set_xlim(left, right * 1.4)
     slowest = sorted(rates, key=lambda rate: -(rate.layer.est_time_us or 0))[: canvas.NAMED]
     points = [
-        (x or right, y, f"{canvas.layer_label(networks[0], layer)}: {wording.duration(layer.est_time_us or 0)}")
+        canvas.Named(
+            x or right,
+            y,
+            f"{canvas.layer_label(networks[0], layer)}: {wording.duration(layer.est_time_us or 0)}",
+            canvas.anchor(layer),
+        )
         for layer, x, y in slowest
     ]
     canvas.name_points(ax, points)

@@ -16,7 +16,7 @@ from tidl_logparse.comparison.pairing import pair_layers
 from tidl_logparse.errors import CannotAnswerError
 from tidl_logparse.network.layer import Layer
 from tidl_logparse.network.network import Network
-from tidl_logparse.plot._canvas import INK, NAMED, anchor, layer_label, legend_label, name_points, network_names
+from tidl_logparse.plot._canvas import INK, NAMED, Named, anchor, layer_label, legend_label, name_points, network_names
 from tidl_logparse.run import Run
 from tidl_logparse.tables.layer_rows import rows_by_layer
 
@@ -112,7 +112,8 @@ class LayerAxis:
 
     def dots(self, ax: Axes, series: Series) -> None:
         size = 4 if len(self.places) <= _MOST_SIDE_BY_SIDE else 1.5
-        ax.plot(self.x, series.values, "o", color=series.colour, markersize=size, label=legend_label(series.label))
+        if not np.isnan(series.values).all():
+            ax.plot(self.x, series.values, "o", color=series.colour, markersize=size, label=legend_label(series.label))
 
     def side_by_side(self, ax: Axes, all_series: Sequence[Series]) -> None:
         """Where there is no room for more bars, the other series are dots."""
@@ -126,7 +127,10 @@ class LayerAxis:
 
     def name_largest(self, ax: Axes, values: Values, show: Callable[[float], str]) -> None:
         largest = [index for index in np.argsort(-values, kind="stable")[:NAMED] if values[index] > 0]
-        name_points(ax, [(index, values[index], f"{self.name(index)}: {show(values[index])}") for index in largest])
+        name_points(ax, [self.named(index, values[index], show(values[index])) for index in largest])
+
+    def named(self, index: int, y: float, remark: str) -> Named:
+        return Named(index, y, f"{self.name(index)}: {remark}", anchor_of(self.places[index]))
 
 
 def anchor_of(place: Place) -> str:

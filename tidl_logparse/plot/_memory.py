@@ -10,7 +10,7 @@ from tidl_logparse import wording
 from tidl_logparse.comparison.sides import last_memrecs
 from tidl_logparse.errors import CannotAnswerError
 from tidl_logparse.log.executions import FINAL_FIRST
-from tidl_logparse.network.network import GET_LAYERS
+from tidl_logparse.network.network import GET_LAYERS, Network
 from tidl_logparse.plot import _canvas as canvas
 from tidl_logparse.plot._canvas import (
     BASELINE,
@@ -20,6 +20,7 @@ from tidl_logparse.plot._canvas import (
     INK,
     NOT_KNOWN,
     ORDINARY,
+    WEIGHTS,
     axes,
     finish,
     legend_label,
@@ -57,9 +58,19 @@ def _in_mib(value: float) -> str:
     return wording.size(value * _MIB)
 
 
+def _on_chip_memory(ax: Axes, network: Network, highest_mib: float) -> list[str]:
+    """Draws its size, or gives a note."""
+    if not (budget := network.target.room_bytes):
+        return []
+    if budget / _MIB > _FARTHEST_BUDGET * highest_mib:
+        return [f"The MSMC budget of {wording.size(budget)} lies far above the plot."]
+    ax.axhline(budget / _MIB, color=INK, linestyle="--", linewidth=1, label=f"MSMC budget, {wording.size(budget)}")
+    return []
+
+
 @taking_paths
 def memory(run: Run, ax: Axes | None = None, *, baseline: Run | None = None) -> Axes:
-    """Each layer's output, and all the activations that are alive while it runs."""
+    """Each layer's output and weights, and all the activations that are alive while it runs."""
     axis, notes = _sized(run, baseline)
     sides = [(0, ORDINARY, INK), (1, BASELINE, BASELINE)][: len(axis.networks)]
     outputs = [
@@ -72,6 +83,10 @@ def memory(run: Run, ax: Axes | None = None, *, baseline: Run | None = None) -> 
         known = ~np.isnan(live)
         label = legend_label(axis.legend(side, "all live activations"))
         ax.step(axis.x[known], live[known], where="mid", color=colour, linewidth=1, label=label)
+    network = axis.networks[0]
+    weights = [(network.weight_bytes_of(layer) if layer else None) or np.nan for layer in axis.layers()]
+    axis.dots(ax, Series(axis.legend(0, "weights"), np.array(weights) / _MIB, WEIGHTS))
+    notes += _on_chip_memory(ax, network, ax.get_ylim()[1])
     ax.set_ylabel("MiB")
     axis.name_largest(ax, outputs[0].values, _in_mib)
     if not np.isnan(live := axis.values("live_bytes")).all():
@@ -95,10 +110,7 @@ def placement(run: Run, ax: Axes | None = None, *, baseline: Run | None = None) 
     if baseline:
         in_ddr = np.where(spaces_there == "DDR", axis.values("out_bytes", 1) / _MIB, np.nan)
         axis.dots(ax, Series(axis.legend(1, "in DDR"), in_ddr, BASELINE))
-    if (budget := run.overview.on_chip_bytes) and budget / _MIB > _FARTHEST_BUDGET * np.nanmax(sizes):
-        notes.insert(0, f"The MSMC budget of {wording.size(budget)} lies far above the plot.")
-    elif budget:
-        ax.axhline(budget / _MIB, color=INK, linestyle="--", linewidth=1, label=f"MSMC budget, {wording.size(budget)}")
+    notes += _on_chip_memory(ax, run.network, np.nanmax(sizes))
     axis.label(ax)
     ax.set_ylabel("MiB")
     axis.name_largest(ax, np.where(spaces == "DDR", sizes, np.nan), _in_mib)
@@ -140,7 +152,7 @@ def lifetimes(run: Run, ax: Axes | None = None) -> Axes:
     texts = {
         row: f"{canvas.layer_label(axis.networks[0], spans[row][2])}: {wording.size(sizes[row])}" for row in largest
     }
-    canvas.name_points(ax, [(firsts[row] - 0.5, row, text) for row, text in texts.items()])
+    canvas.name_points(ax, [canvas.Named(firsts[row] - 0.5, row, text) for row, text in texts.items()])
     total = f"The peak is {wording.size(peak_bytes)}, at step {peak_step}."
     return finish(ax, f"Tensor lifetimes: {axis.names[0]}", total, *notes)
 

@@ -15,6 +15,8 @@ from tidl_logparse.plot._canvas import (
     NAMED,
     ORDINARY,
     SIXTEEN_BITS,
+    Named,
+    anchor,
     axes,
     finish,
     name_points,
@@ -70,7 +72,7 @@ def precision(run: Run, ax: Axes | None = None, *, baseline: Run | None = None) 
     computes = np.array([bool(layer and layer.computes) for layer in axis.layers()])
     spans = np.where(computes & (bits < 32), high - low, np.nan)
     widest = [at for at in np.argsort(-spans, kind="stable")[:NAMED] if spans[at] > 0]
-    name_points(ax, [(at, high[at], f"{axis.name(at)}: {low[at]:.3g} to {high[at]:.3g}") for at in widest])
+    name_points(ax, [axis.named(at, high[at], f"{low[at]:.3g} to {high[at]:.3g}") for at in widest])
     note = "The widest ranges are named. At one width, a wider range means a coarser step."
     return finish(ax, f"Width and range of each output: {axis.names[0]}", note)
 
@@ -100,7 +102,9 @@ def error(run: Run, errors: pd.DataFrame, ax: Axes | None = None, *, culprits: p
     if not shown.any():
         raise CannotAnswerError("No tensor has a measured error. `precision --traces` says why.")
     ax = axes(ax)
-    ax.plot(axis.x[shown], sqnr[shown], "o-", color=ORDINARY, markersize=3, linewidth=1)
+    ax.plot(axis.x[shown], sqnr[shown], color=ORDINARY, linewidth=1)
+    links = [f"#{anchor(layer)}" for layer, is_shown in zip(network.layers, shown, strict=True) if is_shown]
+    ax.scatter(axis.x[shown], sqnr[shown], 12, ORDINARY).set_urls(links)
     if culprits is None:
         culprits = of_traces(network, errors)
     named = culprits.drop_duplicates(["subgraph", "layer"]).head(NAMED)
@@ -108,7 +112,7 @@ def error(run: Run, errors: pd.DataFrame, ax: Axes | None = None, *, culprits: p
         ax.plot(list(worst), sqnr[list(worst)], "v", color=INK, markersize=9, label="adds the most noise")
     axis.label(ax)
     ax.set_ylabel("SQNR against float (dB)")
-    name_points(ax, [(at, sqnr[at], f"{axis.name(at)}: {cause}") for at, cause in worst.items()])
+    name_points(ax, [axis.named(at, sqnr[at], cause) for at, cause in worst.items()])
     left_out = len(errors) - int(shown.sum())
     note = f"Left out, because they are exact or cannot be compared: {counted(left_out, 'tensor')}." if left_out else ""
     return finish(ax, f"Quantisation error: {axis.names[0]}", "Higher is better; each bit is worth 6 dB.", note)
@@ -128,5 +132,5 @@ def tried(suggestion: Suggestion, ax: Axes | None = None) -> Axes:
     ax.set(xlabel="MACs in 16 bits (%)", ylabel="mean SQNR of the outputs (dB)")
     ax.margins(y=0.08)
     best = worth_choosing(trials).query("role == 'suggested' or (role != 'as built' and not 0 < mac_share < 0.99)")
-    name_points(ax, [(100 * row["mac_share"], row["mean_sqnr_db"], row["options"]) for row in rows_of(best)])
+    name_points(ax, [Named(100 * row["mac_share"], row["mean_sqnr_db"], row["options"]) for row in rows_of(best)])
     return finish(ax, "Accuracy against cost", "Simulated over all frames. Higher and further left is better.")

@@ -1,5 +1,6 @@
 """The report's table of layers, and all the figures that a selected layer shows."""
 
+from collections.abc import Sequence
 from math import prod
 from typing import Any, NamedTuple
 
@@ -9,6 +10,7 @@ from tidl_logparse.knowledge.layer_types import short_name
 from tidl_logparse.network.arm import arm_links, on_the_arm
 from tidl_logparse.network.layer import Layer
 from tidl_logparse.network.network import Network
+from tidl_logparse.network.timing import Basis
 from tidl_logparse.plot._canvas import anchor
 from tidl_logparse.plot._layer_axis import Place, aligned, anchor_of
 from tidl_logparse.run import Run
@@ -30,36 +32,48 @@ class _Change(NamedTuple):
 
 
 _SHAPES = [Column(f"{side}_dims", "integers", "", f"{side}put shape", wording.dims) for side in ("in", "out")]
-_FIELDS = {column.name: column for column in (*LAYERS.columns[:4], *_SHAPES, *LAYERS.columns[4:]) if column.label}
+_OWN = (
+    Column("weight_bytes", "integer", "", "size of the weights", wording.size),
+    Column("sqnr_db", "number", "", "SQNR", wording.decibels),
+    Column("reason", "text", "", "why on the Arm"),
+)
+_FIELDS = {
+    column.name: column for column in (*LAYERS.columns[:4], *_SHAPES, *LAYERS.columns[4:], *_OWN) if column.label
+}
 _IN_TABLE = (
-    "layer_type", "name", "out_dims", "element_type", "macs", "out_bytes", "memory_space", "est_time_us", "bound",
-    "device_cycles",
+    "layer_type", "name", "out_dims", "element_type", "weight_bits", "macs", "out_bytes", "memory_space",
+    "est_time_us", "rough_time_us", "bound", "device_cycles", "sqnr_db", "reason",
 )  # fmt: skip
-_AMOUNTS = ("macs", "out_bytes", "est_time_us", "device_cycles")
+_AMOUNTS = ("macs", "out_bytes", "est_time_us", "rough_time_us", "device_cycles")
+_MISSING = "not known"
 _Sides = tuple[Row | None, Row | None]
 """The baseline's figures, and the run's."""
 
 
-def layer_table(run: Run, baseline_run: Run | None, difference: Diff | None) -> dict[str, Any]:
+def layer_table(
+    run: Run, baseline_run: Run | None, difference: Diff | None, errors: Sequence[Row] = ()
+) -> dict[str, Any]:
     """`difference` is from the baseline to the run. It alone decides which layers are paired, and which changed."""
     network = run.network
-    figures = _figures(run)
+    figures = _figures(run, errors)
     baseline = None
     changes: dict[Place, _Change] = {(layer, None): _Change() for layer in network.layers}
     if baseline_run and difference and baseline_run.network.layers:
         # A baseline that is the run itself has the same layers, and so the same figures.
         baseline = baseline_run.network
-        figures |= _figures(baseline_run)
+        figures = _figures(baseline_run, []) | figures
         changes = _changes(difference, network, baseline)
     places = list(changes)
     sides: list[_Sides] = [(figures.get(in_baseline), figures.get(in_run)) for in_run, in_baseline in places]
     anchors = {layer: anchor_of(place) for place in places for layer in place if layer}
-    columns = {"Layer": [Cell(_label(network, place), index) for index, place in enumerate(places)]}
+    columns = {"Layer": [Cell(_label(place, network, baseline), index) for index, place in enumerate(places)]}
     if baseline:
         columns["Change"] = [Cell(change.words or change.status) for change in changes.values()]
     for key in _IN_TABLE:
         columns |= _columns(key, sides, is_compared=bool(baseline))
-    columns = {title: cells for title, cells in columns.items() if any(cell.text for cell in cells)}
+    on_arm = list(on_the_arm(run.partition.with_offload))
+    kept = [_FIELDS["reason"].title] if any(node.reason for node in on_arm) else []
+    columns = {title: cells for title, cells in columns.items() if title in kept or any(cell.text for cell in cells)}
     rows: list[Row] = []
     details = {}
     for index, (in_run, in_baseline) in enumerate(places):
@@ -74,17 +88,17 @@ def layer_table(run: Run, baseline_run: Run | None, difference: Diff | None) -> 
         }
         rows.append({"id": anchors[layer], "cells": [cells[index] for cells in columns.values()], "filters": filters})
         details[anchors[layer]] = {
-            "figures": [_steps(key, sides[index]) if baseline else [_text(key, sides[index][1])] for key in _FIELDS],
+            "figures": [_with_its_change(key, sides[index], is_compared=bool(baseline)) for key in _FIELDS],
             "producers": [anchors[producer] for producer in layer.producers],
             "readers": [anchors[reader] for reader in layer.readers],
         }
     _add_arm_nodes(run, list(columns), rows, details)
     return {
-        "links": {cell.text: anchor_of(place) for cell, place in zip(columns["Layer"], places, strict=True)},
+        "links": {label: anchor_of(place) for place in places for label in _all_labels(place)},
         "titles": {title: any(cell.value is not None for cell in cells) for title, cells in columns.items()},
         "rows": rows,
         "choices": {key: sorted({row["filters"][key] for row in rows} - {None}) for key in rows[0]["filters"]},
-        "details": {"titles": [field.title for field in _FIELDS.values()], "layers": details},
+        "details": {"keys": [*_FIELDS], "titles": [field.title for field in _FIELDS.values()], "layers": details},
     }
 
 
@@ -92,27 +106,44 @@ def _add_arm_nodes(run: Run, titles: list[str], rows: list[Row], details: dict[s
     nodes = run.partition.with_offload
     for node in on_the_arm(nodes):
         figures = {"layer_type": node.op or "", "name": wording.printable(node.name or f"node {node.node}")}
+        figures["reason"] = wording.printable(node.reason or "")
         cells = {_FIELDS[key].title: Cell(text) for key, text in figures.items()} | {"Layer": Cell("Arm", len(rows))}
         filters = dict.fromkeys(rows[0]["filters"]) | {"type": node.op}
         rows.append({"id": anchor(node), "cells": [cells.get(title, Cell("")) for title in titles], "filters": filters})
-        details[anchor(node)] = {"figures": [[figures.get(key, "")] for key in _FIELDS], "producers": [], "readers": []}
+        details[anchor(node)] = {"figures": [figures.get(key, "") for key in _FIELDS], "producers": [], "readers": []}
     for source, reader in arm_links(run.network, nodes):
         details[anchor(source)]["readers"].append(anchor(reader))
         details[anchor(reader)]["producers"].append(anchor(source))
 
 
-def _label(network: Network, place: Place) -> str:
+def _label(place: Place, network: Network, baseline: Network | None) -> str:
     in_run, in_baseline = place
     if in_run:
         return network.label(in_run)
-    return f"was {network.label(in_baseline)}" if in_baseline else ""
+    return f"was {baseline.label(in_baseline)}" if baseline and in_baseline else ""
 
 
-def _figures(run: Run) -> dict[Layer | None, Row]:
-    return {
-        layer: row | {"in_dims": layer.in_shape.dims, "out_dims": layer.out_shape.dims}
-        for layer, row in rows_by_layer(run.network, run.timing).items()
-    }
+def _all_labels(place: Place) -> list[str]:
+    """A page names the subgraph too, if either run has several."""
+    layer = place[0] or place[1]
+    assert layer
+    labels = [f"{layer.subgraph}:{layer.number}", *([] if layer.subgraph else [str(layer.number)])]
+    return labels if place[0] else [f"was {label}" for label in labels]
+
+
+def _figures(run: Run, errors: Sequence[Row]) -> dict[Layer | None, Row]:
+    sqnr_db = {(row["subgraph"], row["layer"]): row["sqnr_db"] for row in errors}
+    figures: dict[Layer | None, Row] = {}
+    for layer, row in rows_by_layer(run.network, run.timing).items():
+        figures[layer] = row | {
+            "in_dims": layer.in_shape.dims,
+            "out_dims": layer.out_shape.dims,
+            "weight_bytes": run.network.weight_bytes_of(layer) or None,
+            "sqnr_db": sqnr_db.get(layer.key),
+            "reason": None,
+            "rough_time_us": row["rough_time_us"] if run.timing.of_layers.basis is Basis.ROUGH else None,
+        }
+    return figures
 
 
 def _changes(difference: Diff, network: Network, baseline: Network) -> dict[Place, _Change]:
@@ -142,9 +173,17 @@ def _text(key: str, row: Row | None) -> str:
     return wording.as_name(text) if key == "name" else text
 
 
-def _steps(key: str, sides: _Sides) -> list[str]:
-    """Before, after and the change."""
-    return [_text(key, sides[0]), _text(key, sides[1]), _change_text(key, sides)]
+def _both_values(key: str, sides: _Sides) -> str:
+    """The baseline's value stands alone only for a layer that the run lacks."""
+    before, after = _text(key, sides[0]), _text(key, sides[1])
+    if sides[1] is None or not before or before == after:
+        return after or before
+    return f"{before} → {after or _MISSING}"
+
+
+def _with_its_change(key: str, sides: _Sides, *, is_compared: bool) -> str:
+    change = _change_text(key, sides) if is_compared else ""
+    return _both_values(key, sides) + (f" ({change})" if change not in ("", "0") else "")
 
 
 def _change_text(key: str, sides: _Sides) -> str:
@@ -158,12 +197,11 @@ def _change_text(key: str, sides: _Sides) -> str:
 
 
 def _state_cell(key: str, sides: _Sides) -> Cell:
-    before, after = _text(key, sides[0]), _text(key, sides[1])
-    if key == "name":
-        return Cell(after or before)
     row = sides[1] or sides[0] or {}
+    if key == "name":
+        return Cell(_text(key, sides[1]) or _text(key, sides[0]))
     size = prod(row[key]) if key == "out_dims" and row[key] else None
-    return Cell(f"{before} → {after}" if before and after and before != after else after or before, size)
+    return Cell(_both_values(key, sides), row[key] if key == "sqnr_db" else size)
 
 
 def _amount_cell(key: str, row: Row | None) -> Cell:

@@ -15,6 +15,7 @@ from concurrent.futures import (
 )
 from contextlib import contextmanager, suppress
 from functools import partial
+from importlib import metadata
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -25,6 +26,7 @@ from tidl_logparse.wording import listed
 
 _BATCHES_PER_WORKER = 3
 """In flight at once: enough to keep it busy, and few enough to keep memory flat."""
+_PROJECT = "tidl-logparse"
 _CONNECT_SECONDS = 10
 PATIENCE_SECONDS = 30
 """How long a cluster may be without a worker."""
@@ -88,6 +90,19 @@ def _local(jobs: int) -> Iterator[_Pool]:
         executor.shutdown(cancel_futures=True)
 
 
+def _version_guard() -> Callable[..., Any]:
+    """A nested function is sent whole, so the guard also runs on a worker of an older version."""
+    own_version = metadata.version(_PROJECT)
+
+    def in_our_version(read: Callable[..., Any], *arguments: Any) -> Any:
+        if (version := metadata.version(_PROJECT)) != own_version:
+            cure = f"Install {own_version} on every worker."
+            raise CannotAnswerError(f"A worker has {_PROJECT} {version}, and would give other verdicts. {cure}")
+        return read(*arguments)
+
+    return in_our_version
+
+
 @contextmanager
 def _cluster(address: str) -> Iterator[_Pool]:
     distributed = import_extra("distributed", "dask")
@@ -99,7 +114,12 @@ def _cluster(address: str) -> Iterator[_Pool]:
     def wait_for_a_worker() -> None:
         if client.status != "running":
             raise ConnectionError
-        client.wait_for_workers(1, timeout=PATIENCE_SECONDS)
+        try:
+            client.wait_for_workers(1, timeout=PATIENCE_SECONDS)
+        except (TimeoutError, distributed.TimeoutError):
+            raise
+        except Exception as error:  # a client that loses its scheduler fails in many ways
+            raise ConnectionError from error
 
     def result_of(future: Any) -> Any:
         while True:
@@ -111,7 +131,9 @@ def _cluster(address: str) -> Iterator[_Pool]:
     with client:
         try:
             wait_for_a_worker()
-            yield _Pool(partial(client.submit, pure=False), max(sum(client.nthreads().values()), 1), result_of)
+            yield _Pool(
+                partial(client.submit, _version_guard(), pure=False), max(sum(client.nthreads().values()), 1), result_of
+            )
         except (TimeoutError, distributed.TimeoutError) as error:
             cure = f"Start one with `dask worker {address}`."
             raise CannotAnswerError(

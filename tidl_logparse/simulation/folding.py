@@ -95,9 +95,13 @@ def fold_linear(
         linear.weights, linear.bias = linear.weights * gain[:, None], linear.bias * gain + offset
         after[position] = _skipped(node, model)
     for position, node in reversed(list(enumerate(before))):
-        if core.op_type != "Conv" or (affine := _affine(node, 1, model)) is None:
+        if core.op_type not in ("Conv", "MatMul") or (affine := _affine(node, axis, model)) is None:
             break
-        _fold_before(linear, core, affine, model)
+        if core.op_type == "Conv":
+            _fold_before(linear, core, affine, model)
+        else:
+            gain, offset = affine
+            linear.weights, linear.bias = linear.weights * gain, linear.bias + (linear.weights * offset).sum(axis=1)
         before[position] = _skipped(node, model)
     if any(node.op_type not in MOVERS for node in (*before, *after)):
         return None

@@ -44,11 +44,13 @@ class Quantiser:
         usual = Widths(options.bits, options.bits, options.bits)
         self.widths = {layer: layer.widths(widths.get(layer.described, usual)) for layer in split.layers}
         self.asymmetric: set[SimulatedLayer] = set()
+        self.handing_over: set[SimulatedLayer] = set()
+        """The layers that would be asymmetric, if a DataConvert stood behind them."""
         for layer in reversed(split.layers if options.is_asymmetric else []):
             first = layer.first_asymmetric_firmware(self.widths[layer], options)
             may_be = not layer.follows_its_readers or self.asymmetric.issuperset(layer.readers)
-            if may_be and first is not None and options.firmware >= first and not _hands_over(layer, options):
-                self.asymmetric.add(layer)
+            if may_be and first is not None and options.firmware >= first:
+                (self.handing_over if _hands_over(layer, options) else self.asymmetric).add(layer)
 
     def quantise(
         self, calibration: Calibration, formats: Mapping[SimulatedLayer, NumberFormat] | None = None

@@ -48,8 +48,9 @@ class Advice(NamedTuple):
 
 def advise(run: RunOrPath) -> "pd.DataFrame":
     """At most six rows, the largest saving first. Rows whose saving cannot be estimated come last."""
-    rows = []
-    for advice in find_advice(as_run(run)):
+    run, rows = as_run(run), []
+    run.require_the_named_soc()
+    for advice in find_advice(run):
         row = {column.name: getattr(advice, column.name) for column in COLUMNS}
         row["layers"] = tuple(layer.key for layer in advice.layers)
         rows.append(row)

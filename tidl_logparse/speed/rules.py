@@ -3,13 +3,12 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from math import log2
+from math import inf, log2
 
 from tidl_logparse import wording
-from tidl_logparse.accuracy.costs import estimated_times, rough_times
 from tidl_logparse.knowledge import layer_types as types
 from tidl_logparse.knowledge.option_names import OUTPUT_LIST
-from tidl_logparse.knowledge.socs import FULL_CLOCK_MHZ
+from tidl_logparse.knowledge.socs import FULL_CLOCK_MHZ, GAINS_OF_8_BITS
 from tidl_logparse.network.layer import Layer
 from tidl_logparse.network.rough_time import DDR_BYTES_PER_TRANSFER, has_weights_in_ddr, rough_time_us
 from tidl_logparse.network.timing import Basis, Times
@@ -60,15 +59,19 @@ def weights_in_ddr(run: Run, times: Times) -> Hit | None:
         normal_us = rough_time_us(layer, network, network.computing_bits(layer), weights_on_chip=True)
         if normal_us and times.us:
             savings_us[layer] = max(times.us[layer] - normal_us * FULL_CLOCK_MHZ / times.clock_mhz, 0)
-    room_kb = (network.target.on_chip_bytes or 0) // 1024 or (soc and soc.on_chip_kb)
+    room_kb = (network.target.room_bytes or 0) // 1024
     has_wide_weights = any(network.computing_bits(layer) == 16 for layer in layers)
     first = "Compile in 8 bits, which halves the weights. " if has_wide_weights else ""
-    groups = (_pace(run, times, what, group) for what, group in by_stride(layers).items())
-    words = {"room": f"{room_kb:,} KB" if room_kb else "share", "first": first, "pace": "".join(groups)}
+    too_large = sum((network.weight_bytes_of(layer) or 0) > 1024 * (room_kb or inf) for layer in layers)
+    cure = "Free on-chip memory with a smaller input, or with fewer channels in these layers."
+    if too_large:
+        cure = f"The weights of {wording.counted(too_large, 'layer')} alone exceed the chip, and need fewer channels."
+    groups = (_pace(run, times, what, group) for what, group in _by_stride(layers).items())
+    words = {"room": f"{room_kb:,} KB" if room_kb else "share", "cure": first + cure, "pace": "".join(groups)}
     return Hit(layers, savings_us, words)
 
 
-def by_stride(layers: Sequence[Layer]) -> dict[str, list[Layer]]:
+def _by_stride(layers: Sequence[Layer]) -> dict[str, list[Layer]]:
     """By a few words. With their weights in DDR, strided layers are several times as slow as the others."""
     strided = [layer for layer in layers if max(layer.stride, default=1) > 1]
     others = [layer for layer in layers if layer not in strided]
@@ -96,13 +99,17 @@ def all_16_bit(run: Run, times: Times) -> Hit | None:
     if not (run.network.is_16_bit_throughout and run.network.layers):
         return None
     layers = [layer for layer in run.network.layers if layer.computes]
-    both = estimated_times(run.network, run.listed_names) or rough_times(run.network)
-    if not (both and times.us):
-        return Hit(layers, {}, {"narrow": "a quarter of the time"})
+    least, most = GAINS_OF_8_BITS
+    gains = f"{least} to {most} times as fast"
+    if not times.us:
+        return Hit(layers, {}, {"gains": gains})
     savings_us = {
-        layer: times.us[layer] * (1 - both.narrow[layer] / both.wide[layer]) for layer in layers if both.wide[layer]
+        layer: max(min(time_us * (1 - 1 / most), time_us - floor_us(run, layer, times.clock_mhz, in_8_bits=True)), 0)
+        for layer in layers
+        if (time_us := times.us.get(layer))
     }
-    return Hit(layers, savings_us, {"narrow": wording.duration(times.summed_us - sum(savings_us.values()))})
+    at_best = wording.duration(times.summed_us - sum(savings_us.values()))
+    return Hit(layers, savings_us, {"gains": f"{gains}, so this network would take {at_best} at best"})
 
 
 def feature_maps_in_ddr(run: Run, times: Times) -> Hit | None:

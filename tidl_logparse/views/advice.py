@@ -22,7 +22,8 @@ def speed_advice(run: Run, reach: Reach | None = None) -> Page:
     if not run.network.layers:
         notes.append(f"The layers are not in this input. {GET_LAYERS}")
     elif not times.us:
-        notes.append("Most advice needs each layer's kind and time. Add net.bin, or name the SoC with --soc.")
+        other_way = "" if run.network.target.socs else ", or name the SoC with --soc"
+        notes.append(f"Most advice needs each layer's kind and time. Add net.bin{other_way}.")
     elif not all_advice:
         notes.append(
             "Nothing stands out. The time goes into ordinary layers, so only a smaller input or model would help."

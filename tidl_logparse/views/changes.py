@@ -25,7 +25,10 @@ _TABLE_NAMES = {
     "buffer_segments": "net.bin's sections",
 }
 _LEADING = ("device_cycles", "est_time_us", "arm_nodes", "subgraphs", "accuracy_percent", "macs")
-_HOST_MEMORY = ("memory_bytes", "float_memory_bytes", "fixed_memory_bytes")
+_NEVER_LEADING = (
+    "memory_bytes", "float_memory_bytes", "fixed_memory_bytes", "calibration_frames", "calibration_iterations",
+)  # fmt: skip
+"""Memory of the host emulation is no news, and the calibration has a sentence of its own."""
 _MORE = "raise --top"
 
 
@@ -81,7 +84,7 @@ def _notes(diff: Diff, row: Row) -> list[str]:
 
 
 def _what_matters(diff: Diff) -> str:
-    """A failure; else what fixed point did, or an input's range; else the time; else the largest change."""
+    """A failure; else how the builds were quantised, and then the time or the largest change."""
     has_new_verdict = len(set(diff.verdicts)) > 1 and Verdict.UNKNOWN not in diff.verdicts
     arithmetic = _arithmetic(diff)
     # A float build runs on a PC only, so its other verdict is no news.
@@ -89,16 +92,27 @@ def _what_matters(diff: Diff) -> str:
         return f"the verdict changed from {diff.verdicts[0]} to {diff.verdicts[1]}"
     if arithmetic and diff.arithmetic[0].is_fixed != diff.arithmetic[1].is_fixed:
         return arithmetic
-    parts = [
-        f"the calibrated range of the input {name} went from [{wording.span(*before)}] to [{wording.span(*after)}]"
-        for name, before, after in diff.moved_ranges
-    ]
-    parts += filter(None, (arithmetic, _leading_total(diff)))
-    parts = parts or [_lesser_news(diff)]
+    first, *others = list(filter(None, (*_quantisation(diff), _leading_total(diff)))) or [_lesser_news(diff)]
     for row in rows_of(diff.totals):
         if row["metric"] == "est_time_us" and None in (row["value_a"], row["value_b"]):
-            parts.append(f"there is no time to compare: {listed(_notes(diff, row))}")
-    return "; ".join(parts)
+            others.append(f"there is no time to compare: {listed(_notes(diff, row))}")
+    return ". ".join([first, *(part[0].upper() + part[1:] for part in others)])
+
+
+def _quantisation(diff: Diff) -> Iterator[str | None]:
+    a, b = diff.methods
+    if differ(a.style, b.style):
+        yield f"the quantisation went from {a.style} to {b.style}"
+    yield _arithmetic(diff)
+    steps = [f"from {a.calibration} to {b.calibration}"] if differ(a.calibration, b.calibration) else []
+    for old, new, noun in ((a.frames, b.frames, "frame"), (a.iterations, b.iterations, "iteration")):
+        if old and new and old != new:
+            steps.append(f"from {old:,} to {counted(new, noun)}")
+    if steps:
+        yield f"the calibration went {', and '.join(steps)}"
+    for name, before, after in diff.moved_ranges:
+        spans = f"from [{wording.span(*before)}] to [{wording.span(*after)}]"
+        yield f"the calibrated range of the input {name} went {spans}"
 
 
 def _arithmetic(diff: Diff) -> str | None:
@@ -113,7 +127,7 @@ def _arithmetic(diff: Diff) -> str | None:
 
 
 def _leading_total(diff: Diff) -> str | None:
-    sound = [row for row in _changed_totals(diff) if not _notes(diff, row) and row["metric"] not in _HOST_MEMORY]
+    sound = [row for row in _changed_totals(diff) if not _notes(diff, row) and row["metric"] not in _NEVER_LEADING]
     if not sound:
         return None
     leading = [row for metric in _LEADING for row in sound if row["metric"] == metric]
@@ -225,7 +239,10 @@ def _layers(diff: Diff, most: int) -> Iterator[Block]:
     if table.empty:
         return
     if not rows:
-        yield Line(f"All {len(table):,} layers are the same in every compared figure.", "quiet")
+        if diff.lacks_widths or diff.arithmetic[0].differs_from(diff.arithmetic[1]):
+            yield Line(f"The {len(table):,} layers keep their shapes and MACs. Their widths are not known.", "quiet")
+        else:
+            yield Line(f"All {len(table):,} layers are the same in every compared figure.", "quiet")
         return
     statuses = Counter(table["status"])
     counts = listed(f"{statuses[key]:,} {key}" for key in ("changed", "added", "removed", "same") if statuses[key])
@@ -267,8 +284,14 @@ def _layer_cells(row: Row, several: bool) -> tuple[str, str, str]:
     steps = [_amount_step(row, column) for column in _LAYER_AMOUNTS if column in changed]
     steps += [_step(row, column) for column in ("element_type", "memory_space") if column in changed]
     if not steps:
-        steps = [f"{column} {_step(row, column)}" for column in changed]
+        steps = [f"{_in_words(column)} {_step(row, column)}" for column in changed]
     return number, name, listed(steps[:2])
+
+
+def _in_words(name: str) -> str:
+    """The axes of a shape have no label."""
+    column = LAYERS[name]
+    return column.meaning if name.startswith(("in_", "out_")) and not column.label else column.words
 
 
 def _amount_step(row: Row, column: str) -> str:

@@ -1,6 +1,7 @@
 """The verdict and the findings: what every page starts with, and all of `diagnose`."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from pathlib import PurePath
 
 from tidl_logparse.findings.verdict import Verdict
@@ -8,6 +9,7 @@ from tidl_logparse.knowledge.catalogue import Finding, Kind
 from tidl_logparse.network.arm import by_cure
 from tidl_logparse.network.partition import Node
 from tidl_logparse.run import Run
+from tidl_logparse.views import privacy
 from tidl_logparse.views.page import Block, Grid, Line, Page, Tone, page
 from tidl_logparse.wording import counted, listed, sentence
 
@@ -71,7 +73,8 @@ def brief_findings(run: Run) -> Iterator[Block]:
         yield Line(f"{others}`diagnose` gives the causes, and what to try.", "quiet")
 
 
-def diagnosis(run: Run, *, everything: bool = False) -> Page:
+def diagnosis(run: Run, *, everything: bool = False, is_public: bool = False) -> Page:
+    """A public page has no codes, and none of the lines that other programs printed."""
     findings = run.all_findings
     by_kind: dict[str, Finding] = {}
     for finding in _causes(run):
@@ -83,7 +86,7 @@ def diagnosis(run: Run, *, everything: bool = False) -> Page:
     recipes = by_cure(run.partition.with_offload)
     lesser = [finding for finding in findings if not any(finding.kind is kind for kind, _ in recipes)]
     sections: list[tuple[str, Iterable[Block]]] = [
-        (finding.severity.capitalize(), _explained(run, finding, is_first=index == 0))
+        (finding.severity.capitalize(), _explained(run, finding, is_first=index == 0, is_public=is_public))
         for index, finding in enumerate(shown)
         if finding in lesser
     ]
@@ -94,21 +97,27 @@ def diagnosis(run: Run, *, everything: bool = False) -> Page:
     return page(headline(run), ("", [_reason(run)]), *sections, *on_arm, ("", ending))
 
 
-def _explained(run: Run, finding: Finding, *, is_first: bool) -> Iterator[Block]:
+def _explained(run: Run, finding: Finding, *, is_first: bool, is_public: bool) -> Iterator[Block]:
     kind = finding.kind
-    yield Line(finding.message, _SEVERITY_TONES[finding.severity], _LONGEST_MESSAGE)
+    message = privacy.own_message(finding) if is_public else finding.message
+    yield Line(message, _SEVERITY_TONES[finding.severity], _LONGEST_MESSAGE)
     count = f"×{finding.occurrences:,}" if finding.occurrences > 1 else None
-    yield Line(" · ".join(filter(None, (kind.code, _place(run, finding.source, finding.line), count))), "quiet")
+    if facts := list(
+        filter(None, (None if is_public else kind.code, _place(run, finding.source, finding.line), count))
+    ):
+        yield Line(" · ".join(facts), "quiet")
     if is_first and finding.line and (finding.severity == "error" or run.verdict is Verdict.INCOMPLETE):
         lines = run.log_lines(finding.source or "", finding.line - 2, finding.line + 2)
+        if is_public:
+            lines = privacy.own_lines(run, finding.source or "", lines)
         texts = {number: Line(" ".join(text.split()), longest=200).start for number, text in lines.items()}
         rows = [(">" if number == finding.line else "", str(number), text) for number, text in texts.items() if text]
         yield Grid("lrw", rows)
-    yield _why_and_try(kind)
+    yield _why_and_try(replace(kind, fix="Correct the first cause.") if is_public and finding.symptom_of else kind)
     if is_first and (symptoms := [other for other in run.all_findings if other.symptom_of == kind.code]):
         lines_after = counted(sum(symptom.occurrences for symptom in symptoms), "other message")
         codes = listed(dict.fromkeys(symptom.kind.code for symptom in symptoms))
-        yield Line(f"This fault also explains {lines_after} ({codes}).", "quiet")
+        yield Line(f"This fault also explains {lines_after}{'' if is_public else f' ({codes})'}.", "quiet")
 
 
 def _why_and_try(kind: Kind) -> Grid:

@@ -21,7 +21,7 @@ from tidl_grammars.console import (
     setup,
 )
 from tidl_grammars.console.router import END_OF_LINE, Grammar, Router, Search
-from tidl_grammars.records import Entry
+from tidl_grammars.records import Entry, Unreadable
 
 _MOST_PREFIXES_TRIED = 12
 
@@ -130,15 +130,27 @@ def _parse_behind_prefixes(parser: Router, source: str, text: str) -> tuple[str,
                 entries.append(entry)
             elif prefix not in tried and (prefix.text is None or len(tried) < _MOST_PREFIXES_TRIED):
                 tried.add(prefix)
-                if (shorter := _without(prefix, text)) is not None:
+                if (shorter := _without(prefix, text, entry.line, parser)) is not None:
                     text = shorter
                     break
         else:
             return text, entries
 
 
-def _without(prefix: _Prefix, text: str) -> str | None:
+def _without(prefix: _Prefix, text: str, line: int, parser: Router) -> str | None:
+    """None if the text is better off with it. A stray "7 " has the form of a table's first column."""
     if prefix.text is None:
         return cleaning.without_tis_prefixes(text)
-    pattern = cleaning.pattern_of_prefix(prefix.text, text)
-    return None if pattern is None else cleaning.without(pattern, text)
+    for pattern, place in cleaning.patterns_of_prefix(prefix.text, text, line):
+        sample = cleaning.lines_with(pattern, text[place:])
+        if _readable(cleaning.without(pattern, sample), parser) >= _readable(sample, parser):
+            return text[:place] + cleaning.without(pattern, text[place:])
+    return None
+
+
+def _readable(text: str, parser: Router) -> int:
+    """The number of rows and of other records."""
+    records = (entry.record for entry in parser.parse("", text))
+    return sum(
+        len(getattr(record, "rows", [record])) for record in records if type(record) not in (_Prefix, Unreadable)
+    )

@@ -15,6 +15,7 @@ from tidl_grammars.tokens import integer
 
 class Mark(Enum):
     COMPILE_STARTED = auto()
+    IMPORTER_CALLED = auto()
     IMPORTER_STARTED = auto()
     WRAPPER_STARTED = auto()
     SESSION = auto()
@@ -41,6 +42,7 @@ class Mark(Enum):
     ALL_IMPORTED = auto()
     WRAPPER_DONE = auto()
     RUNTIME = auto()
+    SHUTDOWN = auto()
 
 
 CALIBRATION_MARKS = frozenset({Mark.FLOAT_PASS, Mark.ITERATION, Mark.ITERATION_DONE, Mark.EMULATION})
@@ -103,6 +105,7 @@ WHOLE_ITERATION = Grammar(rf"-+ Fixed-point Calibration Iteration \[\d+ / \d+\]:
 BANNERS = (
     _banner(Mark.COMPILE_STARTED, r"\[Model Compilation Started\]"),
     _banner(Mark.IMPORTER_STARTED, r"TIDL [Nn]etwork [Ff]ile *:"),
+    _banner(Mark.IMPORTER_CALLED, r"tidl_model_import\.out +[^\s-]\S{0,500}\.(?:txt|cfg)\b"),
     _banner(Mark.WRAPPER_STARTED, r": import +- "),
     _banner(Mark.SESSION, r"\[TIDLRT_CompileSession"),
     _banner(Mark.PARSING, r"\[Parsing Started\]"),
@@ -132,4 +135,5 @@ BANNERS = (
     _banner(Mark.WRAPPER_DONE, r": import completed"),
     _banner(Mark.RUNTIME, r"APP: Init|Completed_Model|TIDL Process with|VX_ZONE_INIT:Enabled|: infer +- "),
     _banner(Mark.RUNTIME, r"libtidl_onnxrt_EP loaded|\[TIDLRT_InferenceSession"),
+    _banner(Mark.SHUTDOWN, r"APP: Deinit \.+ !|Setting pipeline to NULL"),
 )

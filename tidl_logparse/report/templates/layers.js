@@ -14,8 +14,8 @@ function make(tag, ...children) {
 }
 
 function titleOf(id) {
-  const [before, after] = details.layers[id].figures[details.titles.indexOf("Name")];
-  return `${document.getElementById(id).cells[0].textContent}: ${after || before || "no name"}`;
+  const name = details.layers[id].figures[details.keys.indexOf("name")];
+  return `${document.getElementById(id).cells[0].textContent}: ${name || "no name"}`;
 }
 
 // Searching and filtering
@@ -42,10 +42,9 @@ function applyFilters() {
 form.addEventListener("submit", (event) => event.preventDefault());
 form.addEventListener("input", () => {
   applyFilters();
-  rememberFilters();
+  remember();
   scroller.scrollTop = 0;
 });
-addEventListener("pageshow", applyFilters);
 
 // Sorting. Numbers start with the largest, text with A. Empty cells stay last either way.
 
@@ -87,21 +86,19 @@ function zoom(factor) {
 
 function graphButton(id) {
   const node = graph?.querySelector(`[data-layer="${id}"]`);
-  const onclick = () => (centreInGraph(node), graph.closest("section").scrollIntoView());
+  const onclick = () => (centreInGraph(node), graph.closest("section").scrollIntoView(), graph.focus({ preventScroll: true }));
   return node ? make("p", Object.assign(make("button", "Show in the graph"), { type: "button", onclick })) : "";
 }
 
-// Selecting. The address holds the selected layer, and the history the filters, so Back and bookmarks work.
+// Selecting. The address holds the selected layer for bookmarks. The history holds it too, with the filters, for Back.
 
-function rememberFilters() {
-  history.replaceState(Object.fromEntries(new FormData(form)), "");
+function remember() {
+  history.replaceState({ filters: Object.fromEntries(new FormData(form)), id: table.querySelector(".selected")?.id }, "");
 }
 
-function figuresOf(id) {
-  return details.layers[id].figures.flatMap(([before, after, change], at) => {
-    const value = before && after && before !== after ? `${before} → ${after}` : after || before;
-    return value ? [[details.titles[at], change && change !== "0" ? `${value} (${change})` : value]] : [];
-  });
+function figuresOf(id, keys = details.keys) {
+  const { figures } = details.layers[id];
+  return details.keys.flatMap((key, at) => (figures[at] && keys.includes(key) ? [[details.titles[at], figures[at]]] : []));
 }
 
 function links(label, ids) {
@@ -137,26 +134,34 @@ function mark(row) {
   detail.remove();
   if (!row) return;
   showDetails(row);
-  if (row.hidden) form.reset();
   applyFilters();
   [row, ...document.querySelectorAll(`[data-layer="${row.id}"]`)].forEach((part) => part.classList.add("selected"));
-  row.querySelector("a").focus({ preventScroll: true });
   centreInGraph(graph?.querySelector(".selected"));
 }
 
-function followAddress() {
-  const id = location.hash.slice(1);
-  const row = Object.hasOwn(details.layers, id) ? document.getElementById(id) : null;
-  if (row && isInView(row)) {
+// The row wins where there is no room for both it and its details.
+function show(row) {
+  if (isInView(row)) {
     keepInPlace(row, () => mark(row));
-  } else if (row) {
+  } else {
     mark(row);
     scroller.scrollTop = row.offsetTop - table.tHead.offsetHeight;
     form.scrollIntoView({ block: "start" });
-  } else if (!id) {
-    mark(null);
   }
-  rememberFilters();
+  scroller.style.scrollPaddingTop = `${table.tHead.offsetHeight}px`;
+  [detail, row].forEach((part) => part.scrollIntoView({ block: "nearest" }));
+  row.querySelector("a").focus({ preventScroll: true });
+}
+
+const rowOf = (id) => (Object.hasOwn(details.layers, id) ? document.getElementById(id) : null);
+
+function followAddress() {
+  const row = rowOf(location.hash.slice(1));
+  if (row?.hidden) form.reset();
+  applyFilters();
+  if (row) show(row);
+  else if (!location.hash) mark(null);
+  remember();
 }
 
 function select(id) {
@@ -164,11 +169,16 @@ function select(id) {
   followAddress();
 }
 
-addEventListener("popstate", ({ state }) => {
-  Object.entries(state ?? {}).forEach(([name, value]) => (form.elements[name].value = value));
+function restore(state) {
+  if (!state) return followAddress();
+  Object.entries(state.filters).forEach(([name, value]) => (form.elements[name].value = value));
   applyFilters();
-  followAddress();
-});
+  const row = rowOf(state.id);
+  if (row && !row.hidden && location.hash === `#${row.id}`) show(row);
+  else mark(row);
+}
+
+addEventListener("popstate", ({ state }) => restore(state));
 addEventListener("keydown", ({ key }) => key === "Escape" && detail.isConnected && select(""));
 addEventListener("click", (event) => {
   const { target } = event;
@@ -177,7 +187,8 @@ addEventListener("click", (event) => {
   if (target.dataset.zoom) zoom(Number(target.dataset.zoom));
   if (!id || event.ctrlKey || event.metaKey) return;
   event.preventDefault();
-  select(row?.classList.contains("selected") ? "" : id);
+  // The first click of a double click has moved the page, so the second lands on another layer.
+  if (event.detail < 2) select(row?.classList.contains("selected") ? "" : id);
 });
 
 // Pointing at a bar
@@ -189,20 +200,22 @@ function pointedAt({ target, clientX }) {
   if (hit || !figure) return hit?.dataset.layer;
   let nearest = { distance: Infinity };
   for (const bar of figure.querySelectorAll("[data-layer]")) {
+    if (bar.querySelector("text")) continue;
     const { left, right, width } = bar.getBoundingClientRect();
     const distance = Math.max(left - clientX, clientX - right);
-    if (distance < Math.min(nearest.distance, width / 2 + 1)) nearest = { distance, id: bar.dataset.layer };
+    if (distance < Math.min(nearest.distance, width / 2 + 8)) nearest = { distance, id: bar.dataset.layer };
   }
   return nearest.id;
 }
 
-const POINTED = ["Type", "Output shape", "Element type", "MACs", "Output size", "Output lies in", "Estimated time", "Measured time"];
+const IN_THE_GRAPH = "element_type macs out_bytes memory_space est_time_us device_time_us reason";
 
 addEventListener("pointermove", (event) => {
   const [id, { clientX, clientY }] = [pointedAt(event), event];
   tip.hidden = !id;
   if (!id) return;
-  const figures = figuresOf(id).filter(([title]) => POINTED.includes(title));
+  const drawn = event.target.closest("figure")?.dataset.figures ?? IN_THE_GRAPH;
+  const figures = figuresOf(id, ["layer_type", "out_dims", ...drawn.split(" ")]);
   tip.textContent = [`Layer ${titleOf(id)}`, ...figures.map((figure) => figure.join(": "))].join("\n");
   tip.style.left = `${Math.max(Math.min(clientX + 14, innerWidth - tip.offsetWidth - 20), 0)}px`;
   tip.style.top = `${clientY > innerHeight / 2 ? clientY - tip.offsetHeight - 10 : clientY + 18}px`;
@@ -214,4 +227,4 @@ addEventListener("beforeprint", () => document.querySelectorAll("details").forEa
 centreInGraph(graph?.querySelector('[data-layer^="layer-0-"]'));
 
 applyFilters();
-addEventListener("load", followAddress);
+addEventListener("pageshow", () => restore(history.state));

@@ -63,6 +63,10 @@ class Conversion(SimulatedLayer):
             return False
         return super().is_signed(context)
 
+    def choose_format(self, context: LayerContext) -> NumberFormat:
+        """The style decides, even for a firmware that lacks the asymmetric kernel."""
+        return super().choose_format(replace(context, is_asymmetric=context.options.is_asymmetric))
+
     def asymmetric_format(self, context: LayerContext) -> NumberFormat:
         [source] = context.inputs
         if source.bits == context.options.bits:
