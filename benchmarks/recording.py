@@ -17,6 +17,7 @@ import tidl_logparse as tl
 from benchmarks import real_tidl
 from benchmarks.networks import DEFAULT_CONFIG
 from tests.support import onnx_models
+from tests.support.photos import write_photos
 from tests.support.recorded import ARCHIVE, FOLDINGS, SAMPLE, STYLES, WHOLE_MODELS, unpacked, working_combinations
 from tidl_logparse.knowledge.layer_types import DATA_CONVERT, WITH_WEIGHTS
 from tidl_logparse.network.harms import harms
@@ -201,6 +202,7 @@ def _record_the_sample(tools, work):
     (SAMPLE / "import.log").write_text((folder / "import.log").read_text().replace(str(work), "/classifier"))
     np.save(SAMPLE / "calibration.npy", calibration)
     np.save(SAMPLE / "frames.npy", frames)
+    write_photos(SAMPLE)
 
 
 if __name__ == "__main__":

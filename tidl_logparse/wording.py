@@ -107,6 +107,10 @@ def share(part: float) -> str:
     return "<0.1 %" if 0 < part < 0.0005 else f"{100 * part:.1f} %"
 
 
+def share_with_margin(part: float, margin: float) -> str:
+    return f"{100 * part:.0f} % ± {max(100 * margin, 1):.0f}"
+
+
 def growth(before: float, after: float) -> str:
     if not before:
         return ""
@@ -164,6 +168,9 @@ def shortened(name: str, most: int, neighbours: Iterable[str] = ()) -> str:
         room = most - len(mark)
         return name[:end] + mark if end <= room else "…" + name[end - max(room - 1, 0) : end] + mark
 
-    last_end = len(name.removesuffix("_output_0"))
+    # The operator at the end tells less than the module before it, unless a neighbour is of the same module.
+    module = re.sub(r"(?<=.)/\w+_output_\d+$", "", name)
+    is_telling = module != name and not any(other.startswith(module) for other in others)
+    last_end = len(module if is_telling else name.removesuffix("_output_0"))
     parts = map(part_before, range(last_end, min(most - 1, last_end) - 1, -1))
     return min(parts, key=lambda part: sum(part.strip("…") in other for other in others))

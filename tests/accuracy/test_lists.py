@@ -129,7 +129,7 @@ def test_a_float_output_costs_nothing(tmp_path):
 
 def test_lists_that_are_over_the_budget_already(sample):
     run = sample("mixed")
-    page = advice(run, tl.suggest(run, noisy(run, "stem"), 0.1), 0.1, None)
+    page = advice(tl.suggest(run, noisy(run, "stem"), 0.1))
     assert "over the budget already" in str(page)
 
 

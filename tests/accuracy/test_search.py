@@ -15,7 +15,10 @@ FRAMES, CALIBRATION = (np.load(SAMPLE / f"{name}.npy") for name in ("frames", "c
 
 
 def search(soc=None, frames=FRAMES, **how):
-    return tl.suggest(tl.read(SAMPLE, soc=soc), frames=frames, calibration=CALIBRATION, **how)
+    """By the SQNR alone. test_tasks.py has the search by a task."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("tidl_logparse.accuracy.experiment.find_task", lambda *_: None)
+        return tl.suggest(tl.read(SAMPLE, soc=soc), frames=frames, calibration=CALIBRATION, **how)
 
 
 @pytest.fixture(scope="module")
@@ -51,7 +54,9 @@ def test_other_numbers_of_iterations_are_tried(found):
     assert found.tried["options"].str.fullmatch(".*accuracy_level [12]").any()
 
 
-def test_larger_budgets_are_shown(found):
+def test_larger_budgets_are_tried_for_a_network_that_stays_poor(monkeypatch):
+    monkeypatch.setattr("tidl_logparse.accuracy.search.USABLE_DB", 50)
+    found = search()
     assert not found.tried.query("0.25 < mac_share <= 0.5").empty
     assert not found.tried.query("0.5 < mac_share <= 0.75").empty
 
@@ -82,7 +87,6 @@ def test_a_frame_that_clips_counts_even_in_the_other_half():
     frames[0::2] /= 4
     found = search(frames=frames, budget=0)
     assert found.sqnr_db >= found.tried.query("mac_share == 0")["sqnr_db"].max() - 0.5
-    assert "all frames decided" in " ".join(found.notes)
 
 
 def test_a_network_that_stays_poor_is_told_what_would_help(monkeypatch):

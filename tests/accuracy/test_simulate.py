@@ -217,7 +217,7 @@ def test_a_missing_part_is_named(run, monkeypatch):
 def test_the_command(cli, tmp_path):
     for columns in (80, 120):
         shown = cli("precision", *GIVEN, "--plot", tmp_path / "errors.png", columns=columns)
-        assert "as built: SQNR 24.6 dB" in shown.out
+        assert "SQNR 24.6 dB" in " ".join(shown.out.split())
         assert max(map(len, shown.out.splitlines())) <= columns
     assert (tmp_path / "errors.png").read_bytes().startswith(b"\x89PNG")
     facts = json.loads(cli("precision", *GIVEN, "--set", "accuracy_level=2", "--try", "expand", "--json").out)

@@ -76,7 +76,7 @@ def test_the_search_cures_the_scores(root, name):
 def test_the_first_line_names_the_weakest_part(root, cli):
     given = ("precision", root / "joined", "--frames", root / "frames.npy", "--calibration", root / "frames.npy")
     assert "but only 0.0 dB in scores" in cli(*given).out.splitlines()[0]
-    assert "in the weakest part 0.0 dB →" in cli(*given, "--suggest").out.splitlines()[0]
+    assert "(weakest part 0.0 dB) to" in cli(*given, "--suggest").out.splitlines()[0]
 
 
 def test_a_drowned_input_is_a_culprit_in_traces_too(root):

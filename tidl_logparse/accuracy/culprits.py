@@ -29,6 +29,16 @@ COLUMNS = (
     Column("alone_sqnr_db", "number", "the outputs' SQNR with only this error, on the noisiest frames; NA for traces"),
     Column("reason", "text", "the cause in words"),
 )
+_EQUALISE = "equalise its channels, or train the model with quantisation (QAT)"
+CURES = {
+    "calibration": "check the preprocessing of the frames and of the calibration frames",
+    "rewriting": "change that part of the model, since TIDL computes it in another way",
+    "overflow": "take its input off the output list",
+    "clipping": "calibrate with more frames, and with frames that have the extremes of your data",
+    "drowned input": "give its inputs similar ranges, or make them separate outputs",
+    **dict.fromkeys(("rounding", "wide channels", "weights"), _EQUALISE),
+}
+"""For a cause that no option cures."""
 
 
 class Culprit(NamedTuple):

@@ -7,8 +7,10 @@ from functools import cached_property
 from tidl_logparse.accuracy import verification
 from tidl_logparse.accuracy.build import Build, load_model
 from tidl_logparse.accuracy.frames import Frames, distinct, frames_in_temp_dir, range_of, read_frames
-from tidl_logparse.accuracy.scoring import Scorer
+from tidl_logparse.accuracy.pipeline import pipeline_of
+from tidl_logparse.accuracy.scoring import Score, Scorer
 from tidl_logparse.accuracy.simulator import Compile
+from tidl_logparse.accuracy.tasks import TaskName, find_task
 from tidl_logparse.errors import CannotAnswerError
 from tidl_logparse.findings.quantisation import calibrated_inputs, flaw_in_range
 from tidl_logparse.network.layer import Layer, Range
@@ -95,12 +97,21 @@ class Experiment:
         stand_ins = min(len(self.frames[SEEN]), _USUAL_FRAMES)
         return len(self.calibration_frames) or self.build.options.frames or stand_ins
 
+    @cached_property
+    def frames_for_calibration(self) -> list[Frame]:
+        """The compile's own first, and then those of the judged frames that may be spent on it."""
+        own = list(self.calibration_frames)
+        return own + distinct([*own, *self.frames[SEEN]])[len(distinct(own)) :]
+
     def frames_to_calibrate(self, options: CompileOptions) -> Sequence[Frame]:
-        count = options.frames or self.assumed_frames
-        if 0 < len(self.calibration_frames) < count:
-            given = counted(len(self.calibration_frames), "calibration frame")
+        count, available = options.frames or self.assumed_frames, self.frames_for_calibration
+        if self.calibration_frames and len(available) < count:
+            given = counted(len(available), "calibration frame")
             raise CannotAnswerError(f"calibration_frames is {count}, but there are only {given}.")
-        return (self.calibration_frames or self.frames[SEEN])[:count]
+        return available[:count]
+
+    def score(self, compiled: Compile) -> Score:
+        return self.scorer.score(compiled.network, self.frames, with_task=True)
 
     def _keeps_the_built_ranges(self, options: CompileOptions) -> bool:
         """Without the compile's own frames, its ranges are still known for its own way of calibrating."""
@@ -132,6 +143,14 @@ class Experiment:
         if not given or all(_suits(range_of(given, name), range_of(self.frames, name)) for name in given[0]):
             return self
         return replace(self, calibration_frames=[])
+
+    def notes_on_the_task(self, score: Score) -> Iterator[str]:
+        if self.scorer.task is None:
+            yield "The task is not known, and the SQNR alone does not say whether a network works. Add --task."
+        elif doubt := self.scorer.task.doubt(score.counts):
+            yield f"{doubt}, so there is only the SQNR. Give frames that show more."
+        if self.calibration_frames and self.frames[0] is self.calibration_frames[0]:
+            yield "These are the compile's own calibration frames, which flatter the build. Give others with --frames."
 
     def notes(self, *, calibrates_anew: bool) -> Iterator[str]:
         """What the figures rest on."""
@@ -178,20 +197,24 @@ def _suits(calibrated: Range, seen: Range) -> bool:
     return covered >= _MIN_COVERED * width and calibrated[1] - calibrated[0] <= _MAX_WIDER * width
 
 
-def set_up(run: Run, frames: Frames, calibration: Frames | None, progress: Progress) -> Experiment:
-    model = load_model(run)
+def set_up(
+    run: Run, frames: Frames | None, calibration: Frames | None, task: TaskName | None, progress: Progress
+) -> Experiment:
+    model, pipeline = load_model(run), pipeline_of(run)
     build = Build(run, model)
-    judged = distinct(read_frames(frames, model.inputs))
-    given = (
-        frames_in_temp_dir(run, model.inputs)
-        if calibration is None
-        else read_frames(calibration, model.inputs, "calibration")
-    )
+    if calibration is None:
+        given = frames_in_temp_dir(run, model.inputs)
+    else:
+        given = read_frames(calibration, model.inputs, pipeline, "calibration")
+    if frames is None and not given:
+        raise CannotAnswerError("There are no calibration frames in tempDir, so give photos or frames with --frames.")
+    judged = distinct(given if frames is None else read_frames(frames, model.inputs, pipeline))
     _refuse_another_size(run.network, [*judged, *given])
     model.fold_constants(judged[0])
     verification.check_model(build, judged[0])
     results = [end.tensor for end in build.simulator.split.results]
-    return Experiment(build, judged, given, Scorer(model, results, judged[0]), progress)
+    scorer = Scorer(model, results, judged[0], find_task(task, model, judged[0], pipeline))
+    return Experiment(build, judged, given, scorer, progress)
 
 
 def _refuse_another_size(network: Network, frames: Sequence[Frame]) -> None:

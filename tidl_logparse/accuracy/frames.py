@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-import re
+import tempfile
 import zipfile
 import zlib
 from collections.abc import Mapping, Sequence
@@ -15,42 +15,67 @@ from numpy.typing import ArrayLike
 
 from tidl_grammars.files.partition import SubgraphField
 from tidl_logparse import wording
+from tidl_logparse.accuracy import images
+from tidl_logparse.accuracy.pipeline import RUNTIME_FRAMES, Pipeline, calibration_file
 from tidl_logparse.errors import CannotAnswerError, ReadError
 from tidl_logparse.run import Run
 from tidl_logparse.simulation.model import Array, Frame, ModelInput
+from tidl_logparse.simulation.network import in_parallel
 from tidl_logparse.wording import dims, listed
 
 Frames = ArrayLike | Mapping[str, ArrayLike] | str | os.PathLike[str]
-_SUFFIXES = (".npy", ".npz", ".bin")
+_SUFFIXES = (".npy", ".npz", ".bin", *images.SUFFIXES)
 MAX_BYTES = 4 << 30
-_RUNTIME_FRAMES = "calib_raw_data.bin"
 _HOW = "Save the preprocessed tensors with numpy.save('frames.npy', numpy.stack(frames))."
 
 
-def read_frames(given: Frames, inputs: Sequence[ModelInput], what: str = "frames") -> list[Frame]:
+def read_frames(given: Frames, inputs: Sequence[ModelInput], pipeline: Pipeline, what: str = "frames") -> list[Frame]:
     """Files are mapped into memory where their format allows. `what` names frames that are given as arrays."""
     if not isinstance(given, (str, os.PathLike)):
         frames = _split(given, inputs, what)
     else:
         path, what = Path(given), str(given)
         files = _files_in(path) if os.path.isdir(path) else [path]
-        if (size := sum(map(_unpacked_size, files))) > MAX_BYTES:
-            limit = f"more than the limit of {wording.size(MAX_BYTES)}"
-            raise CannotAnswerError(f"{path}: the frames take {wording.size(size)}, {limit}. Give fewer frames.")
-        frames = [frame for file in files for frame in _split(_load(file, inputs), inputs, str(file))]
+        photos = [file for file in files if file.suffix.lower() in images.SUFFIXES]
+        if 0 < len(photos) < len(files):
+            raise CannotAnswerError(f"{path} holds both photos and tensors. Give a folder with only one of the two.")
+        frames = _of_photos(photos, inputs, pipeline) if photos else _of_tensors(files, inputs, what)
     if not frames:
         raise CannotAnswerError(f"{what}: there is no frame. {_HOW}")
     return frames
 
 
+def _refuse_past_the_limit(size: int, what: object) -> None:
+    if size > MAX_BYTES:
+        limit = f"more than the limit of {wording.size(MAX_BYTES)}"
+        raise CannotAnswerError(f"{what}: the frames take {wording.size(size)}, {limit}. Give fewer frames.")
+
+
+def _of_tensors(files: list[Path], inputs: Sequence[ModelInput], what: str) -> list[Frame]:
+    _refuse_past_the_limit(sum(map(_unpacked_size, files)), what)
+    return [frame for file in files for frame in _split(_load(file, inputs), inputs, str(file))]
+
+
+def _of_photos(photos: list[Path], inputs: Sequence[ModelInput], pipeline: Pipeline) -> list[Frame]:
+    """The frames lie in a temporary file, so that they need no memory of their own."""
+    if len(inputs) > 1:
+        raise CannotAnswerError(f"The model has {len(inputs)} inputs, and a photo fills only one. {_HOW}")
+    preprocessing = images.Preprocessing(pipeline, inputs[0])
+    first = preprocessing.frame(photos[0])
+    _refuse_past_the_limit(first.nbytes * len(photos), photos[0].parent)
+    with tempfile.TemporaryFile() as file:
+        stack = np.memmap(file, first.dtype, "w+", shape=(len(photos), *first.shape))
+    for number, frame in enumerate(in_parallel(preprocessing.frame, photos)):
+        if frame.shape != first.shape:
+            raise CannotAnswerError(f"{pipeline.source} leaves the photos in different sizes. Add a resize or a crop.")
+        stack[number] = frame
+    return _split(stack, inputs, f"the photos, as {pipeline.source} preprocesses them")
+
+
 def frames_in_temp_dir(run: Run, inputs: Sequence[ModelInput]) -> list[Frame]:
     """The calibration frames that the runtime left, if the first subgraph reads the model's own inputs."""
-    files = run.network.files.get(0)
-    if not (files and files.net_bin):
+    if (path := calibration_file(run)) is None:
         return []
-    net = Path(files.net_bin.source)
-    own_name = re.sub(r"tidl_net.*", _RUNTIME_FRAMES, net.name)
-    places = (folder / name for folder in (net.parent / "tempDir", net.parent) for name in (own_name, _RUNTIME_FRAMES))
     stated = (field.record for field in run.files.all(SubgraphField))
     order = next(
         (field.value.split(",") for field in stated if (field.subgraph, field.key) == (0, "inDataNames")), None
@@ -58,10 +83,10 @@ def frames_in_temp_dir(run: Run, inputs: Sequence[ModelInput]) -> list[Frame]:
     order = order or [layer.name for layer in run.network.subgraphs[0].layers if layer.is_input and layer.name]
     by_name = {tensor.name: tensor for tensor in inputs}
     names = [name for name in order if name] or list(by_name)
-    if (path := next(filter(os.path.isfile, places), None)) is None or set(names) != by_name.keys():
+    if set(names) != by_name.keys():
         return []
     try:
-        return read_frames(path, [by_name[name] for name in names])
+        return _of_tensors([path], [by_name[name] for name in names], str(path))
     except CannotAnswerError:
         return []  # such as a file of an earlier compile, at another size
 
@@ -107,9 +132,7 @@ def _load(path: Path, inputs: Sequence[ModelInput]) -> Any:
         with path.open("rb") as file:
             is_numpy = file.read(6).startswith((b"\x93NUMPY", b"PK"))
         if not is_numpy:
-            raise ReadError(
-                f"{path}: not a .npy, .npz or raw .bin file. Only your script knows the preprocessing. {_HOW}"
-            )
+            raise ReadError(f"{path}: neither a photo nor a .npy, .npz or raw .bin file. {_HOW}")
         loaded = np.load(path, mmap_mode="r", allow_pickle=False)
         if isinstance(loaded, np.ndarray):
             return loaded
@@ -128,7 +151,7 @@ def _raw(path: Path, inputs: Sequence[ModelInput]) -> dict[str, Array]:
     if any(None in tensor.shape for tensor in inputs):
         raise CannotAnswerError(f"{path}: a raw file needs a model whose input sizes are fixed. {_HOW}")
     # The runtime writes its calibration frames in float, whatever the model takes.
-    is_the_runtimes = path.name.endswith(_RUNTIME_FRAMES)
+    is_the_runtimes = path.name.endswith(RUNTIME_FRAMES)
     record = np.dtype([(tensor.name, "<f4" if is_the_runtimes else tensor.dtype, tensor.shape) for tensor in inputs])
     if (size := path.stat().st_size) % record.itemsize or not size:
         wanted = listed(f"{dims(tensor.shape)} {record[tensor.name].base}" for tensor in inputs)

@@ -15,6 +15,7 @@ from tidl_logparse.accuracy.culprits import Culprit
 from tidl_logparse.accuracy.experiment import Experiment
 from tidl_logparse.accuracy.options import changed, in_words
 from tidl_logparse.accuracy.simulator import Compile, Simulator
+from tidl_logparse.accuracy.tasks import Outputs
 from tidl_logparse.accuracy.tensor_errors import (
     NotComparableError,
     TensorError,
@@ -23,15 +24,18 @@ from tidl_logparse.accuracy.tensor_errors import (
     noise_ratio,
     sqnr_db,
 )
+from tidl_logparse.errors import CannotAnswerError
 from tidl_logparse.findings.quantisation import drowned_input
 from tidl_logparse.inputs.source_model import channel_spread
 from tidl_logparse.network.layer import Layer
+from tidl_logparse.simulation.description import Range
 from tidl_logparse.simulation.kinds.weighted import Weighted
+from tidl_logparse.simulation.model import Array
 from tidl_logparse.simulation.network import SimulatedNetwork
-from tidl_logparse.simulation.quantiser import Calibration
+from tidl_logparse.simulation.quantiser import Calibration, range_of
 from tidl_logparse.tables.frames import make_frame, rows_of
 from tidl_logparse.tables.schema import Column, Row
-from tidl_logparse.wording import counted, decibels
+from tidl_logparse.wording import counted, decibels, not_found
 
 OUTPUTS = (
     Column("name", "text", "the output; or the tensor that a detection head, an ArgMax or a TopK is computed from"),
@@ -54,22 +58,51 @@ class Simulation:
         self.options = changed(experiment.build.options, options or {})
         self.frame_count = len(experiment.frames)
         self.compile = experiment.as_built if self.is_as_built else experiment.compile(self.options)
-        self.notes = list(experiment.notes(calibrates_anew=not self.is_as_built))
         wrong, checked = ([], 0) if experiment.build.is_float else verification.unreproduced_scales(experiment.as_built)
         self.reproduced_scales = checked - len(wrong), checked
         self.approximate = [layer.tensor for layer in self.compile.network.kernels if layer.is_approximate]
         experiment.progress("running the frames")
-        self._score = experiment.scorer.score(self.compile.network, experiment.frames)
+        self._score = experiment.score(self.compile)
         self.sqnr_db = self._score.sqnr_db
+        """Of all outputs and all frames together."""
+        self.judged = experiment.scorer.agreement(self._score)
+        self.agreement = self.judged and self.judged.share
+        self.agreement_margin = self.judged and self.judged.margin
+        self.notes = [
+            *experiment.notes(calibrates_anew=not self.is_as_built),
+            *experiment.notes_on_the_task(self._score),
+        ]
+        self.run = experiment.build.run
 
     def with_options(self, options: Mapping[str, object] | None) -> "Simulation":
         """Another compile of the same model. This is quicker than `simulate`, since the float results are at hand."""
         return Simulation(self._experiment, options)
 
     @cached_property
+    def float_outputs(self) -> Outputs:
+        return self._experiment.scorer.outputs(None, self._experiment.frames)
+
+    @cached_property
+    def fixed_outputs(self) -> Outputs:
+        return self._experiment.scorer.outputs(self.compile.network, self._experiment.frames)
+
+    def values_of(self, name: str) -> tuple[Array, Array, Range]:
+        """One tensor's real values on the first frames, in float and in fixed point; and its calibrated range."""
+        network, simulator = self.compile.network, self.compile.simulator
+        named = {layer.name or "": simulated for simulated, layer in simulator.layers.items() if layer.computes}
+        if name not in named:
+            raise CannotAnswerError(not_found("layer", name, named))
+        layer, frames = named[name], self._experiment.frames[: probe_count(simulator.network)]
+        exact, fixed = (
+            np.array([next(values for other, values in side.tensors(frame) if other is layer) for frame in frames])
+            for side in (simulator.split.in_float, network)
+        )
+        return exact, fixed / network.kernels[layer].scale, range_of(layer, self.compile.calibration.ranges)
+
+    @cached_property
     def outputs(self) -> pd.DataFrame:
         scorer = self._experiment.scorer
-        signal, noise, agreement = (figures.mean(axis=0) for figures in self._score)
+        signal, noise, agreement = (figures.mean(axis=0) for figures in self._score[:3])
         rows = []
         for name, share in zip(scorer.results, agreement, strict=True):
             its_parts = [part.output == name for part in scorer.parts]
@@ -118,7 +151,7 @@ class Simulation:
             noise = noise_ratio(self.sqnr_db)
             found = [Culprit(layer, "calibration", flaw, noise / len(flaws)) for layer, flaw in flaws.items()]
             return culprits.table(found, is_at_the_outputs=False)
-        if self._score.weakest_db >= culprits.SOUND_DB:
+        if self._score.weakest_db >= culprits.SOUND_DB and (self.agreement is None or self.agreement >= 0.9):
             return culprits.table([])
         return culprits.table(list(self._causes()), is_at_the_outputs=True)
 
@@ -147,6 +180,12 @@ class Simulation:
     def __repr__(self) -> str:
         name = self.compile.simulator.network.name
         return f"<Simulation {name}: {in_words(self.options)}: SQNR {decibels(self.sqnr_db)}>"
+
+    def _repr_html_(self) -> str:
+        from tidl_logparse.report.templating import notebook_html
+        from tidl_logparse.views.accuracy import simulated
+
+        return notebook_html(simulated(self))
 
 
 def _rewritten(simulator: Simulator, noise: float) -> Iterator[Culprit]:

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from onnx import NodeProto
 
+from tidl_logparse.accuracy.tasks import Agreement, Outputs, Task
 from tidl_logparse.accuracy.tensor_errors import sqnr_db
 from tidl_logparse.errors import CannotAnswerError
 from tidl_logparse.simulation.model import Array, Frame, Model, Operation
@@ -34,6 +35,8 @@ class Score(NamedTuple):
     """Both have a column for each part."""
     agreement: Array
     """For each result, the share of places at which the largest channel is that of float; NaN for a single channel."""
+    counts: Array
+    """What the task counted. Empty without a task."""
 
     @property
     def sqnr_db(self) -> float:
@@ -66,8 +69,9 @@ class Score(NamedTuple):
 class Scorer:
     """The measure: runs frames in float and in a simulated network, and compares the named results."""
 
-    def __init__(self, model: Model, results: list[str], frame: Frame) -> None:
-        self.results = results
+    def __init__(self, model: Model, results: list[str], frame: Frame, task: Task | None) -> None:
+        self.results, self.task = results, task
+        self._tail, self._source = model.between(results, model.outputs), model.source
         self.parts: list[Part] = []
         self._model = model.up_to(results)
         self._kept: dict[int, list[Array]] = {}
@@ -79,14 +83,35 @@ class Scorer:
             self.parts += (Part(part, name) for part in places)
             self._places.append(list(places.values()))
 
-    def score(self, network: SimulatedNetwork, frames: Sequence[Frame]) -> Score:
-        def of_frame(frame: Frame) -> tuple[list[float], list[float], list[float]]:
+    def score(self, network: SimulatedNetwork, frames: Sequence[Frame], *, with_task: bool = False) -> Score:
+        def of_frame(frame: Frame) -> tuple[list[float], list[float], list[float], Array]:
             outputs = network.run(frame)
             wanted, got = self._float_results(frame), [outputs[name] for name in self.results]
             errors = list(map(np.subtract, wanted, got))
-            return self._powers(wanted), self._powers(errors), list(map(_agreement, wanted, got))
+            counts = self.task.counts(*map(self._ends, (wanted, got))) if self.task and with_task else np.zeros(0)
+            return self._powers(wanted), self._powers(errors), list(map(_agreement, wanted, got)), counts
 
         return Score(*map(np.array, zip(*in_parallel(of_frame, frames), strict=True)))
+
+    def agreement(self, score: Score) -> Agreement | None:
+        return self.task.agreement(score.counts) if self.task else None
+
+    def outputs(self, network: SimulatedNetwork | None, frames: Sequence[Frame]) -> Outputs:
+        """The model's own outputs for all frames; in float if there is no network."""
+
+        def of_frame(frame: Frame) -> Outputs:
+            return self._ends(list(network.run(frame).values()) if network else self._float_results(frame))
+
+        by_frame = list(in_parallel(of_frame, frames))
+        return {name: _joined([outputs[name] for outputs in by_frame]) for name in by_frame[0]}
+
+    def _ends(self, results: list[Array]) -> Outputs:
+        """What follows the results, such as a detection head or an ArgMax, runs in float."""
+        if self._tail is None:
+            raise CannotAnswerError(f"The outputs of {self._source} need more than the tensors that TIDL computes.")
+        known = dict(zip(self.results, results, strict=True))
+        values = self._tail.results(known) if self._tail.nodes else [known[name] for name in self._tail.outputs]
+        return dict(zip(self._tail.outputs, values, strict=True))
 
     def _powers(self, results: list[Array]) -> list[float]:
         return [
@@ -101,6 +126,13 @@ class Scorer:
         if len(self._kept) * sum(values.nbytes for values in results) < _MAX_KEPT_BYTES:
             self._kept[id(frame)] = results
         return results
+
+
+def _joined(by_frame: list[Array]) -> Array:
+    """A batch axis of 1 becomes the axis of frames. Outputs whose size varies make an array of arrays."""
+    if len({values.shape for values in by_frame}) > 1:
+        return np.fromiter(by_frame, object, len(by_frame))
+    return np.concatenate(by_frame) if by_frame[0].shape[:1] == (1,) else np.stack(by_frame)
 
 
 def _places_of_parts(model: Model, result: str, frame: Frame) -> dict[str, Array | slice]:

@@ -4,12 +4,14 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
+from tidl_logparse.accuracy import culprits
 from tidl_logparse.accuracy.blame import Error, Fault, blame, probe_count
 from tidl_logparse.accuracy.build import Build
 from tidl_logparse.accuracy.costs import Budgets
 from tidl_logparse.accuracy.experiment import SEEN, Experiment
 from tidl_logparse.accuracy.list_search import MIN_BENEFIT_SHARE, SIMULATION, Addition, Benefit, ListSearch, joined
-from tidl_logparse.accuracy.options import accuracy_level, has_level_2, in_words
+from tidl_logparse.accuracy.options import accuracy_level, has_level_2, in_words, spelled
+from tidl_logparse.accuracy.result import Simulation
 from tidl_logparse.accuracy.simulator import Compile, Simulator
 from tidl_logparse.accuracy.suggestion import Suggestion
 from tidl_logparse.accuracy.trials import Trial, as_suggestion
@@ -22,11 +24,14 @@ from tidl_logparse.simulation.description import CalibrationOption, CompileOptio
 from tidl_logparse.simulation.kinds.weighted import Convolution, Weighted
 from tidl_logparse.simulation.network import SimulatedNetwork
 from tidl_logparse.simulation.quantiser import Calibration
+from tidl_logparse.tables.frames import rows_of
 from tidl_logparse.wording import counted, decibels, share
 
 USABLE_DB = 15
-"""Below this SQNR, a search says what else would help."""
+"""Below this SQNR, or this agreement where a task is known, a search says what else would help."""
+_USABLE_AGREEMENT = 0.8
 MIN_FRAMES = 4
+_MORE_FRAMES = 20
 _ITERATIONS, _OTHER_ITERATIONS = 5, (1, 20)
 _MIN_GAIN_DB = 0.1
 _CLEAR_DB = 0.5
@@ -52,40 +57,57 @@ def search(experiment: Experiment, budgets: Budgets) -> Suggestion:
     ]
     if (suitable := experiment.without_unsuitable_calibration()) is not experiment:
         notes = notes or ["The calibration frames do not suit the frames, so they were not used."]
-    experiment, caveats = suitable, list(suitable.notes(calibrates_anew=True))
+    original, experiment, caveats = experiment, suitable, list(suitable.notes(calibrates_anew=True))
 
     searcher = _Searcher(experiment, budgets)
-    by_layers = defaultdict(list)
-    for options in _plain_options(build, experiment.assumed_frames):
-        if searcher.can_foretell(options):
-            by_layers[build.simulator_for(options)].append(options)
-    starts = [alike for alike in by_layers.values() if any(options.bits == 8 for options in alike)]
-    if not starts:
-        raise CannotAnswerError(
-            "No recorded build of TIDL shows that this network's layers work in 8 bits, so there is no suggestion."
-        )
-    best = _best([searcher.best_from(alike) for alike in starts])
+    best = built if built and built.is_cured and not built.mac_share else searcher.best()
     if overruling := _better_on_all_frames(best, searcher.trials.values()):
         best = overruling
-        notes.append("The two halves of the frames disagree, so all frames decided. More frames give surer advice.")
-    searcher.try_larger_budgets(best)
     trials = list(searcher.trials.values())
-
-    if built and built.options.bits == 16 and not built.is_affordable:
+    best = _cheapest_as_good(best, trials or [best])
+    if best.is_as_built:
+        notes.append("The build does its job already, so keep the build.")
+    elif built and built.options.bits == 16 and not built.is_affordable:
         notes.append(
             "The build is 16-bit throughout, which is over the budget. The suggestion trades accuracy for speed."
         )
-    elif built and min(best.score.mean_db - built.score.mean_db, best.check_db - built.check_db) < _MIN_GAIN_DB:
+    elif built and not _beats(best, built):
         best = built
         notes.append("The search's best trial does not beat the build in the last check, so keep the build.")
-    notes += [*_side_effects(build, best), *_ways_out(best, trials), *caveats]
-    return as_suggestion(filter(None, (built, *trials)), best, build.options, notes)
+    if _falls_short(best):
+        searcher.try_larger_budgets(best)
+        trials = list(searcher.trials.values())
+        notes += _ways_out(best, trials, experiment)
+    notes += [*_side_effects(experiment, best), *experiment.notes_on_the_task(best.score), *caveats]
+    causes = Simulation(original, None).culprits if built and not built.is_cured else culprits.table([])
+    return as_suggestion(filter(None, (built, *trials)), best, build, causes, notes)
 
 
 def _scored(compiled: Compile, experiment: Experiment, budgets: Budgets) -> Trial:
-    score = experiment.scorer.score(compiled.network, experiment.frames)
+    score = experiment.score(compiled)
     its_budgets = replace(budgets, network=compiled.simulator.network)
-    return Trial(compiled.options, compiled.wide, compiled.calibration, score, its_budgets)
+    agreement = experiment.scorer.agreement(score)
+    return Trial(compiled.options, compiled.wide, compiled.calibration, score, agreement, its_budgets)
+
+
+def _cheapest_as_good(best: Trial, trials: Sequence[Trial]) -> Trial:
+    """The SQNR leads the search, since it is the finer measure. The task has the last word."""
+    if best.agreement is None:
+        return best
+    affordable = [trial for trial in trials if trial.is_affordable]
+    better = (trial for trial in affordable if best.agrees_less_than(trial))
+    top = max(better, key=lambda trial: trial.agreement.share if trial.agreement else 0, default=best)
+    as_good = (trial for trial in affordable if not trial.agrees_less_than(top))
+    return min((top, *as_good), key=lambda trial: (trial.mac_share, -trial.score.mean_db))
+
+
+def _beats(best: Trial, built: Trial) -> bool:
+    gain_db = min(best.score.mean_db - built.score.mean_db, best.check_db - built.check_db)
+    return built.agrees_less_than(best) or (gain_db >= _MIN_GAIN_DB and not best.agrees_less_than(built))
+
+
+def _falls_short(trial: Trial) -> bool:
+    return trial.agreement.share < _USABLE_AGREEMENT if trial.agreement else trial.score.weakest_db < USABLE_DB
 
 
 def _plain_options(build: Build, frames: int) -> Iterator[CompileOptions]:
@@ -121,8 +143,10 @@ def _better_on_all_frames(best: Trial, trials: Iterable[Trial]) -> Trial | None:
     return max(better, key=lambda trial: trial.score.mean_db, default=None)
 
 
-def _side_effects(build: Build, best: Trial) -> Iterator[str]:
-    network = build.run.network
+def _side_effects(experiment: Experiment, best: Trial) -> Iterator[str]:
+    build, network = experiment.build, experiment.build.run.network
+    if not best.is_as_built and (best.options.frames or 0) > experiment.assumed_frames:
+        yield f"The compile's frames are too few. Feed the session {best.options.frames} frames such as these."
     if best.options.is_asymmetric and not (build.options.is_asymmetric or network.target.socs):
         yield "No file names the SoC. TDA4VM lacks the asymmetric style, so for that SoC give --soc TDA4VM."
     if (more := len(best.budgets.network.layers) - len(network.layers)) > 0:
@@ -133,19 +157,17 @@ def _side_effects(build: Build, best: Trial) -> Iterator[str]:
         yield "In the other style, TIDL makes other layers around a MatMul. Search again from the new build."
 
 
-def _ways_out(best: Trial, trials: list[Trial]) -> Iterator[str]:
-    if best.score.weakest_db >= USABLE_DB:
-        return
-    what = "the output" if best.score.signal.shape[1] == 1 else "the weakest part of the outputs"
-    yield f"Within the budget {what} keeps only {decibels(best.score.weakest_db)}, which is rarely enough."
-    usable = {trial: trial.budgets.mac_share(trial.wide) for trial in trials if trial.score.weakest_db >= USABLE_DB}
-    if cheapest := min(usable, key=lambda trial: (usable[trial], -trial.search_db), default=None):
-        macs, kept = share(usable[cheapest]), decibels(cheapest.score.weakest_db)
-        yield f"With {macs} of the MACs in 16 bits ({in_words(cheapest.options)}), {what} keeps {kept}."
-    yield (
-        "To stay in 8 bits, change the model: equalise the ranges of its channels, use ReLU in place of HardSwish "
-        "or SiLU, or train it with quantisation (QAT)."
-    )
+def _ways_out(best: Trial, trials: list[Trial], experiment: Experiment) -> Iterator[str]:
+    def kept(trial: Trial) -> str:
+        return f"an agreement of {trial.agreement}" if trial.agreement else decibels(trial.score.weakest_db)
+
+    yield f"Within the budget, the network keeps only {kept(best)}, which is rarely enough."
+    usable = (trial for trial in trials if not _falls_short(trial))
+    if cheapest := min(usable, key=lambda trial: (trial.mac_share, -trial.search_db), default=None):
+        yield f"With {share(cheapest.mac_share)} of the MACs in 16 bits, it keeps {kept(cheapest)}. Raise --budget."
+    left = Simulation(experiment, None if best.is_as_built else spelled(best.options)[0]).culprits
+    for row in rows_of(left[:1]):
+        yield f"The largest error that is left is at {row['name']}: {culprits.CURES[row['cause']]}."
 
 
 def benefits_of(noises: Mapping[Error, float], simulator: Simulator) -> list[Benefit]:
@@ -168,16 +190,44 @@ class _Searcher:
         self.experiment, self.budgets = experiment, budgets
         self.trials: dict[CompileOptions, Trial] = {}
 
-    def can_foretell(self, options: CompileOptions) -> bool:
+    def best(self) -> Trial:
+        build, frames = self.experiment.build, self.experiment.assumed_frames
+        plain = list(filter(self._can_foretell, _plain_options(build, frames)))
+        if not any(options.bits == 8 for options in plain):
+            raise CannotAnswerError(
+                "No recorded build of TIDL shows that this network's layers work in 8 bits, so there is no suggestion."
+            )
+        if more := self._more_frames(plain):
+            plain = list(filter(self._can_foretell, _plain_options(build, more)))
+        by_layers = defaultdict(list)
+        for options in plain:
+            by_layers[build.simulator_for(options)].append(options)
+        starts = [alike for alike in by_layers.values() if any(options.bits == 8 for options in alike)]
+        return _best([self._best_from(alike) for alike in starts])
+
+    def _more_frames(self, plain: list[CompileOptions]) -> int | None:
+        """A range that few frames set clips the others. Only frames that do not calibrate can show that."""
+        count = min(len(self.experiment.frames_for_calibration), _MORE_FRAMES)
+        if count < 1.5 * self.experiment.assumed_frames:
+            return None
+        narrow = sorted((self._try(options) for options in plain if options.bits == 8), key=lambda t: -t.check_db)
+        widest = (trial for trial in narrow if accuracy_level(trial.options) == 2)
+        others = [replace(trial.options, frames=count) for trial in (narrow[0], *widest)]
+        gains = (self._try(options).check_db - narrow[0].check_db for options in filter(self._can_foretell, others))
+        return count if max(gains, default=0) > _CLEAR_DB else None
+
+    def _can_foretell(self, options: CompileOptions) -> bool:
         try:
             self._try(options)
         except CannotAnswerError:
             return False
         return True
 
-    def best_from(self, plain: list[CompileOptions]) -> Trial:
+    def _best_from(self, plain: list[CompileOptions]) -> Trial:
         """The best compile that starts from these options, which must all give the same layers."""
         narrow = sorted((self._try(options) for options in plain if options.bits == 8), key=lambda t: t.search_db)
+        if narrow[-1].agreement and narrow[-1].agreement.share >= 0.99:
+            return narrow[-1]
         # With a scale for each depthwise channel, TIDL computes the large shifts of 16-bit layers wrongly.
         listable = [trial for trial in narrow if not trial.options.has(CalibrationOption.DEPTHWISE_BY_CHANNEL)]
         # Lists cure rounding and not clipping, so the best start is not always the best plain compile.

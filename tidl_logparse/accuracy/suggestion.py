@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
@@ -26,14 +27,19 @@ from tidl_logparse.network.widening import Widener
 from tidl_logparse.run import Run
 from tidl_logparse.tables.frames import make_frame
 
+if TYPE_CHECKING:
+    from tidl_logparse.accuracy.tasks import Agreement
+
 _MIN_SHARE_OF_THE_BEST = 0.02
 """A list that is not tried takes no layer whose benefit is smaller."""
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Suggestion:
     """Made by `suggest`. Lists that were not tried keep the names that the run's own lists already hold."""
 
+    run: Run
+    budgets: Budgets
     ranking: pd.DataFrame
     outputs: tuple[str, ...]
     weights: tuple[str, ...]
@@ -49,6 +55,13 @@ class Suggestion:
     """The simulated SQNR, over all frames."""
     tried: pd.DataFrame | None = None
     notes: tuple[str, ...] = ()
+    judged: "Agreement | None" = None
+    causes: pd.DataFrame | None = None
+    """The culprits of the build."""
+
+    @property
+    def agreement(self) -> float | None:
+        return self.judged and self.judged.share
 
     @property
     def python_options(self) -> str:
@@ -62,6 +75,15 @@ class Suggestion:
             key: f'"{value}"' if isinstance(value, str) else value for key, value in self.importer_options.items()
         }
         return "\n".join(f"{key} = {value}" for key, value in quoted.items())
+
+    def __repr__(self) -> str:
+        return f"<Suggestion {self.run.network.name}: {self.options or 'keep the build'}>"
+
+    def _repr_html_(self) -> str:
+        from tidl_logparse.report.templating import notebook_html
+        from tidl_logparse.views.suggestion import advice
+
+        return notebook_html(advice(self))
 
 
 def followers(network: Network, outputs: Sequence[str], additions: Sequence[Addition]) -> tuple[str, ...]:
@@ -82,7 +104,15 @@ def suggest_untried(run: Run, errors: pd.DataFrame | None, budgets: Budgets) -> 
     ranking = make_frame(RANKING, search.ranking(wide, budgets))
     options, importer_options = list_options(outputs, weights)
     found = Suggestion(
-        ranking, outputs, weights, budgets.cost(wide), options, importer_options, followers(network, outputs, additions)
+        run,
+        budgets,
+        ranking,
+        outputs,
+        weights,
+        budgets.cost(wide),
+        options,
+        importer_options,
+        followers(network, outputs, additions),
     )
     if network.tensor_bits not in (16, 32):
         return found

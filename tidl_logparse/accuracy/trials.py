@@ -3,12 +3,16 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+import pandas as pd
+
+from tidl_logparse.accuracy.build import Build
 from tidl_logparse.accuracy.costs import Budgets
 from tidl_logparse.accuracy.experiment import SEEN, UNSEEN
 from tidl_logparse.accuracy.list_search import RANKING, Addition, ListSearch
 from tidl_logparse.accuracy.options import as_python, in_words, spelled
 from tidl_logparse.accuracy.scoring import Score
 from tidl_logparse.accuracy.suggestion import Suggestion, followers
+from tidl_logparse.accuracy.tasks import Agreement, standard_error, without_each_frame
 from tidl_logparse.knowledge.option_names import split_names
 from tidl_logparse.network.widening import WideLayers
 from tidl_logparse.simulation.description import CompileOptions
@@ -26,9 +30,12 @@ TRIED = (
     Column("mean_sqnr_db", "number", "the same on all frames"),
     Column("weakest_sqnr_db", "number", "the SQNR of the weakest part, on all frames"),
     Column("sqnr_db", "number", "the SQNR of all outputs together, on all frames"),
+    Column("agreement", "number", "with float, by the task's measure, on all frames; from 0 to 1"),
+    Column("agreement_margin", "number", "half of its 95 % interval"),
     Column("role", "text", "as built, suggested, tried, or over the budget"),
     Column("compile_options", "text", "the options to paste, as in `python_options`"),
 )
+_CURED = 0.95
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +46,7 @@ class Trial:
     wide: WideLayers
     calibration: Calibration
     score: Score
+    agreement: Agreement | None
     budgets: Budgets
     additions: Sequence[Addition] = ()
     lists: ListSearch | None = None
@@ -49,6 +57,21 @@ class Trial:
         return not self.budgets.exceeded(self.wide)
 
     @property
+    def mac_share(self) -> float:
+        return self.budgets.mac_share(self.wide)
+
+    @property
+    def is_cured(self) -> bool:
+        return bool(self.agreement and self.agreement.share - self.agreement.margin >= _CURED)
+
+    def agrees_less_than(self, other: "Trial") -> bool:
+        """Whether the frames tell that: by over a point, and by over the standard error of the difference."""
+        if not (self.agreement and other.agreement):
+            return False
+        differences = without_each_frame(other.score.counts) - without_each_frame(self.score.counts)
+        return other.agreement.share - self.agreement.share > max(0.01, 1.001 * standard_error(differences))
+
+    @property
     def search_db(self) -> float:
         return self.score.of(SEEN).mean_db
 
@@ -57,10 +80,16 @@ class Trial:
         return self.score.of(UNSEEN).mean_db
 
 
-def as_suggestion(trials: Iterable[Trial], best: Trial, built: CompileOptions, notes: Sequence[str]) -> Suggestion:
+def as_suggestion(
+    trials: Iterable[Trial], best: Trial, build: Build, causes: pd.DataFrame, notes: Sequence[str]
+) -> Suggestion:
     options, importer_options = ({}, {}) if best.is_as_built else spelled(best.options)
     outputs = tuple(split_names(best.options.outputs))
     return Suggestion(
+        run=build.run,
+        budgets=best.budgets,
+        judged=best.agreement,
+        causes=causes,
         ranking=make_frame(RANKING, best.lists.ranking(best.wide, best.budgets) if best.lists else ()),
         outputs=outputs,
         weights=tuple(split_names(best.options.weights)),
@@ -68,7 +97,7 @@ def as_suggestion(trials: Iterable[Trial], best: Trial, built: CompileOptions, n
         options=options,
         importer_options=importer_options,
         followers=followers(best.budgets.network, outputs, best.additions),
-        needs_8_bits=best.options.bits == 8 and built.bits != 8,
+        needs_8_bits=best.options.bits == 8 and build.options.bits != 8,
         sqnr_db=best.score.sqnr_db,
         tried=make_frame(TRIED, (_row(trial, _role(trial, best)) for trial in trials)),
         notes=tuple(notes),
@@ -95,6 +124,8 @@ def _row(trial: Trial, role: str) -> Row:
         "mean_sqnr_db": trial.score.mean_db,
         "weakest_sqnr_db": trial.score.weakest_db,
         "sqnr_db": trial.score.sqnr_db,
+        "agreement": trial.agreement and trial.agreement.share,
+        "agreement_margin": trial.agreement and trial.agreement.margin,
         "role": role,
         "compile_options": None if trial.is_as_built else as_python(spelled(trial.options)[0]),
     }

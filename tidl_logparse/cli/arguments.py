@@ -53,9 +53,13 @@ Traces = Annotated[
 ]
 Frames = Annotated[
     Path | None,
-    Option(metavar="FILE", help="Simulate on these input tensors: .npy, .npz, raw .bin, or a folder of such files."),
+    Option(metavar="PATH", help="Simulate on a folder of photos, or on input tensors in .npy, .npz or raw .bin files."),
 ]
-Calibration = Annotated[Path | None, Option(metavar="FILE", help="The frames that the compile was calibrated with.")]
+Task = Annotated[
+    str | None,
+    Option(metavar="NAME", help="classification, segmentation or detection, if no file and no output tells."),
+]
+Calibration = Annotated[Path | None, Option(metavar="PATH", help="The frames that the compile was calibrated with.")]
 FloatRun = Annotated[
     Path | None,
     Option(metavar="PATH", help="The float build or its layer_info.txt, which names the float dumps.", readable=False),
@@ -89,3 +93,10 @@ def refuse_to_overwrite(output: Path, paths: Sequence[Path | None], *runs: "Run 
             status = os.fstat(0) if path == Path("-") else Path(path).stat()
             if os.path.samestat(status, output.stat()):
                 raise CannotAnswerError(f"{output} is an input of this command. Give -o another name.")
+
+
+def parse_share(text: str) -> float:
+    try:
+        return float(text.rstrip("% ")) / (100 if "%" in text else 1)
+    except ValueError:
+        raise CannotAnswerError(f"A share is given as 0.1 or as 10%, not as {text!r}.") from None

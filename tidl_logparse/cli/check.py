@@ -7,7 +7,18 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Exit, Option
 
-from tidl_logparse.cli.arguments import AsJson, AsMarkdown, ClockMhz, Encoding, Paths, inputs, read_run
+from tidl_logparse.cli.arguments import (
+    AsJson,
+    AsMarkdown,
+    ClockMhz,
+    Encoding,
+    Frames,
+    Paths,
+    Task,
+    inputs,
+    parse_share,
+    read_run,
+)
 from tidl_logparse.cli.terminal import print_json, print_page
 from tidl_logparse.errors import CannotAnswerError
 from tidl_logparse.knowledge.option_names import ALLOWABLE, split_names
@@ -38,6 +49,11 @@ def check(
     max_accuracy_drop: Annotated[
         float, Option(min=0, metavar="POINTS", help="How far the accuracy may fall below the baseline's.")
     ] = 1,
+    frames: Frames = None,
+    task: Task = None,
+    min_agreement: Annotated[
+        str | None, Option(metavar="SHARE", help="Least simulated agreement with float, such as 95%.")
+    ] = None,
     allow: Annotated[list[str] | None, Option(metavar="WHAT", help=f"Pass in spite of {', '.join(ALLOWABLE)}.")] = None,
     sdk: Annotated[str | None, Option(metavar="VERSION", help="Fail if this SDK's firmware refuses the build.")] = None,
     soc: Annotated[str | None, Option(metavar="NAME", help="Fail if the build is for another SoC.")] = None,
@@ -48,6 +64,7 @@ def check(
 ) -> None:
     """A gate for CI: exit with 1 unless every compile succeeded and keeps every limit."""
     from tidl_logparse.check import board, gates
+    from tidl_logparse.check.agreement import agreement_gate
     from tidl_logparse.check.limits import Gate, parse_growth
     from tidl_logparse.views.checks import gate_results
 
@@ -57,6 +74,11 @@ def check(
         raise CannotAnswerError("--baseline, --sdk or --soc has an empty value. Perhaps a variable is not set.")
     if baseline is None and growth:
         raise CannotAnswerError("--max-growth needs --baseline.")
+    if (frames is None) != (min_agreement is None) or (task and not frames):
+        raise CannotAnswerError("--frames and --min-agreement need each other, and --task needs both.")
+    least_agreement = parse_share(min_agreement or "0")
+    if not 0 <= least_agreement <= 1:
+        raise CannotAnswerError(f"--min-agreement is a share, such as 0.95 or 95%, not {min_agreement!r}.")
     if unknown := [name for name in allowed if name not in ALLOWABLE]:
         raise CannotAnswerError(f"--allow takes {listed(ALLOWABLE)}, not {unknown[0]!r}.")
     limits = {
@@ -72,6 +94,8 @@ def check(
     baselines = _baselines(Path(baseline), encoding, len(runs)) if baseline else [None] * len(runs)
     by_run = {run: list(gates.check(run, totals, terms)) for run, totals in zip(runs, baselines, strict=True)}
     last = runs[-1]
+    if frames:
+        by_run[last].append(agreement_gate(last, frames, task, least_agreement))
     if sdk:
         by_run[last].append(Gate.of("sdk", *board.check_sdk(last, sdk, soc)))
     if soc:

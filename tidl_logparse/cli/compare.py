@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option
 
+import tidl_logparse as tl
 from tidl_logparse.cli import show
 from tidl_logparse.cli.arguments import (
     AsJson,
@@ -14,16 +15,18 @@ from tidl_logparse.cli.arguments import (
     ClockMhz,
     Columns,
     Encoding,
+    Frames,
     Query,
     Soc,
     Sort,
     TableFile,
+    Task,
     Top,
     inputs,
     read_run,
     refuse_to_overwrite,
 )
-from tidl_logparse.cli.terminal import console, least_width, note, print_json, print_page
+from tidl_logparse.cli.terminal import console, least_width, note, print_json, print_page, progress
 from tidl_logparse.errors import CannotAnswerError
 from tidl_logparse.views.page import Grid, Line, Page, page
 from tidl_logparse.wording import counted
@@ -39,6 +42,8 @@ def diff(
     b: Annotated[Path | None, Argument(metavar="[B]", help="The run to compare it with.", readable=False)] = None,
     top: Annotated[int, Option(min=0, metavar="N", help="Changed rows to list per table.")] = 8,
     exit_code: Annotated[bool, Option("--exit-code", help="Exit with 1 if anything differs, as git does.")] = False,
+    frames: Frames = None,
+    task: Task = None,
     as_json: AsJson = False,
     as_markdown: AsMarkdown = False,
     encoding: Encoding = "utf-8",
@@ -54,11 +59,15 @@ def diff(
         if len(run.log.compiles) > 1:
             note(f"{run.overview.name} holds several compiles, and only the last is compared. `compare` shows each.")
     result = compare_two(*runs)
+    with progress() as show_stage:
+        simulations = [tl.simulate(run, frames, task=task, progress=show_stage) for run in runs if frames]
     if as_json:
         facts = {key: getattr(result, key) for key in ("names", "verdicts", "arithmetic", "differs", "not_compared")}
+        if simulations:
+            facts |= {key: [getattr(one, key) for one in simulations] for key in ("agreement", "sqnr_db")}
         print_json(facts | {name: rows_of(getattr(result, name)) for name in _DIFF_TABLES})
     else:
-        print_page(changes(result, top), as_markdown=as_markdown)
+        print_page(changes(result, top, simulations), as_markdown=as_markdown)
     raise Exit(1 if exit_code and result.differs else 0)
 
 

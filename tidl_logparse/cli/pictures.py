@@ -18,6 +18,7 @@ from tidl_logparse.cli.arguments import (
     Frames,
     Paths,
     Soc,
+    Task,
     Traces,
     UpstreamOf,
     read_run,
@@ -58,6 +59,7 @@ def plot(
     float_run: FloatRun = None,
     frames: Frames = None,
     calibration: Calibration = None,
+    task: Task = None,
     upstream_of: UpstreamOf = None,
     downstream_of: DownstreamOf = None,
     encoding: Encoding = "utf-8",
@@ -123,6 +125,7 @@ def report(
     baseline: Baseline = None,
     frames: Frames = None,
     calibration: Calibration = None,
+    task: Task = None,
     encoding: Encoding = "utf-8",
     bits: Bits = None,
     clock_mhz: ClockMhz = None,
@@ -142,7 +145,12 @@ def report(
     from tidl_logparse.report.document import report_html
 
     with progress() as show:
-        html = report_html(run, baseline_run, tl.simulate(run, frames, calibration, progress=show) if frames else None)
+        of_run = tl.simulate(run, frames, calibration, task=task, progress=show) if frames else None
+        has_model = frames and baseline_run and baseline_run.files.model
+        of_baseline = (
+            tl.simulate(baseline_run, frames, task=task, progress=show) if baseline_run and has_model else None
+        )
+        html = report_html(run, baseline_run, of_run, of_baseline)
     with replacing(output) as draft:
         draft.write_text(html, encoding="utf-8")
     note(f"wrote {output}")

@@ -15,13 +15,15 @@ from tidl_logparse.cli.arguments import (
     Frames,
     Paths,
     Soc,
+    Task,
     Traces,
+    parse_share,
     read_run,
     refuse_to_overwrite,
 )
 from tidl_logparse.cli.pictures import picture_format, save_plot
-from tidl_logparse.cli.terminal import print_json, print_page, progress
-from tidl_logparse.errors import CannotAnswerError
+from tidl_logparse.cli.terminal import note, print_json, print_page, progress
+from tidl_logparse.errors import CannotAnswerError, MissingExtraError
 from tidl_logparse.knowledge.option_names import DEFAULT_BUDGET, OUTPUT_LIST, WEIGHT_LIST, Style, common_name
 from tidl_logparse.views.page import Page
 
@@ -41,10 +43,18 @@ class _Answer(NamedTuple):
     draw: "Callable[[Axes], object] | None" = None
 
 
+class _Given(NamedTuple):
+    frames: Path | None
+    calibration: Path | None
+    task: str | None
+    everything: bool
+
+
 def precision(
     paths: Paths,
     frames: Frames = None,
     calibration: Calibration = None,
+    task: Task = None,
     settings: Annotated[
         list[str] | None, Option("--set", metavar="OPTION=VALUE", help="Simulate a compile with this option changed.")
     ] = None,
@@ -65,6 +75,7 @@ def precision(
     picture: Annotated[
         Path | None, Option("--plot", metavar="FILE", help="Also draw the errors, or what a search tried.")
     ] = None,
+    everything: Annotated[bool, Option("--all", help="Show every figure, and not only the answer.")] = False,
     as_json: AsJson = False,
     encoding: Encoding = "utf-8",
     soc: Soc = None,
@@ -74,18 +85,26 @@ def precision(
     _refuse(
         ((budget or time_budget) and not suggest, "--budget and --time-budget need --suggest."),
         (float_run and not traces, "--float-run needs --traces."),
-        ((calibration or settings) and not frames, "--calibration and --set need --frames."),
         (frames and traces, "Give either --frames, to simulate, or --traces, to check a real inference."),
-        (frames and suggest and (settings or lists), "--suggest chooses the options itself. Drop --set and --try."),
-        (picture and not (frames or traces), "--plot needs --frames or --traces."),
     )
-    shares = _share(budget) if budget else DEFAULT_BUDGET, _share(time_budget) if time_budget else None
+    shares = parse_share(budget) if budget else DEFAULT_BUDGET, parse_share(time_budget) if time_budget else None
     options = _options(settings or [])
     if lists:
         is_set_too = {OUTPUT_LIST, WEIGHT_LIST} & set(map(common_name, options))
         _refuse((is_set_too, "Give the 16-bit lists either with --set, or with --try and --try-weights."))
         options |= zip((OUTPUT_LIST, WEIGHT_LIST), lists, strict=True)
     run = read_run(paths, encoding, soc=soc)
+    from tidl_logparse.accuracy.questions import has_own_frames
+
+    can_simulate = bool(frames or calibration) or (has_own_frames(run) and not traces)
+    _refuse(
+        ((task or settings) and not can_simulate, "--task and --set need the ONNX model and --frames."),
+        (
+            can_simulate and suggest and (settings or lists),
+            "--suggest chooses the options itself. Drop --set and --try.",
+        ),
+        (picture and not (can_simulate or traces), "--plot needs --frames or --traces."),
+    )
     if picture:
         picture_format(picture)
         refuse_to_overwrite(picture, [*paths, frames, calibration], run)
@@ -96,12 +115,15 @@ def precision(
 
         errors = compare_traces(run, *traces, float_run)
         answers.append(_measured(run, errors))
-    if frames and not suggest:
-        answers += _simulated(run, frames, calibration, options, lists)
+    given = _Given(frames, calibration, task, everything)
+    if can_simulate and not (frames or calibration or task or options or picture or suggest):
+        answers += [*_unasked(run, given), _asked_against_got(run)]
+    elif can_simulate and not suggest:
+        answers += _simulated(run, given, options, lists)
     elif lists:
         answers.append(_what_if(run, run.network, *lists, run.network.style))
     if suggest:
-        answers.append(_advice(run, errors, frames, calibration, *shares))
+        answers.append(_advice(run, errors, given, *shares))
     _give(answers or [_asked_against_got(run)], picture, as_json=as_json)
 
 
@@ -131,13 +153,6 @@ def _options(settings: list[str]) -> dict[str, object]:
             raise CannotAnswerError(f"--set takes OPTION=VALUE, such as accuracy_level=2, not {setting!r}.")
         options[name.strip(" '\"")] = value.strip(" '\"")
     return options
-
-
-def _share(text: str) -> float:
-    try:
-        return float(text.rstrip("% ")) / (100 if "%" in text else 1)
-    except ValueError:
-        raise CannotAnswerError(f"A budget is a share, such as 0.1 or 10%, not {text!r}.") from None
 
 
 def _asked_against_got(run: "Run") -> _Answer:
@@ -194,19 +209,19 @@ def _measured(run: "Run", errors: "pd.DataFrame") -> _Answer:
 
 
 def _simulated(
-    run: "Run", frames: Path, calibration: Path | None, options: dict[str, object], lists: tuple[str, str] | None
+    run: "Run", given: _Given, options: dict[str, object], lists: tuple[str, str] | None
 ) -> "Iterator[_Answer]":
     from tidl_logparse.tables.frames import rows_of
     from tidl_logparse.views.accuracy import simulated
 
     with progress() as show:
-        result = tl.simulate(run, frames, calibration, options or None, progress=show)
+        result = tl.simulate(run, given.frames, given.calibration, options or None, given.task, progress=show)
         built = result.with_options(None) if options and run.network.tensor_bits != 32 else None
-        page = simulated(run, result, built)
+        page = simulated(result, built, everything=given.everything)
     if lists:
         yield _what_if(run, result.compile.simulator.network, *lists, result.options.kernel_style)
     facts = {
-        "sqnr_db": result.sqnr_db,
+        **{name: getattr(result, name) for name in ("agreement", "agreement_margin", "sqnr_db")},
         "as_built_sqnr_db": (built or result).sqnr_db if built or not options else None,
         **{table: rows_of(getattr(result, table)) for table in ("outputs", "parts", "errors", "culprits")},
         **{name: getattr(result, name) for name in ("approximate", "reproduced_scales", "notes")},
@@ -214,23 +229,34 @@ def _simulated(
     yield _Answer(page, facts, lambda ax: tl.plot.error(run, result.errors, ax, culprits=result.culprits))
 
 
+def _unasked(run: "Run", given: _Given) -> list[_Answer]:
+    """The files alone have an answer too, so a simulation that nobody asked for may fail."""
+    try:
+        return list(_simulated(run, given, {}, None))
+    except (CannotAnswerError, MissingExtraError) as error:
+        note(f"The calibration frames in tempDir were not simulated. {error}")
+        return []
+
+
 def _advice(
     run: "Run",
     errors: "pd.DataFrame | None",
-    frames: Path | None,
-    calibration: Path | None,
+    given: _Given,
     budget: float,
     time_budget: float | None,
 ) -> _Answer:
     from tidl_logparse.tables.frames import rows_of
     from tidl_logparse.views.suggestion import advice
 
+    frames, calibration, task, everything = given
     with progress() as show:
-        found = tl.suggest(run, errors, budget, time_budget, frames=frames, calibration=calibration, progress=show)
+        found = tl.suggest(
+            run, errors, budget, time_budget, frames=frames, calibration=calibration, task=task, progress=show
+        )
     names = ("outputs", "weights", "followers", "options", "python_options", "import_config", "sqnr_db", "notes")
-    facts = {name: getattr(found, name) for name in names}
+    facts = {name: getattr(found, name) for name in ("agreement", *names)}
     facts |= {"ranking": rows_of(found.ranking), "cost": asdict(found.cost)}
-    page = advice(run, found, budget, time_budget)
+    page = advice(found, everything=everything)
     if found.tried is None:
         return _Answer(page, {"suggestion": facts})
     return _Answer(page, {"suggestion": facts | {"tried": rows_of(found.tried)}}, lambda ax: tl.plot.tried(found, ax))

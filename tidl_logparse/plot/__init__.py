@@ -6,6 +6,18 @@ May import the analyses, `run` and all below it.
 
 from tidl_logparse.plot._costs import macs, roofline, time
 from tidl_logparse.plot._memory import lifetimes, memory, memrecs, placement
-from tidl_logparse.plot._quantisation import error, precision, tried
+from tidl_logparse.plot._quantisation import error, precision, tried, values
 
-__all__ = ["error", "lifetimes", "macs", "memory", "memrecs", "placement", "precision", "roofline", "time", "tried"]
+__all__ = [
+    "error",
+    "lifetimes",
+    "macs",
+    "memory",
+    "memrecs",
+    "placement",
+    "precision",
+    "roofline",
+    "time",
+    "tried",
+    "values",
+]

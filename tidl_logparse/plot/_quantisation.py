@@ -1,5 +1,7 @@
 """Widths, ranges and errors along the network."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
@@ -21,12 +23,16 @@ from tidl_logparse.plot._canvas import (
     finish,
     name_points,
     plain,
+    tail,
     taking_paths,
 )
 from tidl_logparse.plot._layer_axis import LayerAxis, Series, Values
 from tidl_logparse.run import Run
 from tidl_logparse.tables.frames import rows_of
-from tidl_logparse.wording import counted
+from tidl_logparse.wording import counted, share, span
+
+if TYPE_CHECKING:
+    from tidl_logparse.accuracy.result import Simulation
 
 _WIDTHS = {
     8: ("8 bits", ORDINARY),
@@ -134,3 +140,18 @@ def tried(suggestion: Suggestion, ax: Axes | None = None) -> Axes:
     best = worth_choosing(trials).query("role == 'suggested' or (role != 'as built' and not 0 < mac_share < 0.99)")
     name_points(ax, [Named(100 * row["mac_share"], row["mean_sqnr_db"], row["options"]) for row in rows_of(best)])
     return finish(ax, "Accuracy against cost", "Simulated over all frames. Higher and further left is better.")
+
+
+def values(result: "Simulation", name: str, ax: Axes | None = None) -> Axes:
+    """A histogram of one tensor's values in float and in fixed point, with its calibrated range."""
+    exact, fixed, (low, high) = result.values_of(name)
+    ax = axes(ax)
+    edges = np.histogram_bin_edges([exact.min(), exact.max(), fixed.min(), fixed.max(), low, high], 100).tolist()
+    ax.hist(exact.ravel(), edges, color=FLOAT, label="float")
+    ax.hist(fixed.ravel(), edges, color=ORDINARY, histtype="step", label="fixed point")
+    ax.axvline(low, color=INK, linestyle="--", linewidth=1, label=f"calibrated range, {span(low, high)}")
+    ax.axvline(high, color=INK, linestyle="--", linewidth=1)
+    ax.set(xlabel="real value", ylabel="values", yscale="log")
+    outside = share(float(np.mean((exact < low) | (exact > high))))
+    note = f"Simulated on {counted(len(exact), 'frame')}. In float, {outside} of the values lie outside the range."
+    return finish(ax, f"Values of {tail(name)}", note)

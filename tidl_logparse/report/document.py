@@ -66,7 +66,12 @@ class _Plot(NamedTuple):
     figures: tuple[str, ...]
 
 
-def report_html(run: Run, baseline: Run | None = None, simulation: "Simulation | None" = None) -> str:
+def report_html(
+    run: Run,
+    baseline: Run | None = None,
+    simulation: "Simulation | None" = None,
+    of_baseline: "Simulation | None" = None,
+) -> str:
     network = run.network
     plots, left_out = _plots(run, baseline)
     has_advice = run.verdict is not Verdict.FAILED and find_advice(run)
@@ -83,10 +88,12 @@ def report_html(run: Run, baseline: Run | None = None, simulation: "Simulation |
         advice=_without(speed_advice(run), "Time") if has_advice else None,
         tiles=[(column.title, column.show(value)) for column, value in totals.items() if network.layers],
         totals=_without(summary(run), "", "Advice"),
-        changes=changes(difference) if difference else None,
+        changes=changes(difference, simulations=[of_baseline, simulation] if of_baseline and simulation else ())
+        if difference
+        else None,
         baseline_name=wording.short_names(network.name, baseline.network.name)[1] if baseline else None,
         precision=asked_against_got(run) if len(run.requests) else None,
-        accuracy=simulated(run, simulation) if simulation else None,
+        accuracy=simulated(simulation, everything=True) if simulation else None,
         error_plot=_error_plot(run, simulation) if simulation else None,
         plots=plots,
         left_out=left_out,

@@ -15,6 +15,7 @@ from tidl_logparse.errors import CannotAnswerError
 Array = NDArray[Any]
 Frame = Mapping[str, Array]
 """One set of values for the model's inputs, by their names."""
+_OF_VARYING_SIZE = ("NonMaxSuppression", "NonZero", "Compress", "Unique")
 UNBIASED = " unbiased"
 """Ends the name of a convolution's result before its bias, where TIDL may store that."""
 
@@ -79,11 +80,15 @@ class Model:
     def fold_constants(self, frame: Frame) -> None:
         """Keeps the tensors that follow from constants and shapes alone, and the shapes that ONNX cannot infer."""
         derived: set[str] = set()
+        varying: set[str] = set()
         for node in self.nodes:
-            are_known = (not name or name in derived or name in self.constants for name in node.input)
-            if node.op_type in ("Shape", "Size") or all(are_known):
+            if node.op_type in _OF_VARYING_SIZE or not varying.isdisjoint(node.input):
+                varying.update(filter(None, node.output))
+            elif node.op_type in ("Shape", "Size") or all(
+                not name or name in derived or name in self.constants for name in node.input
+            ):
                 derived.update(filter(None, node.output))
-        unshaped = {name for name in self._positions if None in (self.shapes.get(name) or [None])}
+        unshaped = {name for name in self._positions.keys() - varying if None in (self.shapes.get(name) or [None])}
         if names := sorted(derived | unshaped):
             values = dict(zip(names, Operation(self, self.nodes, names).results(frame), strict=True))
             self.constants |= {name: values[name] for name in derived}
@@ -103,11 +108,17 @@ class Model:
                 waiting += self.nodes[position].input
         return [self.nodes[position] for position in sorted(positions)]
 
+    def between(self, sources: Collection[str], targets: Sequence[str]) -> "Operation | None":
+        """The part of the model that leads from these tensors to those; or None if the targets need more."""
+        ways = [self.nodes_between(sources, target) for target in targets]
+        needed = {id(node) for way in ways for node in way or ()}
+        return None if None in ways else Operation(self, [node for node in self.nodes if id(node) in needed], targets)
+
     def up_to(self, targets: Sequence[str]) -> "Operation":
         """The model itself, from its inputs to these tensors."""
-        inputs = [tensor.name for tensor in self.inputs]
-        needed = {id(node) for target in targets for node in self.nodes_between(inputs, target) or ()}
-        return Operation(self, [node for node in self.nodes if id(node) in needed], targets)
+        if operation := self.between([tensor.name for tensor in self.inputs], targets):
+            return operation
+        raise CannotAnswerError(f"{self.source} does not compute {', '.join(targets)} from its inputs.")
 
     def rank(self, name: str) -> int:
         return len(self.shapes.get(name, ())) or 4

@@ -22,7 +22,7 @@ _ONLY_CARRY = {
     types.DATA_CONVERT,
     *map(types.long_name, ("Reshape", "Transpose", "Flatten", "Pad", "Crop")),
 }
-_THE_ARM = TidlLayer("on the Arm", "", None, (), (), is_fixed_point=False)
+_THE_ARM = TidlLayer("on the Arm", "", None, (), (), is_fixed_point=False, is_output=True)
 
 
 @dataclass(frozen=True)

@@ -24,7 +24,8 @@ if TYPE_CHECKING:
 _FIGURES = ("sqnr_db", "sqnr_lost_db", "rounding_sqnr_db", "cosine", "saturated_share")
 HIDDEN_DB = 3
 """A part of the outputs that is this far below their common SQNR is named beside that figure."""
-_MOST_PARTS = 4
+_MOST_PARTS = 3
+ALL = "add --all"
 _KEY = "In dB: the tensor's SQNR, what the layer loses against its input, and the SQNR that rounding alone allows."
 
 
@@ -45,31 +46,35 @@ def measured_error(run: Run, errors: pd.DataFrame) -> Page:
     return page(
         Line(f"{run_name(run)}: {len(measured):,} of {counted(len(rows), 'tensor')} compared with float"),
         ("Outputs", [Grid("nr", outputs)]),
-        ("Why", _causes(run, culprits, "the noise that the layers add to their own tensors")),
+        ("Why", causes(run, culprits, "the noise that the layers add to their own tensors")),
         ("Tensors", _tensors(run, errors, culprits)),
         ("Skipped", [Line(f"{why}: layer {listed(numbers)}", "warning", 260) for why, numbers in problems.items()]),
     )
 
 
-def simulated(run: Run, result: Simulation, built: Simulation | None = None) -> Page:
+def simulated(result: Simulation, built: Simulation | None = None, *, everything: bool = False) -> Page:
     """`built` is for comparison, if `result` is of other options."""
-    what = "as built" if result.is_as_built else "compiled anew"
-    headline = f"{run_name(run)}, {what}: SQNR {_overall(result)}"
-    if built:
-        headline += f" (as built: {_overall(built)})"
-    outputs = [
-        (row["name"], decibels(row["sqnr_db"]), "" if row["agreement"] is None else wording.share(row["agreement"]))
-        for row in rows_of(result.outputs)
-    ]
+    run, what = result.run, "as built" if result.is_as_built else "compiled anew"
+    outputs = [(row["name"], decibels(row["sqnr_db"])) for row in rows_of(result.outputs.sort_values("sqnr_db"))]
+    most = None if everything else _MOST_PARTS
     return page(
-        Line(f"{headline}, simulated on {counted(result.frame_count, 'frame')}"),
+        Line(f"{run_name(run)}, {what}: {in_a_sentence(result)}"),
+        ("As built", [Line(wording.sentence(in_a_sentence(built)))] if built else ()),
         ("Options", [Line(in_words(result.options))]),
-        ("Outputs", [Grid("nrr", outputs, ("name", "SQNR", "largest channel as in float"))]),
-        ("Parts", _parts(result)),
-        ("Why", _causes(run, result.culprits, "the noise at the outputs")),
-        ("Tensors", _tensors(run, result.errors, result.culprits)),
+        ("Outputs", [Grid("nr", outputs, ("name", "SQNR"), most, ALL)] if len(outputs) > 1 else ()),
+        ("Parts", _parts(result, most)),
+        ("Why", causes(run, result.culprits, "the noise at the outputs")),
+        ("Tensors", _tensors(run, result.errors, result.culprits) if everything else ()),
         ("Trust", [Line(note, "quiet") for note in result.notes]),
     )
+
+
+def in_a_sentence(result: Simulation) -> str:
+    """The agreement comes first, since the SQNR does not say whether a network works."""
+    frames = f"simulated on {counted(result.frame_count, 'frame')}"
+    if result.judged:
+        return f"{result.judged.words} (SQNR {_overall(result)}; {frames})"
+    return f"SQNR {_overall(result)}, {frames}"
 
 
 def _overall(result: Simulation) -> str:
@@ -80,13 +85,13 @@ def _overall(result: Simulation) -> str:
     return text
 
 
-def _parts(result: Simulation) -> Iterator[Block]:
+def _parts(result: Simulation, most: int | None) -> Iterator[Block]:
     joined = rows_of(result.parts.dropna().query("name != output").sort_values("sqnr_db"))
     rows = [(row["name"], decibels(row["sqnr_db"]), row["output"]) for row in joined]
-    yield Grid("nrn", rows, ("name", "SQNR", "joined into"), _MOST_PARTS, "--json has them all")
+    yield Grid("nrn", rows, ("name", "SQNR", "joined into"), most, ALL)
 
 
-def _causes(run: Run, culprits: pd.DataFrame, of_what: str) -> Iterator[Block]:
+def causes(run: Run, culprits: pd.DataFrame, of_what: str, most: int | None = None) -> Iterator[Block]:
     if culprits.empty:
         yield Line(f"No layer stands out: the outputs keep {SOUND_DB} dB, or the noise is spread over many layers.")
         return
@@ -102,7 +107,7 @@ def _causes(run: Run, culprits: pd.DataFrame, of_what: str) -> Iterator[Block]:
         yield from (Line(wording.sentence(reason), "warning") for *_, reason in rows)
         yield Line(cure)
         return
-    yield Grid("rnrw", rows, ("layer", "name", "share", "cause"))
+    yield Grid("rnrw", rows, ("layer", "name", "share", "cause"), most, ALL)
     yield Line(f"The share is of {of_what}.", "quiet")
 
 

@@ -1,7 +1,8 @@
 """A diff in words, with what changed most first."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
@@ -14,8 +15,12 @@ from tidl_logparse.knowledge.layer_types import short_name
 from tidl_logparse.knowledge.option_names import split_names
 from tidl_logparse.tables.frames import rows_of
 from tidl_logparse.tables.schema import LAYERS, Row
+from tidl_logparse.views.accuracy import in_a_sentence
 from tidl_logparse.views.page import Block, Grid, Line, Page, page
 from tidl_logparse.wording import counted, listed
+
+if TYPE_CHECKING:
+    from tidl_logparse.accuracy.result import Simulation
 
 _LAYER_AMOUNTS = ("device_cycles", "est_time_us", "macs", "out_bytes")
 _LAYER_STATES = {"element_type": "type", "weight_bits": "weight bits", "memory_space": "output lies in"}
@@ -32,11 +37,13 @@ _NEVER_LEADING = (
 _MORE = "raise --top"
 
 
-def changes(diff: Diff, most: int = 8) -> Page:
+def changes(diff: Diff, most: int = 8, simulations: "Sequence[Simulation]" = ()) -> Page:
+    """`simulations` are those of the two sides, if any."""
     a, b = wording.short_names(*diff.names)
     is_settled = not (diff.differs or diff.lacks_widths or diff.not_compared)
     return page(
         Line(f"{a} → {b}: {_what_matters(diff)}.", "good" if is_settled else "plain"),
+        ("Accuracy", [Line(f"{name}: {in_a_sentence(one)}") for name, one in zip((a, b), simulations, strict=False)]),
         ("Steps", _steps(diff)),
         ("Verdict", [Line(" → ".join(diff.verdicts), "warning")] if len(set(diff.verdicts)) > 1 else []),
         ("Totals", _totals(diff)),

@@ -1,90 +1,126 @@
 """The pages of `precision --suggest`."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from math import inf
+
+import pandas as pd
 
 from tidl_logparse import wording
 from tidl_logparse.accuracy.list_search import IMPACT_FACTORS, TRACES
-from tidl_logparse.accuracy.suggestion import Suggestion, worth_choosing
+from tidl_logparse.accuracy.suggestion import Suggestion
 from tidl_logparse.accuracy.tensor_errors import layers_in
+from tidl_logparse.inputs.discovery import is_of_a_runtime
 from tidl_logparse.knowledge.layer_types import short_name
 from tidl_logparse.network.name_lists import followers_by_reason, list_name
 from tidl_logparse.run import Run
 from tidl_logparse.tables.frames import rows_of
-from tidl_logparse.views.accuracy import HIDDEN_DB
+from tidl_logparse.tables.schema import Row
+from tidl_logparse.views.accuracy import HIDDEN_DB, causes
 from tidl_logparse.views.page import Block, Grid, Line, Page, Verbatim, page
 from tidl_logparse.views.precision import cost_blocks
 from tidl_logparse.views.verdict import run_name
 from tidl_logparse.wording import counted, decibels, listed
 
-_MOST_CHOSEN, _MOST_LEFT_OUT, _MOST_PLAIN = 6, 4, 3
+_MOST_LEFT_OUT, _MOST_CAUSES, _MOST_NOTES = 4, 2, 4
 _EVIDENCE = {
     TRACES: "Layers are ranked by the noise that each adds, as measured in the traces.",
     IMPACT_FACTORS: "Layers are ranked by the impact factors of TIDL's automatic search.",
 }
 
 
-def advice(run: Run, suggestion: Suggestion, budget: float, time_budget: float | None) -> Page:
-    limits = f"{wording.share(budget)} of the MACs"
-    if time_budget is not None:
-        limits += f" and {wording.share(time_budget)} more time"
-    warnings = list(_warnings(run, suggestion, budget, time_budget))
-    chosen, left_out = _ranked(run, suggestion)
+def advice(suggestion: Suggestion, *, everything: bool = False) -> Page:
+    run, budgets = suggestion.run, suggestion.budgets
+    warnings = list(_warnings(suggestion))
+    chosen, left_out = _ranked(suggestion)
     if suggestion.tried is None:
-        headline = f"{counted(len(chosen.rows), 'layer')} chosen, within {limits}"
+        headline = f"{counted(len(chosen.rows), 'layer')} chosen, within {wording.share(budgets.macs)} of the MACs"
+        if budgets.time is not None:
+            headline += f" and {wording.share(budgets.time)} more time"
         evidence = [("Evidence", [*_untried(run, suggestion), *warnings])]
     else:
-        headline = f"{_outcome(suggestion)}, within {limits}"
-        evidence = [("Tried", list(_tried(suggestion))), ("Notes", [*map(Line, suggestion.notes), *warnings])]
+        assert suggestion.causes is not None
+        headline = _outcome(suggestion)
+        why = causes(run, suggestion.causes, "the build's noise", None if everything else _MOST_CAUSES)
+        notes = [*warnings, *(Line(note, "quiet") for note in suggestion.notes)]
+        if not everything and len(notes) > _MOST_NOTES:
+            notes[_MOST_NOTES - 1 :] = [Line(f"Add --all to see {len(notes) - _MOST_NOTES + 1} more notes.", "quiet")]
+        evidence = [
+            ("Tried", [_tried(suggestion.tried, everything=everything)]),
+            ("Why", list(why) if len(suggestion.causes) else []),
+            ("Notes", [*notes]),
+        ]
     reasons = followers_by_reason(run.network, suggestion.followers, suggestion.outputs)
     overlap = [Line("A layer's MACs include those of its followers, which two layers can share.", "quiet")]
-    python: list[Block] = [Line("Add to the compile options:", "quiet"), Verbatim(suggestion.python_options)]
-    importer: list[Block] = [Line("Or add to the import config:", "quiet"), Verbatim(suggestion.import_config)]
-    has_cost = suggestion.outputs or suggestion.weights or time_budget is not None
-    return page(
-        Line(f"{run_name(run)}: {headline}"),
-        *evidence,
+    has_cost = suggestion.outputs or suggestion.weights or budgets.time is not None
+    lists: list[tuple[str, Iterable[Block]]] = [
         ("Chosen", [chosen, *(overlap if len(chosen.rows) > 1 else ())]),
         ("Followers", [Line(f"{reason}: {listed(names)}", longest=200) for reason, names in reasons.items()]),
         ("Left out", [left_out]),
         ("Cost", cost_blocks(suggestion.cost, run.network) if has_cost else ()),
-        ("Python", python if suggestion.options else ()),
-        ("Importer", importer if suggestion.options else ()),
+    ]
+    return page(
+        Line(f"{run_name(run)}: {headline}"),
+        *_to_paste(suggestion, in_both_forms=everything),
+        *evidence,
+        *(lists if everything or suggestion.tried is None else ()),
     )
 
 
+def _to_paste(suggestion: Suggestion, *, in_both_forms: bool) -> Iterator[tuple[str, list[Block]]]:
+    files = suggestion.run.files
+    is_of_the_importer = bool(suggestion.run.settings.find("inputNetFile")) and not any(
+        is_of_a_runtime(parsed.file) for parsed in files.parsed
+    )
+    if suggestion.options and (in_both_forms or not is_of_the_importer):
+        yield "Python", [Line("Add to the compile options:", "quiet"), Verbatim(suggestion.python_options)]
+    if suggestion.options and (in_both_forms or is_of_the_importer):
+        yield "Importer", [Line("Add to the import config:", "quiet"), Verbatim(suggestion.import_config)]
+
+
+def _figure(row: Row) -> str:
+    if row["agreement"] is not None:
+        return wording.share_with_margin(row["agreement"], row["agreement_margin"])
+    is_hidden = row["weakest_sqnr_db"] < row["sqnr_db"] - HIDDEN_DB
+    return decibels(row["sqnr_db"]) + (f" (weakest part {decibels(row['weakest_sqnr_db'])})" if is_hidden else "")
+
+
+def _best_free(tried: pd.DataFrame) -> pd.DataFrame:
+    return tried.query("mac_share == 0 and role != 'as built'").nlargest(1, "mean_sqnr_db")
+
+
 def _outcome(suggestion: Suggestion) -> str:
-    assert suggestion.tried is not None
-    rows = rows_of(suggestion.tried.query("role in ('as built', 'suggested')"))
-    figures = " → ".join(decibels(row["sqnr_db"]) for row in rows)
-    if any(row["weakest_sqnr_db"] < row["sqnr_db"] - HIDDEN_DB for row in rows):
-        figures += f" (in the weakest part {' → '.join(decibels(row['weakest_sqnr_db']) for row in rows)})"
-    if rows[-1]["role"] == "as built":
-        return f"no sure gain over the build's {figures}"
-    return f"SQNR {figures}, simulated"
-
-
-def _tried(suggestion: Suggestion) -> Iterator[Block]:
-    tried = suggestion.tried
+    tried, cost = suggestion.tried, suggestion.cost
     assert tried is not None
-    best_plain = tried.query("mac_share == 0 and role != 'as built'").nlargest(_MOST_PLAIN, "search_sqnr_db")
-    shown = tried.loc[best_plain.index.union(worth_choosing(tried).index)]
+    rows = {row["role"]: row for row in rows_of(tried)}
+    what = "the agreement with float" if suggestion.judged else "the SQNR"
+    if "suggested" not in rows:
+        return f"keep the build. Simulated, {what} is {_figure(rows['as built'])}."
+    start = f"goes from {_figure(rows['as built'])} to" if "as built" in rows else "is"
+    text = f"with these options, {what} {start} {_figure(rows['suggested'])}, simulated."
+    if not cost.mac_share:
+        return f"{text} That costs no time."
+    price = f"{wording.share(cost.mac_share)} of the MACs in 16 bits"
+    if cost.base_time_us:
+        price += f", or up to {wording.share((cost.extra_time_us or 0) / cost.base_time_us)} more time"
+    free = "".join(f" Options alone give {_figure(row)} for free." for row in rows_of(_best_free(tried)))
+    return f"{text}{free} The lists put {price}."
+
+
+def _tried(tried: pd.DataFrame, *, everything: bool) -> Grid:
+    chosen = tried[tried["role"].isin(["as built", "suggested"])]
+    best_affordable = tried.query("role != 'over the budget'").nlargest(1, "mean_sqnr_db")
+    shown = tried if everything else pd.concat([chosen, _best_free(tried), best_affordable]).drop_duplicates()
     rows = [
         (
-            row["options"].removeprefix("8 bits, ")
-            + (f", {counted(row['wide_tensors'], 'name')}" if row["wide_tensors"] else ""),
+            row["options"].removeprefix("8 bits, ") if everything or row["role"] != "as built" else "as built",
             wording.share(row["mac_share"]) if row["mac_share"] else "",
-            f"{row['search_sqnr_db']:.1f}",
-            f"{row['check_sqnr_db']:.1f}",
-            "" if row["role"] == "tried" else row["role"].replace("over the budget", "too costly"),
+            "" if row["agreement"] is None else _figure(row),
+            decibels(row["sqnr_db"]),
+            {"suggested": "suggested", "over the budget": "too costly"}.get(row["role"], ""),
         )
-        for row in rows_of(shown.sort_values(["mac_share", "search_sqnr_db"]))
+        for row in rows_of(shown.sort_values(["mac_share", "mean_sqnr_db"]))
     ]
-    yield Grid("wrrrl", rows, ("options", "16-bit", "search", "check", ""))
-    halves = "The SQNR is in dB, on the half of the frames that the search used, and on the other half."
-    if (tried["mean_sqnr_db"] != tried["sqnr_db"]).any():
-        halves += " Each figure is the mean over the outputs and their parts."
-    yield Line(f"{halves} --json has the options of all {len(tried)} trials, and --plot draws them.", "quiet")
+    return Grid("wrrrl", rows, ("options", "16-bit", "agreement", "SQNR", ""))
 
 
 def _untried(run: Run, suggestion: Suggestion) -> Iterator[Block]:
@@ -101,10 +137,10 @@ def _untried(run: Run, suggestion: Suggestion) -> Iterator[Block]:
         )
 
 
-def _warnings(run: Run, suggestion: Suggestion, budget: float, time_budget: float | None) -> Iterator[Line]:
-    cost = suggestion.cost
+def _warnings(suggestion: Suggestion) -> Iterator[Line]:
+    run, cost, budget, time_budget = suggestion.run, suggestion.cost, suggestion.budgets.macs, suggestion.budgets.time
     if suggestion.needs_8_bits:
-        yield Line("The lists mean something only in an 8-bit build, so the text below sets 8 bits.", "warning")
+        yield Line("The lists mean something only in an 8-bit build, so these options set 8 bits.", "warning")
     if suggestion.outputs and run.settings.is_on("high_resolution_optimization"):
         yield Line("Release 11 rejects an output list unless high_resolution_optimization is off.", "warning")
     allowed_us = inf if time_budget is None else time_budget * (cost.base_time_us or 0) + 0.01
@@ -113,9 +149,9 @@ def _warnings(run: Run, suggestion: Suggestion, budget: float, time_budget: floa
         yield Line(f"The run's own lists, in their safe form, are over the budget already. {cure}", "warning")
 
 
-def _ranked(run: Run, suggestion: Suggestion) -> tuple[Grid, Grid]:
+def _ranked(suggestion: Suggestion) -> tuple[Grid, Grid]:
     """The layers that were chosen, and those that were left out."""
-    network = run.network
+    network = suggestion.run.network
     chosen, left_out = [], []
     ranked = zip(layers_in(suggestion.ranking, network), rows_of(suggestion.ranking), strict=True)
     # What is left out is cut short, so the greatest loss must come first.
@@ -131,8 +167,7 @@ def _ranked(run: Run, suggestion: Suggestion) -> tuple[Grid, Grid]:
         elif name not in suggestion.followers:
             chosen.append((*cells, row["reason"]))
     header, rest = ("layer", "name", "what", "MACs"), "--json has them all"
-    most_chosen = None if suggestion.tried is None else _MOST_CHOSEN
     return (
-        Grid("rnwrw", chosen, (*header, "why"), most_chosen, rest),
+        Grid("rnwrw", chosen, (*header, "why")),
         Grid("rnwrw", left_out, (*header, "why not"), _MOST_LEFT_OUT, rest),
     )

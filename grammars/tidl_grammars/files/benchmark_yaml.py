@@ -51,7 +51,8 @@ def _parse(text: str) -> Iterator[Below]:
 
 FORMAT = Format(
     "benchmark YAML",
-    r"(?m)^(?:session: *\n[\s\S]*\b(?:runtime_options|session_name):|result: *\n[\s\S]*\binfer_path:)",
+    r"(?m)^(?:session: *\n[\s\S]*\b(?:runtime_options|session_name):|result: *\n[\s\S]*\binfer_path:"
+    r"|preprocess: *\n[\s\S]*\b(?:resize|crop|backend):)",
     r"^(param|result)\.yaml$",
     _parse,
     distinctive=False,
