@@ -9,6 +9,7 @@ import tempfile
 from collections import defaultdict
 from itertools import product
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import onnx
@@ -18,7 +19,16 @@ from benchmarks import real_tidl
 from benchmarks.networks import DEFAULT_CONFIG
 from tests.support import onnx_models
 from tests.support.photos import write_photos
-from tests.support.recorded import ARCHIVE, FOLDINGS, SAMPLE, STYLES, WHOLE_MODELS, unpacked, working_combinations
+from tests.support.recorded import (
+    ARCHIVE,
+    FOLDINGS,
+    REPAIRED,
+    SAMPLE,
+    STYLES,
+    WHOLE_MODELS,
+    unpacked,
+    working_combinations,
+)
 from tidl_logparse.knowledge.layer_types import DATA_CONVERT, WITH_WEIGHTS
 from tidl_logparse.network.harms import harms
 from tidl_logparse.network.name_lists import as_typed, safe_names
@@ -205,12 +215,26 @@ def _record_the_sample(tools, work):
     write_photos(SAMPLE)
 
 
+def _record_the_repair(tools, work):
+    """Judged by the SQNR, since a few frames tell too little of the top class."""
+    frames, calibration = (np.load(SAMPLE / f"{name}.npy") for name in ("frames", "calibration"))
+    with mock.patch("tidl_logparse.accuracy.experiment.find_task", return_value=None):
+        found = tl.repair(tl.read(SAMPLE, soc="TDA4VM"), frames, calibration, budget=0)
+    (kept := work / "kept").mkdir()
+    found.save(kept / "model.onnx")
+    config = real_tidl.parse_config(found.import_config) | {"deviceName": 0}
+    build = real_tidl.compile_model(tools, kept / "model.onnx", calibration, work / "build", config)
+    np.save(kept / "outputs.npy", real_tidl.infer(tools, build, frames)[1])
+    shutil.move(shutil.make_archive(work / "repaired", "xztar", kept), REPAIRED)
+
+
 if __name__ == "__main__":
     tools, *chosen = sys.argv[1:]
     for name, record in {
         "sample": _record_the_sample,
         "tiny": _record_tiny_networks,
         "whole": _record_whole_models,
+        "repair": _record_the_repair,
         "proven": _list_what_is_proven,
     }.items():
         if name in chosen or not chosen:

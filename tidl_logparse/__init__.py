@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from tidl_logparse import plot
     from tidl_logparse.accuracy.costs import Cost, widening_cost
-    from tidl_logparse.accuracy.questions import simulate, suggest
+    from tidl_logparse.accuracy.forecast import forecast
+    from tidl_logparse.accuracy.questions import repair, simulate, suggest
     from tidl_logparse.accuracy.suggestion import Suggestion
     from tidl_logparse.accuracy.traces import compare_traces
     from tidl_logparse.accuracy.wide_layers import widen
@@ -20,8 +21,8 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Cost", "Diff", "ReadError", "Run", "Structure", "Suggestion", "Verdict",
-    "advise", "compare", "compare_traces", "diff", "plot", "read", "read_all", "simulate", "structure", "suggest",
-    "widen", "widening_cost",
+    "advise", "compare", "compare_traces", "diff", "forecast", "plot", "read", "read_all", "repair", "simulate",
+    "structure", "suggest", "widen", "widening_cost",
 ]  # fmt: skip
 
 # Imported on first use, so that `--help` does not wait for pandas, nor `summary` for matplotlib.
@@ -32,8 +33,9 @@ _HOMES = {
     "errors": ("ReadError",),
     "graph": ("Structure", "structure"),
     "accuracy.costs": ("Cost", "widening_cost"),
+    "accuracy.forecast": ("forecast",),
     "accuracy.suggestion": ("Suggestion",),
-    "accuracy.questions": ("simulate", "suggest"),
+    "accuracy.questions": ("repair", "simulate", "suggest"),
     "accuracy.traces": ("compare_traces",),
     "accuracy.wide_layers": ("widen",),
     "speed.advice": ("advise",),

@@ -7,12 +7,13 @@ import re
 import shutil
 import subprocess
 import sys
+from collections import defaultdict
 from collections.abc import Iterator
 from importlib import metadata
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from tidl_logparse.errors import CannotAnswerError
+from tidl_logparse.errors import CannotAnswerError, import_extra
 from tidl_logparse.inputs.file import File
 from tidl_logparse.inputs.source_model import Model, model_format, read_model
 from tidl_logparse.knowledge import socs
@@ -60,11 +61,12 @@ def examine(model_path: Path | None) -> list[Check]:
     release = _release(tools) if tools else None
     runtime = _tflite_runtime() if model and model.format == "tflite" else _onnxruntime(release, is_needed=bool(model))
     return [
+        *(_model(model, release) if model else ()),
+        *(_traps(File(model_path)) if model_path and model and model.format == "onnx" else ()),
         *_machine(),
         *_python(wheel_works=runtime.status == "ok"),
         *_tools(tools, release, model.format if model else None),
         runtime,
-        *(_model(model, release) if model else ()),
     ]
 
 
@@ -217,3 +219,18 @@ def _model(model: Model, release: Version | None) -> Iterator[Check]:
         fix = "Set 'advanced_options:prequantized_model': 1, or each of these nodes splits the graph."
         message = f"The model has {counted(count, 'Q or DQ node') if count else 'no Q or DQ node'}"
         yield _check("Q/DQ nodes", not count, message, fix, "warning")
+
+
+def _traps(file: File) -> Iterator[Check]:
+    onnx = import_extra("onnx", "onnx")
+    from tidl_logparse.forecasting.traps import find_traps
+    from tidl_logparse.simulation.model import Model as Graph
+
+    places = defaultdict(list)
+    for place, trap in find_traps(Graph(onnx.load(file.path), file.source)):
+        places[trap].append(place)
+    for trap, nodes in places.items():
+        message = f"{listed(nodes, 3)}: {trap.cause}"
+        yield Check(trap.code, "failed" if trap.is_certain else "warning", message, f"{trap.fix}.")
+    if not places:
+        yield Check("traps", "ok", "The model has none of the known traps")

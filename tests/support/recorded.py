@@ -16,6 +16,7 @@ from tidl_logparse.network.widening import Widener, wide_layers_of
 
 ARCHIVE = Path(__file__).parents[1] / "simulation" / "tiny_builds.tar.xz"
 WHOLE_MODELS = ARCHIVE.with_name("whole_models.tar.xz")
+REPAIRED = ARCHIVE.with_name("repaired_sample.tar.xz")
 SAMPLE = SAMPLES / "classifier"
 STYLES = {
     "symmetric": {"quantizationStyle": 2, "calibrationOption": 7, "biasCalibrationIterations": 3},

@@ -12,6 +12,7 @@ from tidl_logparse.accuracy.refolding import foldable, folded, unfolded
 from tidl_logparse.accuracy.simulator import Compile, Simulator
 from tidl_logparse.accuracy.stored import Stored, stored_parameters
 from tidl_logparse.errors import CannotAnswerError
+from tidl_logparse.knowledge.activations import FIRST_WITH_SILU
 from tidl_logparse.knowledge.option_names import ASYMMETRIC_STYLE, SCALE_TYPES
 from tidl_logparse.log.calibration import measure_calibration
 from tidl_logparse.network.name_lists import as_typed, lists_for
@@ -27,14 +28,14 @@ _OF_A_QUANTISED_MODEL = {"QuantizeLinear", "DequantizeLinear", "QLinearConv", "C
 _MAX_ITERATIONS = 1000
 _FIRMWARES = ((11, 1, 6), (11, 0, 8), (10, 1, 4), (10, 1, 0))
 """Each has other asymmetric kernels than the next."""
-_FIRST_WITH_SILU = (11, 0, 7)
 
 
 class Build:
     def __init__(self, run: Run, model: Model) -> None:
         network = run.network
-        if not any(net.layers for net in network.net_bins):
-            raise CannotAnswerError(f"A simulation needs the net.bin of {run.files.name}. Add the artifacts folder.")
+        cure = "Add the artifacts folder, or give only the model and --soc."
+        if not (run.is_forecast or any(net.layers for net in network.net_bins)):
+            raise CannotAnswerError(f"A simulation needs the net.bin of {run.files.name}. {cure}")
         run.require_the_named_soc()
         if not network.is_whole:
             raise CannotAnswerError("A simulation needs all layers of the build. Add the whole artifacts folder.")
@@ -49,6 +50,8 @@ class Build:
     @cached_property
     def options(self) -> CompileOptions:
         """An option file may have been edited since the compile, so it counts only where net.bin is silent."""
+        if forecast := self.run.assumptions.forecast:
+            return forecast.options
         options = _options_of(self.run)
         if not options.is_asymmetric:
             return options
@@ -66,6 +69,11 @@ class Build:
     @property
     def is_float(self) -> bool:
         return self.options.bits == 32
+
+    @property
+    def is_calibrated(self) -> bool:
+        """Whether a net.bin has ranges and scales, against which a simulation can be held."""
+        return not (self.is_float or self.run.is_forecast)
 
     @cached_property
     def wide(self) -> WideLayers:
@@ -86,7 +94,7 @@ class Build:
             and all({*reader.producers} == {layer, *layer.producers} for reader in layer.readers)
             for layer in self.run.network.layers
         )
-        return not (has_split_silu and self.options.firmware >= _FIRST_WITH_SILU)
+        return not (has_split_silu and self.options.firmware >= FIRST_WITH_SILU)
 
     def simulator_for(self, options: CompileOptions) -> Simulator:
         """The simulator that has the layers which TIDL makes with these options."""

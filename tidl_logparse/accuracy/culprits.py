@@ -29,7 +29,7 @@ COLUMNS = (
     Column("alone_sqnr_db", "number", "the outputs' SQNR with only this error, on the noisiest frames; NA for traces"),
     Column("reason", "text", "the cause in words"),
 )
-_EQUALISE = "equalise its channels, or train the model with quantisation (QAT)"
+_EQUALISE = "`tidl-logparse repair` rewrites the model for 8 bits; failing that, train with quantisation (QAT)"
 CURES = {
     "calibration": "check the preprocessing of the frames and of the calibration frames",
     "rewriting": "change that part of the model, since TIDL computes it in another way",

@@ -43,6 +43,8 @@ class Experiment:
     def as_built(self) -> Compile:
         """The build itself. Raises ValueError unless it bears the simulation out."""
         build = self.build
+        if build.run.is_forecast:
+            return self.compile(build.options)
         verification.check_options(build, build.options, build.wide)
         replay, can_compare = self._replay
         if can_compare:
@@ -62,7 +64,7 @@ class Experiment:
         return Compile(simulator, options, wide, quantiser, calibration, quantiser.quantise(calibration))
 
     def require_sound_rules(self) -> None:
-        if not self.build.is_float:
+        if self.build.is_calibrated:
             verification.check_rules(self.as_built)
 
     @cached_property
@@ -116,7 +118,7 @@ class Experiment:
     def _keeps_the_built_ranges(self, options: CompileOptions) -> bool:
         """Without the compile's own frames, its ranges are still known for its own way of calibrating."""
         built = self.build.options
-        if self.calibration_frames or self.build.is_float or self.is_bypassed or self._misfits(self.frames):
+        if self.calibration_frames or not self.build.is_calibrated or self.is_bypassed or self._misfits(self.frames):
             return False
         ways = {(way.calibration, way.is_asymmetric, way.folds) for way in (options, built)}
         return len(ways) == 1 and options.frames in (None, self.assumed_frames)
@@ -156,7 +158,9 @@ class Experiment:
         """What the figures rest on."""
         build, layers = self.build, self.build.simulator.layers
         network = build.run.network
-        if build.is_float:
+        if build.run.is_forecast:
+            yield "This is a forecast, so no build could bear the simulation out. Simulate again after the compile."
+        elif build.is_float:
             yield "A float build has no scales, so TIDL's rules could not be checked against this build."
         elif self.has_own_frames:
             yield "A replay of the calibration agrees with the range of every tensor in net.bin."
@@ -179,11 +183,11 @@ class Experiment:
         if network.release_number != _CHECKED_RELEASE:
             release = network.release or "another"
             yield f"The arithmetic was checked against release 11.2, and this build is of {release}."
-        if not all(layer.name for layer in layers.values()):
+        if build.is_calibrated and not all(layer.name for layer in layers.values()):
             yield "Some layers were found in the model by their shapes. For names and lists, add layer_info.txt."
         if approximate := [network.label(layer) for simulated, layer in layers.items() if simulated.is_approximate]:
             yield f"These layers are computed in float and only rounded to their scale: {listed(approximate, 20)}."
-        if calibrates_anew and not self.calibration_frames:
+        if (calibrates_anew or build.run.is_forecast) and not self.calibration_frames:
             served = len(self.frames_to_calibrate(replace(build.options, frames=None)))
             yield (
                 f"{served} of the frames stood in for the calibration frames. "

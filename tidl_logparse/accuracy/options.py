@@ -32,6 +32,8 @@ SWITCHES = {
 }
 """The runtime reads these only with the custom accuracy_level."""
 _FOLD = "pre_batchnorm_fold"
+CONVERTS = "add_data_convert_ops"
+"""A forecast takes it to be 3."""
 _CHOICES: dict[str, Collection[int]] = {
     "tensor_bits": (8, 16),
     "numParamBits": (8, 16),
@@ -50,6 +52,7 @@ _IN_THE_IMPORTER = {
     "calibration_iterations": "biasCalibrationIterations",
     "calibration_frames": "numFrames",
     _FOLD: "foldPreBnConv2D",
+    CONVERTS: "addDataConvertToNet",
     OUTPUT_LIST: "outputFeature16bitNamesList",
     WEIGHT_LIST: "params16bitNamesList",
     "mixed_precision_factor": "mixedPrecisionFactor",
@@ -108,7 +111,7 @@ def accuracy_level(options: CompileOptions) -> int:
     return accuracy_level_of(options.style, options.calibration)
 
 
-def spelled(options: CompileOptions) -> tuple[Spelled, Spelled]:
+def spelled(options: CompileOptions, *, with_converts: bool = False) -> tuple[Spelled, Spelled]:
     """The options for the runtime and for the importer. They also turn off all that could defeat them in a script."""
     level = accuracy_level(options)
     advanced: Spelled = {
@@ -123,6 +126,8 @@ def spelled(options: CompileOptions) -> tuple[Spelled, Spelled]:
         advanced |= {name: int(options.has(bit)) for name, bit in SWITCHES.items()}
     if not options.may_fold:
         advanced[_FOLD] = 0
+    if with_converts:
+        advanced[CONVERTS] = 3
     runtime, importer = _in_both_spellings(
         advanced | {OUTPUT_LIST: options.outputs, WEIGHT_LIST: options.weights} | _OFF
     )

@@ -1,4 +1,4 @@
-"""`simulate` and `suggest`.
+"""`simulate`, `suggest` and `repair`.
 
 The way of a frame: `frames.py` reads it, and `experiment.py` joins it to the build. `simulation/network.py` runs it
 through TIDL's layers in fixed point. `scoring.py` holds that result against the float model's: it sums the signal and
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
     from tidl_logparse.accuracy.experiment import Experiment
     from tidl_logparse.accuracy.frames import Frames
+    from tidl_logparse.accuracy.repair import Repair
     from tidl_logparse.accuracy.result import Simulation
     from tidl_logparse.accuracy.tasks import TaskName
 
@@ -74,6 +75,24 @@ def suggest(
     from tidl_logparse.accuracy.search import search
 
     return search(experiment, budgets)
+
+
+def repair(
+    run: RunOrPath,
+    frames: Frames | None = None,
+    calibration: Frames | None = None,
+    budget: float = DEFAULT_BUDGET,
+    task: TaskName | None = None,
+    *,
+    progress: Callable[[str], object] | None = None,
+) -> Repair:
+    """A float model that survives 8 bits, and the options to compile it with. `run` is a build or a forecast."""
+    run = as_run(run)
+    budgets = Budgets(run.network, run.listed_names, budget, None)
+    experiment = _set_up(run, frames, calibration, task, progress)
+    from tidl_logparse.accuracy import repair as repairing
+
+    return repairing.repair(experiment, budgets)
 
 
 def has_own_frames(run: Run) -> bool:

@@ -13,7 +13,7 @@ from tidl_logparse.accuracy import culprits, verification
 from tidl_logparse.accuracy.blame import Error, Fault, blame, probe_count
 from tidl_logparse.accuracy.culprits import Culprit
 from tidl_logparse.accuracy.experiment import Experiment
-from tidl_logparse.accuracy.options import changed, in_words
+from tidl_logparse.accuracy.options import CONVERTS, changed, in_words
 from tidl_logparse.accuracy.simulator import Compile, Simulator
 from tidl_logparse.accuracy.tasks import Outputs
 from tidl_logparse.accuracy.tensor_errors import (
@@ -27,6 +27,7 @@ from tidl_logparse.accuracy.tensor_errors import (
 from tidl_logparse.errors import CannotAnswerError
 from tidl_logparse.findings.quantisation import drowned_input
 from tidl_logparse.inputs.source_model import channel_spread
+from tidl_logparse.knowledge.option_names import common_name
 from tidl_logparse.network.layer import Layer
 from tidl_logparse.simulation.description import Range
 from tidl_logparse.simulation.kinds.weighted import Weighted
@@ -55,10 +56,14 @@ class Simulation:
     def __init__(self, experiment: Experiment, options: Mapping[str, object] | None) -> None:
         self._experiment = experiment
         self.is_as_built = options is None
-        self.options = changed(experiment.build.options, options or {})
+        assumed = (CONVERTS, "3") if experiment.build.run.is_forecast else None
+        changes = {name: value for name, value in (options or {}).items() if (common_name(name), str(value)) != assumed}
+        self.options = changed(experiment.build.options, changes)
         self.frame_count = len(experiment.frames)
         self.compile = experiment.as_built if self.is_as_built else experiment.compile(self.options)
-        wrong, checked = ([], 0) if experiment.build.is_float else verification.unreproduced_scales(experiment.as_built)
+        wrong, checked = (
+            verification.unreproduced_scales(experiment.as_built) if experiment.build.is_calibrated else ([], 0)
+        )
         self.reproduced_scales = checked - len(wrong), checked
         self.approximate = [layer.tensor for layer in self.compile.network.kernels if layer.is_approximate]
         experiment.progress("running the frames")

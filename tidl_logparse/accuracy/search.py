@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 from tidl_logparse.accuracy import culprits
 from tidl_logparse.accuracy.blame import Error, Fault, blame, probe_count
@@ -31,7 +32,7 @@ USABLE_DB = 15
 """Below this SQNR, or this agreement where a task is known, a search says what else would help."""
 _USABLE_AGREEMENT = 0.8
 MIN_FRAMES = 4
-_MORE_FRAMES = 20
+_FEW_FRAMES, _MORE_FRAMES = 10, 20
 _ITERATIONS, _OTHER_ITERATIONS = 5, (1, 20)
 _MIN_GAIN_DB = 0.1
 _CLEAR_DB = 0.5
@@ -40,8 +41,29 @@ _HOPELESS_DB = 10
 _LARGER_BUDGETS = (0.5, 0.75)
 
 
+class Found(NamedTuple):
+    best: Trial
+    built: Trial | None
+    searcher: "_Searcher"
+    notes: list[str]
+
+    @property
+    def trials(self) -> list[Trial]:
+        return list(filter(None, (self.built, *self.searcher.trials.values())))
+
+
 def search(experiment: Experiment, budgets: Budgets) -> Suggestion:
-    build = experiment.build
+    found = find_best(experiment, budgets)
+    best, notes, suitable = found.best, found.notes, found.searcher.experiment
+    if falls_short(best):
+        found.searcher.try_larger_budgets(best)
+        notes += _ways_out(best, found.trials, experiment if best.is_as_built else suitable)
+    notes += remarks(suitable, best)
+    causes = Simulation(experiment, None).culprits if found.built and not found.built.is_cured else culprits.table([])
+    return as_suggestion(found.trials, best, experiment.build, causes, notes)
+
+
+def find_best(experiment: Experiment, budgets: Budgets) -> Found:
     if len(experiment.frames) < MIN_FRAMES:
         given = counted(len(experiment.frames), "different frame")
         raise CannotAnswerError(
@@ -49,7 +71,9 @@ def search(experiment: Experiment, budgets: Budgets) -> Suggestion:
             "The search keeps half of them for its last check."
         )
     experiment.require_sound_rules()
-    built = None if build.is_float else replace(_scored(experiment.as_built, experiment, budgets), is_as_built=True)
+    built = None
+    if not experiment.build.is_float:
+        built = replace(scored(experiment.as_built, experiment, budgets), is_as_built=True)
     notes = [
         f"First check the preprocessing of these frames and of the compile's calibration frames: {misfit}. "
         "The other figures are for a calibration on frames like these."
@@ -57,33 +81,28 @@ def search(experiment: Experiment, budgets: Budgets) -> Suggestion:
     ]
     if (suitable := experiment.without_unsuitable_calibration()) is not experiment:
         notes = notes or ["The calibration frames do not suit the frames, so they were not used."]
-    original, experiment, caveats = experiment, suitable, list(suitable.notes(calibrates_anew=True))
-
-    searcher = _Searcher(experiment, budgets)
-    best = built if built and built.is_cured and not built.mac_share else searcher.best()
-    if overruling := _better_on_all_frames(best, searcher.trials.values()):
-        best = overruling
-    trials = list(searcher.trials.values())
-    best = _cheapest_as_good(best, trials or [best])
-    if best.is_as_built:
-        notes.append("The build does its job already, so keep the build.")
-    elif built and built.options.bits == 16 and not built.is_affordable:
+    searcher = _Searcher(suitable, budgets)
+    if built and built.is_cured and not built.mac_share:
+        return Found(built, built, searcher, [*notes, "The build does its job already, so keep the build."])
+    best = searcher.best()
+    best = _better_on_all_frames(best, searcher.trials.values()) or best
+    best = _cheapest_as_good(best, list(searcher.trials.values()))
+    if built and built.options.bits == 16 and not built.is_affordable:
         notes.append(
             "The build is 16-bit throughout, which is over the budget. The suggestion trades accuracy for speed."
         )
-    elif built and not _beats(best, built):
+    elif built and not beats(best, built):
         best = built
         notes.append("The search's best trial does not beat the build in the last check, so keep the build.")
-    if _falls_short(best):
-        searcher.try_larger_budgets(best)
-        trials = list(searcher.trials.values())
-        notes += _ways_out(best, trials, experiment)
-    notes += [*_side_effects(experiment, best), *experiment.notes_on_the_task(best.score), *caveats]
-    causes = Simulation(original, None).culprits if built and not built.is_cured else culprits.table([])
-    return as_suggestion(filter(None, (built, *trials)), best, build, causes, notes)
+    return Found(best, built, searcher, notes)
 
 
-def _scored(compiled: Compile, experiment: Experiment, budgets: Budgets) -> Trial:
+def remarks(experiment: Experiment, best: Trial) -> list[str]:
+    trust = experiment.notes(calibrates_anew=True)
+    return [*_side_effects(experiment, best), *experiment.notes_on_the_task(best.score), *trust]
+
+
+def scored(compiled: Compile, experiment: Experiment, budgets: Budgets) -> Trial:
     score = experiment.score(compiled)
     its_budgets = replace(budgets, network=compiled.simulator.network)
     agreement = experiment.scorer.agreement(score)
@@ -101,12 +120,12 @@ def _cheapest_as_good(best: Trial, trials: Sequence[Trial]) -> Trial:
     return min((top, *as_good), key=lambda trial: (trial.mac_share, -trial.score.mean_db))
 
 
-def _beats(best: Trial, built: Trial) -> bool:
+def beats(best: Trial, built: Trial) -> bool:
     gain_db = min(best.score.mean_db - built.score.mean_db, best.check_db - built.check_db)
     return built.agrees_less_than(best) or (gain_db >= _MIN_GAIN_DB and not best.agrees_less_than(built))
 
 
-def _falls_short(trial: Trial) -> bool:
+def falls_short(trial: Trial) -> bool:
     return trial.agreement.share < _USABLE_AGREEMENT if trial.agreement else trial.score.weakest_db < USABLE_DB
 
 
@@ -162,7 +181,7 @@ def _ways_out(best: Trial, trials: list[Trial], experiment: Experiment) -> Itera
         return f"an agreement of {trial.agreement}" if trial.agreement else decibels(trial.score.weakest_db)
 
     yield f"Within the budget, the network keeps only {kept(best)}, which is rarely enough."
-    usable = (trial for trial in trials if not _falls_short(trial))
+    usable = (trial for trial in trials if not falls_short(trial))
     if cheapest := min(usable, key=lambda trial: (trial.mac_share, -trial.search_db), default=None):
         yield f"With {share(cheapest.mac_share)} of the MACs in 16 bits, it keeps {kept(cheapest)}. Raise --budget."
     left = Simulation(experiment, None if best.is_as_built else spelled(best.options)[0]).culprits
@@ -208,7 +227,7 @@ class _Searcher:
     def _more_frames(self, plain: list[CompileOptions]) -> int | None:
         """A range that few frames set clips the others. Only frames that do not calibrate can show that."""
         count = min(len(self.experiment.frames_for_calibration), _MORE_FRAMES)
-        if count < 1.5 * self.experiment.assumed_frames:
+        if not self.experiment.assumed_frames < min(_FEW_FRAMES, count):
             return None
         narrow = sorted((self._try(options) for options in plain if options.bits == 8), key=lambda t: -t.check_db)
         widest = (trial for trial in narrow if accuracy_level(trial.options) == 2)
@@ -256,7 +275,7 @@ class _Searcher:
     ) -> Trial:
         if options not in self.trials:
             self.experiment.progress(f"trying {in_words(options)}")
-            trial = _scored(self.experiment.compile(options), self.experiment, self.budgets)
+            trial = scored(self.experiment.compile(options), self.experiment, self.budgets)
             self.trials[options] = replace(trial, additions=additions, lists=lists)
         return self.trials[options]
 

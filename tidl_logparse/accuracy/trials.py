@@ -84,6 +84,8 @@ def as_suggestion(
     trials: Iterable[Trial], best: Trial, build: Build, causes: pd.DataFrame, notes: Sequence[str]
 ) -> Suggestion:
     options, importer_options = ({}, {}) if best.is_as_built else spelled(best.options)
+    if build.run.is_forecast:
+        options, importer_options = spelled(best.options, with_converts=True)
     outputs = tuple(split_names(best.options.outputs))
     return Suggestion(
         run=build.run,

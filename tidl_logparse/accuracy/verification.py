@@ -42,6 +42,8 @@ def check_model(build: Build, frame: Frame) -> None:
     for simulated, layer in build.simulator.layers.items():
         if ruin := simulated.ruin(frame, build.options):
             _refuse_as_ruined(build, layer, ruin)
+        if build.run.is_forecast:
+            continue
         stored = build.stored.get(simulated)
         if reason := _other_activation(simulated, layer) or (stored and _other_weights(simulated, stored, build)):
             _refuse_the_model(build, layer, reason)
@@ -106,7 +108,7 @@ def check_options(build: Build, options: CompileOptions, wide: WideLayers) -> No
             safe = safe_list(simulator.widener, wide.outputs | {harm.layer})
             cure = "" if harm.code == "16bit-by-channel" else f" The safe form of the output list is {safe!r}."
             raise CannotAnswerError(f"TIDL ruins such a build, so there is no figure. {harm.message}.{cure}")
-    if wide is not build.wide or options.kernel_style != build.options.kernel_style:
+    if build.run.is_forecast or wide is not build.wide or options.kernel_style != build.options.kernel_style:
         for combination in unproven(simulator.network, wide, options.kernel_style):
             raise CannotAnswerError(
                 f"There is no figure, because no recorded build of TIDL shows that this works: {combination}. "
@@ -176,10 +178,8 @@ def _other_bias(simulated: SimulatedLayer, layer: Layer, build: Build, replay: C
     if not (stored and stored.bias is not None and isinstance(simulated, Weighted)):
         return None
     own, replayed = simulated.linear.bias, replay.biases.get(simulated, simulated.linear.bias)
-    allowed = stored.bias_steps + 1e-3 * np.abs(own).max()
-    if simulated in replay.biases:
-        correction = min(np.abs(bias - own).max() for bias in (replayed, stored.bias))
-        allowed = allowed + _MAX_BIAS_SHARE * max(map(abs, layer.range)) + _MAX_CORRECTIONS * correction
+    correction = min(np.abs(bias - own).max() for bias in (replayed, stored.bias))
+    allowed = stored.bias_steps + _MAX_BIAS_SHARE * max(map(abs, layer.range)) + _MAX_CORRECTIONS * correction
     differences = np.abs(stored.bias - replayed)
     return (
         f"a bias in net.bin differs from the model's by {differences.max():.3g}"

@@ -12,7 +12,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperArgument, TyperCommand, TyperGroup
 
-from tidl_logparse.cli import check, compare, pictures, precision, scan, show, status
+from tidl_logparse.cli import check, compare, pictures, precision, repair, scan, show, status
 from tidl_logparse.cli.terminal import note
 from tidl_logparse.errors import CannotAnswerError, ReadError
 
@@ -25,7 +25,8 @@ _COMMANDS: dict[str, list[tuple[Callable[..., None], str]]] = {
     ],
     "Why is it slow, or inaccurate?": [
         (status.advise, "advise artifacts/ --target-ms 33"),
-        (precision.precision, "precision artifacts/ model.onnx --frames frames.npy --suggest"),
+        (precision.precision, "precision artifacts/ model.onnx --frames photos/ --suggest"),
+        (repair.repair, "repair artifacts/ model.onnx --frames photos/ -o repaired.onnx"),
     ],
     "What changed between runs?": [
         (compare.diff, "diff run_a.log run_b.log"),

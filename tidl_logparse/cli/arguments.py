@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, BinaryIO
 from typer import Argument, Option
 
 from tidl_logparse.errors import CannotAnswerError, ReadError
+from tidl_logparse.knowledge.option_names import DEFAULT_BUDGET
 
 if TYPE_CHECKING:
     from tidl_logparse.run import Run
@@ -55,6 +56,9 @@ Frames = Annotated[
     Path | None,
     Option(metavar="PATH", help="Simulate on a folder of photos, or on input tensors in .npy, .npz or raw .bin files."),
 ]
+Budget = Annotated[
+    str | None, Option(metavar="SHARE", help="Most MACs in 16 bits: 0.1 or 10%.", show_default=f"{DEFAULT_BUDGET:.0%}")
+]
 Task = Annotated[
     str | None,
     Option(metavar="NAME", help="classification, segmentation or detection, if no file and no output tells."),
@@ -73,9 +77,12 @@ def read_run(
     clock_mhz: float | None = None,
     soc: str | None = None,
 ) -> "Run":
+    """A model alone, with an SoC, stands for its forecast."""
+    from tidl_logparse.accuracy.forecast import forecast_for, is_only_a_model
     from tidl_logparse.run import read
 
-    return read(*inputs(paths), encoding=encoding, bits=bits, clock_mhz=clock_mhz, soc=soc)
+    run = read(*inputs(paths), encoding=encoding, bits=bits, clock_mhz=clock_mhz, soc=soc)
+    return forecast_for(run, {"tensor_bits": bits} if bits else None) if soc and is_only_a_model(run) else run
 
 
 def inputs(paths: Sequence[Path]) -> list[Path | BinaryIO]:

@@ -9,6 +9,7 @@ from typer import Option
 import tidl_logparse as tl
 from tidl_logparse.cli.arguments import (
     AsJson,
+    Budget,
     Calibration,
     Encoding,
     FloatRun,
@@ -65,10 +66,7 @@ def precision(
     traces: Traces = None,
     float_run: FloatRun = None,
     suggest: Annotated[bool, Option("--suggest", help="Find options and lists for the next compile.")] = False,
-    budget: Annotated[
-        str | None,
-        Option(metavar="SHARE", help="Most MACs in 16 bits: 0.1 or 10%.", show_default=f"{DEFAULT_BUDGET:.0%}"),
-    ] = None,
+    budget: Budget = None,
     time_budget: Annotated[
         str | None, Option(metavar="SHARE", help="Most extra time over an 8-bit build: 0.1 or 10%.")
     ] = None,

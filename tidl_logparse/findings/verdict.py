@@ -29,6 +29,7 @@ class Verdict(str, Enum):
     ARM_ONLY = "arm_only"
     NOT_A_COMPILE = "not_a_compile"
     UNKNOWN = "unknown"
+    FORECAST = "forecast"
 
     def __str__(self) -> str:
         return self.value
@@ -53,6 +54,8 @@ _OF_NET_BIN = {
 
 def judge(facts: Facts) -> Outcome:
     """The log decides, unless the artifacts contradict its success, or there is no log of the compile."""
+    if facts.is_forecast:
+        return Outcome(Verdict.FORECAST, "the layers are our forecast from the model, which TIDL has not compiled")
     outcome = _of_all_compiles(facts.log.compiles) if facts.log.compiles else _without_a_compile_log(facts)
     if outcome.verdict not in (Verdict.COMPILED, Verdict.UNKNOWN):
         return outcome

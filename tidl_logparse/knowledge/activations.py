@@ -5,6 +5,8 @@ from math import inf, pi, sqrt
 from typing import Any, NamedTuple
 
 Function = Callable[[Any], Any]
+FIRST_WITH_SILU = (11, 0, 7)
+"""An older firmware gets a Sigmoid and a Mul."""
 
 
 class Activation(NamedTuple):

@@ -13,6 +13,7 @@ _SPELLINGS = {
     "pre_batchnorm_fold": ("foldPreBnConv2D",),
     "quantizationStyle": ("power_of_2_quantization",),
     "calibrationOption": ("tidl_calibration_accuracy_level",),
+    "add_data_convert_ops": ("addDataConvertToNet",),
     "num_cores": ("numCores", "NUMCORES", "Number of cores"),
     "debug_level": ("debugTraceLevel",),
     "ti_internal_nc_flag": ("reserved_compile_constraints_flag",),

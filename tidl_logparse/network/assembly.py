@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from tidl_grammars.console.banners import Mark
 from tidl_grammars.files.net_bin import NetBin
@@ -18,8 +19,17 @@ from tidl_logparse.network.files import SubgraphFiles, sort_into_subgraphs
 from tidl_logparse.network.merge import merge
 from tidl_logparse.network.network import Network, subgraph_of
 from tidl_logparse.network.sources import SOURCES, of_table, of_tensors
+from tidl_logparse.network.statement import Statement
 from tidl_logparse.network.subgraph import Subgraph
 from tidl_logparse.network.target import find_target
+from tidl_logparse.simulation.description import CompileOptions
+
+
+class Forecast(NamedTuple):
+    """The layers that we expect TIDL to make of a model, with these compile options."""
+
+    layers: Statement
+    options: CompileOptions
 
 
 @dataclass(frozen=True)
@@ -29,6 +39,7 @@ class Assumptions:
     bits: int | None = None
     clock_mhz: float | None = None
     soc: str | None = None
+    forecast: Forecast | None = None
 
     def __post_init__(self) -> None:
         if self.bits not in (None, 8, 16, 32):
@@ -38,6 +49,12 @@ class Assumptions:
 
 
 def assemble_network(files: RunFiles, log: Log, settings: Settings, assumptions: Assumptions) -> Network:
+    if forecast := assumptions.forecast:
+        subgraph, _ = merge(0, [forecast.layers])
+        target = find_target(files, log, settings).given(assumptions.soc)
+        return Network(
+            files.name, [subgraph], 1, target, forecast.options.bits, ".".join(map(str, forecast.options.release))
+        )
     subgraph_files, disagreements = sort_into_subgraphs(files, log)
     count = _count_subgraphs(files, log, subgraph_files)
     subgraphs = []

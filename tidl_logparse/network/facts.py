@@ -31,6 +31,10 @@ class Facts:
     timing: Timing
 
     @property
+    def is_forecast(self) -> bool:
+        return self.assumptions.forecast is not None
+
+    @property
     def contradicts_the_named_soc(self) -> bool:
         name = self.assumptions.soc
         return name is not None and socs.named_by_user(name) not in self.network.target.socs

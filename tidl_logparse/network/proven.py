@@ -69,7 +69,7 @@ def unproven(
     combinations = dict.fromkeys(filter(None, (combination_of(layer, wide, style) for layer in layers)))
     if unknown := [combination for combination in combinations if combination not in recorded()]:
         built = wide_layers_of(network)
-        own = {combination_of(layer, built, network.style) for layer in network.layers}
+        own = {combination_of(layer, built, network.style) for layer in network.layers if layer.record}
         return [combination for combination in unknown if combination not in own]
     return []
 

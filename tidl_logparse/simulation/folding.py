@@ -89,13 +89,13 @@ def fold_linear(
     before, core, after = nodes[: cores[0]], nodes[cores[0]], nodes[cores[0] + 1 :]
     axis = -1 if core.op_type == "MatMul" else 1
     for position, node in enumerate(after):
-        if (affine := _affine(node, axis, model)) is None:
+        if (affine := affine_of(node, axis, model)) is None:
             break
         gain, offset = affine
         linear.weights, linear.bias = linear.weights * gain[:, None], linear.bias * gain + offset
         after[position] = _skipped(node, model)
     for position, node in reversed(list(enumerate(before))):
-        if core.op_type not in ("Conv", "MatMul") or (affine := _affine(node, axis, model)) is None:
+        if core.op_type not in ("Conv", "MatMul") or (affine := affine_of(node, axis, model)) is None:
             break
         if core.op_type == "Conv":
             _fold_before(linear, core, affine, model)
@@ -132,7 +132,7 @@ def fold_batch_norm(nodes: list[NodeProto], axis: int, model: Model) -> tuple[li
     gain, offset = np.ones(1, np.float32), np.zeros(1, np.float32)
     for node in nodes[places[0] : places[-1] + 1]:
         if node.op_type not in ("Identity", "Cast"):
-            if (affine := _affine(node, axis, model) or _pointwise(node, model)) is None:
+            if (affine := affine_of(node, axis, model) or _pointwise(node, model)) is None:
                 return None
             gain, offset = gain * affine[0], offset * affine[0] + affine[1]
     source, target = _variable_input(nodes[places[0]], model), nodes[places[-1]].output[0]
@@ -198,7 +198,8 @@ def _with_inputs(core: NodeProto) -> list[NodeProto]:
     return [convolution]
 
 
-def _affine(node: NodeProto, axis: int, model: Model) -> _Affine | None:
+def affine_of(node: NodeProto, axis: int, model: Model) -> _Affine | None:
+    """The gain and the offset of a node that only scales and shifts along an axis."""
     constants = [model.constants[name].astype(np.float32) for name in node.input if name in model.constants]
     if node.op_type == "BatchNormalization" and len(constants) == 4 and axis == 1:
         scale, bias, mean, variance = constants

@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import onnx
-import onnxruntime
 from numpy.typing import NDArray
 from onnx import helper, numpy_helper
 
@@ -120,6 +119,21 @@ class Model:
             return operation
         raise CannotAnswerError(f"{self.source} does not compute {', '.join(targets)} from its inputs.")
 
+    def variables(self, node: onnx.NodeProto) -> list[str]:
+        """Its inputs that are not constant."""
+        return [name for name in node.input if name and name not in self.constants]
+
+    def maker(self, tensor: str) -> onnx.NodeProto | None:
+        return self.nodes[self._positions[tensor]] if tensor in self._positions else None
+
+    def sole_reader(self, tensor: str) -> onnx.NodeProto | None:
+        return self.readers[tensor][0] if len(self.readers[tensor]) == 1 and tensor not in self.outputs else None
+
+    def blank_frame(self) -> Frame:
+        if unsized := [tensor.name for tensor in self.inputs if None in tensor.shape]:
+            raise CannotAnswerError(f"The size of the input {unsized[0]} is not fixed, and TIDL needs fixed sizes.")
+        return {tensor.name: np.zeros([size or 1 for size in tensor.shape], tensor.dtype) for tensor in self.inputs}
+
     def rank(self, name: str) -> int:
         return len(self.shapes.get(name, ())) or 4
 
@@ -145,6 +159,8 @@ class Operation:
             raise CannotAnswerError(f"onnxruntime cannot run {self.model.source}: {error}") from error
 
     def _new_session(self, inputs: Frame) -> Any:
+        import onnxruntime  # `doctor` reads a model's graph without it
+
         read = {name for node in self.nodes for name in node.input}
         made = {name for node in self.nodes for name in node.output}
         stored = read.intersection(self.model.constants) - made - inputs.keys()

@@ -29,7 +29,7 @@ class SimulatedNetwork:
         return {layer.tensor: found[layer] / np.float32(self.kernels[layer].scale) for layer in self.results}
 
     def tensors(self, frame: Frame) -> Iterator[tuple[SimulatedLayer, Array]]:
-        """Each layer's output in turn, as multiples of its step. A tensor is kept only until its last reader has run."""
+        """Each layer's output in turn, as multiples of its step. A tensor is kept only for its readers."""
         values: dict[SimulatedLayer, Array] = {}
         last_readers = {source: layer for layer in self.kernels for source in layer.inputs.values()}
         for layer, kernel in self.kernels.items():

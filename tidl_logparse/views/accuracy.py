@@ -55,6 +55,7 @@ def measured_error(run: Run, errors: pd.DataFrame) -> Page:
 def simulated(result: Simulation, built: Simulation | None = None, *, everything: bool = False) -> Page:
     """`built` is for comparison, if `result` is of other options."""
     run, what = result.run, "as built" if result.is_as_built else "compiled anew"
+    what = "with these options" if run.is_forecast else what
     outputs = [(row["name"], decibels(row["sqnr_db"])) for row in rows_of(result.outputs.sort_values("sqnr_db"))]
     most = None if everything else _MOST_PARTS
     return page(

@@ -30,24 +30,20 @@ _EVIDENCE = {
 
 def advice(suggestion: Suggestion, *, everything: bool = False) -> Page:
     run, budgets = suggestion.run, suggestion.budgets
-    warnings = list(_warnings(suggestion))
     chosen, left_out = _ranked(suggestion)
     if suggestion.tried is None:
         headline = f"{counted(len(chosen.rows), 'layer')} chosen, within {wording.share(budgets.macs)} of the MACs"
         if budgets.time is not None:
             headline += f" and {wording.share(budgets.time)} more time"
-        evidence = [("Evidence", [*_untried(run, suggestion), *warnings])]
+        evidence = [("Evidence", [*_untried(run, suggestion), *_warnings(suggestion)])]
     else:
         assert suggestion.causes is not None
         headline = _outcome(suggestion)
         why = causes(run, suggestion.causes, "the build's noise", None if everything else _MOST_CAUSES)
-        notes = [*warnings, *(Line(note, "quiet") for note in suggestion.notes)]
-        if not everything and len(notes) > _MOST_NOTES:
-            notes[_MOST_NOTES - 1 :] = [Line(f"Add --all to see {len(notes) - _MOST_NOTES + 1} more notes.", "quiet")]
         evidence = [
             ("Tried", [_tried(suggestion.tried, everything=everything)]),
             ("Why", list(why) if len(suggestion.causes) else []),
-            ("Notes", [*notes]),
+            ("Notes", notes_of(suggestion, everything=everything)),
         ]
     reasons = followers_by_reason(run.network, suggestion.followers, suggestion.outputs)
     overlap = [Line("A layer's MACs include those of its followers, which two layers can share.", "quiet")]
@@ -60,13 +56,20 @@ def advice(suggestion: Suggestion, *, everything: bool = False) -> Page:
     ]
     return page(
         Line(f"{run_name(run)}: {headline}"),
-        *_to_paste(suggestion, in_both_forms=everything),
+        *to_paste(suggestion, in_both_forms=everything),
         *evidence,
         *(lists if everything or suggestion.tried is None else ()),
     )
 
 
-def _to_paste(suggestion: Suggestion, *, in_both_forms: bool) -> Iterator[tuple[str, list[Block]]]:
+def notes_of(suggestion: Suggestion, *, everything: bool) -> list[Block]:
+    notes: list[Block] = [*_warnings(suggestion), *(Line(note, "quiet") for note in suggestion.notes)]
+    if not everything and len(notes) > _MOST_NOTES:
+        notes[_MOST_NOTES - 1 :] = [Line(f"--json has {len(notes) - _MOST_NOTES + 1} more notes.", "quiet")]
+    return notes
+
+
+def to_paste(suggestion: Suggestion, *, in_both_forms: bool) -> Iterator[tuple[str, list[Block]]]:
     files = suggestion.run.files
     is_of_the_importer = bool(suggestion.run.settings.find("inputNetFile")) and not any(
         is_of_a_runtime(parsed.file) for parsed in files.parsed

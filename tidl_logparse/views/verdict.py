@@ -18,6 +18,7 @@ _TONES: dict[Verdict, Tone] = {
     Verdict.FAILED: "error",
     Verdict.NOT_A_COMPILE: "plain",
     Verdict.UNKNOWN: "plain",
+    Verdict.FORECAST: "plain",
 }
 _SEVERITY_TONES: dict[str, Tone] = {"error": "error", "warning": "warning", "info": "quiet"}
 _DOUBTS = {

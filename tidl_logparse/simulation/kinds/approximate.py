@@ -7,6 +7,7 @@ import numpy as np
 
 from tidl_logparse.knowledge.layer_types import LAYER_NORM, SOFTMAX, TRUE_MACS
 from tidl_logparse.knowledge.option_names import POWER_OF_TWO_STYLE
+from tidl_logparse.knowledge.traps import trap
 from tidl_logparse.simulation.description import CompileOptions, NumberFormat, largest_integer
 from tidl_logparse.simulation.kernel import Kernel, power_below
 from tidl_logparse.simulation.kinds.base import LayerContext, Part, SimulatedLayer
@@ -62,10 +63,7 @@ class Softmax(SimulatedLayer):
         _, *behind_the_axis = self.part.model.up_to(node.output)(frame).shape[attribute(node, "axis", -1) :]
         if len(behind_the_axis) < 2 or prod(behind_the_axis) == 1 or options.release >= (12,):
             return None
-        return (
-            "The Softmax works over the channels, and TIDL computes a Softmax only over the width or the height. "
-            "Transpose around the Softmax, or end the model before it"
-        )
+        return str(trap("softmax-over-channels"))
 
     def is_signed(self, context: LayerContext) -> bool:
         return False

@@ -6,6 +6,7 @@ from math import floor, prod
 import numpy as np
 
 from tidl_logparse.knowledge.layer_types import CONCAT, ELTWISE, INNER_PRODUCT
+from tidl_logparse.knowledge.traps import trap
 from tidl_logparse.simulation.description import CompileOptions, NumberFormat, Range, Version, Widths
 from tidl_logparse.simulation.kernel import (
     UNBOUNDED,
@@ -100,8 +101,7 @@ class ReversedByTidl(_Joining):
         )
 
     def ruin(self, frame: Frame, options: CompileOptions) -> str | None:
-        cure = "-x + constant" if self.part.work[0].op_type == "Sub" else "a Reciprocal and a Mul"
-        return f"TIDL swaps the operands of this {self.part.work[0].op_type}, even in float. Write it as {cure}"
+        return str(trap("constant-first"))
 
 
 class Concat(_Rescaling):

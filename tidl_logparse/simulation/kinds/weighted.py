@@ -7,6 +7,7 @@ from math import inf
 import numpy as np
 
 from tidl_logparse.knowledge.layer_types import BATCH_NORM, INNER_PRODUCT
+from tidl_logparse.knowledge.traps import trap
 from tidl_logparse.simulation.description import (
     CalibrationOption,
     CompileOptions,
@@ -88,16 +89,25 @@ class Weighted(SimulatedLayer):
             return to_float32(wanted * multiple / input_scale)
         return scale
 
+    def weight_grid(self, context: LayerContext) -> Array:
+        """The scale of the weights, or of each of their rows."""
+        if context.is_asymmetric:
+            return self._row_scales(context.widths.computing)
+        is_by_channel = self.linear.is_depthwise and context.options.has(CalibrationOption.DEPTHWISE_BY_CHANNEL)
+        tops = self.linear.row_tops.tolist() if is_by_channel else [self.largest_weight(context)]
+        return np.array([self.weight_scale(top, context) for top in tops], np.float32)
+
+    def _row_scales(self, bits: int) -> Array:
+        tops = self.linear.row_tops
+        return largest_integer(bits) / np.where(tops > 1e-15, tops, 1e-3).astype(np.float64)
+
     def accumulator_scale(self, context: LayerContext) -> float:
         return self.weight_scale(self.largest_weight(context), context) * context.inputs[0].scale
 
     def symmetric_kernel(self, context: LayerContext, output: NumberFormat) -> Kernel:
-        linear, top = self.linear, self.largest_weight(context)
-        if linear.is_depthwise and context.options.has(CalibrationOption.DEPTHWISE_BY_CHANNEL):
-            weights, tops = linear.weights, linear.row_tops.tolist()
-        else:
-            weights, tops = np.clip(linear.weights, -top, top) if top < linear.row_tops.max() else linear.weights, [top]
-        weight_scales = np.array([self.weight_scale(top, context) for top in tops], np.float32)
+        weights, weight_scales, top = self.linear.weights, self.weight_grid(context), self.largest_weight(context)
+        if len(weight_scales) == 1 and top < self.linear.row_tops.max():
+            weights = np.clip(weights, -top, top)
         weights = as_integers(weights * weight_scales[:, None], context.widths.computing)
         accumulator_scales = weight_scales * np.float32(context.inputs[0].scale)
         gains = np.float32(output.scale) / accumulator_scales
@@ -120,7 +130,7 @@ class Weighted(SimulatedLayer):
 
     def asymmetric_kernel(self, context: LayerContext, output: NumberFormat) -> Kernel:
         [source], linear, bits = context.inputs, self.linear, context.widths.computing
-        scales = largest_integer(bits) / np.where(linear.row_tops > 1e-15, linear.row_tops, 1e-3).astype(np.float64)
+        scales = self._row_scales(bits)
         # Neither the output nor the bias may overflow the accumulator.
         offsets = self.bias(context) + output.zero_point / output.scale
         largest = np.maximum(context.reach, np.abs(offsets)) * scales * source.scale
@@ -146,11 +156,7 @@ class Convolution(Weighted):
 
     @property
     def rewriting(self) -> str | None:
-        if self.linear.is_faithful:
-            return None
-        return (
-            "TIDL folds the BatchNorm before it into its weights, which changes the result; set pre_batchnorm_fold to 0"
-        )
+        return None if self.linear.is_faithful else str(trap("harmful-fold"))
 
     def first_asymmetric_firmware(self, widths: Widths, options: CompileOptions) -> Version | None:
         if self.linear.op != "Conv" or (widths.inputs != widths.output and self.linear.groups > 1):

@@ -1,0 +1,45 @@
+"""Compiles each repair with the real TIDL, and scores the build on frames that the repair never saw."""
+
+import time
+
+import numpy as np
+import onnxruntime
+
+import tidl_logparse as tl
+from benchmarks import real_tidl
+from benchmarks.networks import command_line
+from benchmarks.suggestions import DEVICES
+
+OWN_FRAMES = 64
+
+
+def top_classes(networks, tools, work):
+    """For classifiers with own.bin to repair on, and with labels.npy for test.bin."""
+    for network in (network for network in networks if (network.folder / "own.bin").exists()):
+        frames, calibration = network.frames(), network.frames("calib.bin")
+        session, labels = onnxruntime.InferenceSession(network.model), np.load(network.folder / "labels.npy")
+        in_float = np.array(
+            [session.run(None, {session.get_inputs()[0].name: frame[None]})[0].argmax() for frame in frames]
+        )
+        for soc, device in DEVICES.items():
+            (folder := work / network.name / soc).mkdir(parents=True, exist_ok=True)
+            start = time.perf_counter()
+            found = tl.repair(tl.forecast(network.model, soc), network.frames("own.bin")[:OWN_FRAMES], calibration)
+            seconds, model = time.perf_counter() - start, network.model
+            if found.model:
+                found.save(model := folder / "repaired.onnx")
+            config = real_tidl.parse_config(found.import_config) | device
+            build = real_tidl.compile_model(tools, model, calibration, folder / "build", config)
+            classes = real_tidl.infer(tools, build, frames)[1].argmax(axis=1)
+            change = 100 * (np.mean(classes == labels) - np.mean(in_float == labels))
+            print(
+                f"{network.name:<18} {soc:<7} top-1 {change:+.1f}  agreement {np.mean(classes == in_float):.1%} "
+                f"(predicted {found.judged}; options alone {(found.without_repair or found).judged})  "
+                f"MACs {found.cost.mac_share:.0%}  layers +{found.added_layers}  time {found.time_growth or 0:+.0%}  "
+                f"{found.sqnr_db:.1f} dB  {seconds:.0f} s",
+                flush=True,
+            )
+
+
+if __name__ == "__main__":
+    command_line(__doc__, (top_classes,))
