@@ -15,7 +15,7 @@ from tidl_logparse.accuracy.costs import Budgets, rough_times
 from tidl_logparse.accuracy.experiment import UNSEEN, Experiment
 from tidl_logparse.accuracy.forecast import forecast_of
 from tidl_logparse.accuracy.options import has_level_2
-from tidl_logparse.accuracy.search import beats, find_best, remarks, scored
+from tidl_logparse.accuracy.search import beats, best_in_one_style, find_best, remarks, scored
 from tidl_logparse.accuracy.suggestion import Suggestion
 from tidl_logparse.accuracy.trials import Trial, as_suggestion
 from tidl_logparse.errors import CannotAnswerError
@@ -80,8 +80,7 @@ def repair(experiment: Experiment, budgets: Budgets) -> Repair:
         return Repair(**vars(plain))
 
     candidate = _best_equalised(unchanged)
-    trial = find_best(candidate.experiment, candidate.budgets).best
-    candidate, trial = _with_rounded_weights(candidate, replace(trial, is_as_built=False))
+    candidate, trial = _with_rounded_weights(candidate, best_in_one_style(candidate.experiment, candidate.budgets))
     is_cheaper = trial.mac_share < found.best.mac_share and not candidate.added_layers(unchanged)
     if not (found.best.agrees_less_than(trial) or (beats(trial, found.best) and (is_cheaper or not trial.agreement))):
         return Repair(**vars(plain))

@@ -1,7 +1,7 @@
 """Tries compile options, and then 16-bit lists. Only half of the frames decide; the other half check the result."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -95,6 +95,14 @@ def find_best(experiment: Experiment, budgets: Budgets) -> Found:
         best = built
         notes.append("The search's best trial does not beat the build in the last check, so keep the build.")
     return Found(best, built, searcher, notes)
+
+
+def best_in_one_style(experiment: Experiment, budgets: Budgets) -> Trial:
+    """A shorter search, for a model that was made for the style of its options. It saves only on a sure cure."""
+    searcher, style = _Searcher(experiment, budgets), experiment.build.options.style
+    best = searcher.best(lambda options: (options.style, options.bits) == (style, 8) and options.iterations > 1)
+    cured = (trial for trial in searcher.trials.values() if trial.is_cured and trial.is_affordable)
+    return min(cured, key=lambda trial: (trial.mac_share, -trial.score.mean_db), default=best)
 
 
 def remarks(experiment: Experiment, best: Trial) -> list[str]:
@@ -209,15 +217,15 @@ class _Searcher:
         self.experiment, self.budgets = experiment, budgets
         self.trials: dict[CompileOptions, Trial] = {}
 
-    def best(self) -> Trial:
+    def best(self, is_wanted: Callable[[CompileOptions], bool] = lambda _: True) -> Trial:
         build, frames = self.experiment.build, self.experiment.assumed_frames
-        plain = list(filter(self._can_foretell, _plain_options(build, frames)))
+        plain = list(filter(self._can_foretell, filter(is_wanted, _plain_options(build, frames))))
         if not any(options.bits == 8 for options in plain):
             raise CannotAnswerError(
                 "No recorded build of TIDL shows that this network's layers work in 8 bits, so there is no suggestion."
             )
         if more := self._more_frames(plain):
-            plain = list(filter(self._can_foretell, _plain_options(build, more)))
+            plain = list(filter(self._can_foretell, filter(is_wanted, _plain_options(build, more))))
         by_layers = defaultdict(list)
         for options in plain:
             by_layers[build.simulator_for(options)].append(options)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tidl_grammars.files import net_bin
-from tidl_logparse.knowledge.layer_types import CONSTANT, INNER_PRODUCT
+from tidl_logparse.knowledge.layer_types import BATCH_NORM, CONSTANT, INNER_PRODUCT
 from tidl_logparse.network.layer import Layer
 from tidl_logparse.network.network import Network
 from tidl_logparse.simulation.folding import Linear
@@ -71,7 +71,8 @@ def _read(data: memoryview, layer: Layer, linear: Linear) -> Stored | None:
         sums = _array(data, own.bias, "<i4" if record.weight_bits == 8 else "<i8", rows)
         return stored if sums is None or by_channel is None else _with_asymmetric_bias(stored, weights, sums, layer)
     bias = _array(data, own.bias, "<f4" if is_float else "<i2", rows)
-    if bias is None or not bias_scale:
+    # For a BatchNorm with one gain, TIDL still stores a bias for each channel.
+    if bias is None or not bias_scale or (rows == 1 and layer.type == BATCH_NORM):
         return stored
     return stored._replace(bias=bias * np.float32(1 / bias_scale), bias_steps=0 if is_float else 1.01 / bias_scale)
 

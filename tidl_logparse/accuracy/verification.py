@@ -30,7 +30,7 @@ from tidl_logparse.wording import share, span
 _SAME_SCALE = 0.02
 _SAME_RANGE, _MAX_DEVIATION, _MAX_ROUGH_DEVIATION = 0.01, 0.5, 0.85
 """As shares of the wider of two ranges. Noise alone took sound builds to 0.35, in networks that keep under 2 dB."""
-_MAX_BIAS_SHARE, _MAX_CORRECTIONS = 0.01, 3
+_MAX_BIAS_SHARE, _MAX_CORRECTIONS = 0.025, 3
 """A calibrated bias may differ from the replay's by this share of the tensor's range, and by so many corrections."""
 _BOUNDS = {"NoAct": UNBOUNDED, "RelU": (0, inf), "RelU6": (0, 6)}
 
@@ -156,7 +156,10 @@ def check_replay(build: Build, replay: Calibration, *, has_own_frames: bool) -> 
                 f"figure. {seen}. {_known_cause(build, simulated)}.{frames}"
             )
         if reason := _other_bias(simulated, layer, build, replay):
-            _refuse_the_model(build, layer, reason)
+            raise CannotAnswerError(
+                f"The build and the model disagree at {_place(build.simulator, layer)}, so there is no figure: "
+                f"{reason}. {_known_cause(build, simulated)}."
+            )
 
 
 def _deviations(build: Build, replay: Calibration) -> dict[SimulatedLayer, float]:

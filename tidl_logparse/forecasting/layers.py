@@ -175,7 +175,7 @@ class _Forecaster:
         gates_its_input = reader and reader.op_type == "Mul" and {*reader.input} == {tensor, node.input[0]}
         if activation == "Sigmoid" and gates_its_input and self.options.firmware >= FIRST_WITH_SILU:
             tensor, activation = self._absorb(tensor).output[0], "SiLU"
-        [source] = inputs
+        [source] = inputs[0].inputs if inputs[0].type == types.DATA_CONVERT else inputs
         # The asymmetric style clips what makes no difference to the table.
         is_clipped = self.options.is_asymmetric and activation_named(activation).useful_inputs
         if is_clipped and source.activation == "NoAct" and source.type in (*_WEIGHTED.values(), types.ELTWISE):

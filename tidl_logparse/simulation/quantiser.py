@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from math import isfinite
 
 from tidl_logparse.errors import CannotAnswerError
-from tidl_logparse.knowledge.layer_types import SLICE
+from tidl_logparse.knowledge.layer_types import DATA_CONVERT, SLICE
 from tidl_logparse.knowledge.option_names import POWER_OF_TWO_STYLE
 from tidl_logparse.simulation.description import (
     REAL,
@@ -91,7 +91,11 @@ class Quantiser:
 
     def table_bounds(self, layer: SimulatedLayer) -> Range | None:
         """Before an asymmetric table activation, TIDL drops the values that make no difference to the table."""
-        tables = (reader.described.activation for reader in layer.readers if reader in self.asymmetric)
+        # The DataConvert behind a deconvolution is added later.
+        readers = (
+            end for one in layer.readers for end in (one.readers if one.described.type == DATA_CONVERT else [one])
+        )
+        tables = (reader.described.activation for reader in readers if reader in self.asymmetric)
         bounds = next(filter(None, (table.useful_inputs for table in tables)), None)
         return bounds if layer.is_clipped_for_tables else None
 
