@@ -3,6 +3,7 @@
 import shutil
 import time
 from itertools import product
+from unittest import mock
 
 import numpy as np
 
@@ -15,7 +16,7 @@ DEVICES = {"AM68A": {}, "TDA4VM": {"deviceName": 0}}
 
 
 def gains(networks, tools, work):
-    """The outputs' SQNR in dB. The search gets the first half of the frames, and TIDL the second half."""
+    """The outputs' SQNR in dB. The search gets no task and half of the frames, and TIDL the other half."""
     losses, misses, misses_as_built = [], [], []
     for network, soc in product(networks, DEVICES):
         (given, unseen), folder = np.array_split(network.frames(), 2), work / network.name
@@ -24,7 +25,8 @@ def gains(networks, tools, work):
         try:
             run = network.read(folder / f"built-{soc}", soc)
             as_built = tl.simulate(run, unseen, calibration)
-            found = tl.suggest(run, frames=given, calibration=calibration)
+            with mock.patch("tidl_logparse.accuracy.experiment.find_task", return_value=None):
+                found = tl.suggest(run, frames=given, calibration=calibration)
         except (ValueError, tl.ReadError) as refusal:
             print(f"{label} built {built_db}, withheld: {refusal}", flush=True)
             continue
