@@ -20,7 +20,8 @@ RUINED += [f"large-shifts/by-channel+{widths}" for widths in ("16bit", "all", "f
 RUINED += ["long-sums/power-of-two+first", "long-sums/symmetric+first"]
 SIMULATED = [build for build in BUILDS if build not in RUINED]
 NOT_FORETOLD = {
-    "layer-norm/asymmetric+all",  # its list names a layer that only the asymmetric style makes
+    "layer-norm/asymmetric+all",  # the asymmetric style makes other layers of a LayerNorm
+    "layer-norm/asymmetric+ends",
     "hard-sigmoid/power-of-two+16bit",  # values of 1 wrap around, so these two prove nothing
     "hard-sigmoid/power-of-two+all",
 }
@@ -92,3 +93,8 @@ def test_the_sigmoid_of_am62a_is_not_known(builds):
     run = tl.read(builds / "sigmoid/symmetric", builds / "sigmoid/model.onnx", soc="AM62A")
     with pytest.raises(ValueError, match="AM62A computes an 8-bit Sigmoid by an approximation"):
         tl.simulate(run, builds / "frames.npy")
+
+
+def test_a_list_in_the_other_style_is_not_foretold_around_a_layer_norm(builds):
+    with pytest.raises(ValueError, match="other layers around a LayerNorm"):
+        foretold(builds / "layer-norm/asymmetric+ends")
