@@ -6,7 +6,7 @@ To add a kind, derive a class from `SimulatedLayer` in base.py, override what di
 from tidl_logparse.simulation.kinds.activation import TableActivation
 from tidl_logparse.simulation.kinds.approximate import Approximate, LayerNorm, Softmax
 from tidl_logparse.simulation.kinds.base import SimulatedLayer
-from tidl_logparse.simulation.kinds.joining import Concat, MatrixProduct, Product, ReversedByTidl, Sum
+from tidl_logparse.simulation.kinds.joining import Concat, Extreme, MatrixProduct, Product, ReversedByTidl, Sum
 from tidl_logparse.simulation.kinds.moving import Conversion, InFloat, InputFromTheArm, Move, Resize
 from tidl_logparse.simulation.kinds.pooling import Average
 from tidl_logparse.simulation.kinds.weighted import BatchNorm, Convolution, InnerProduct
@@ -20,6 +20,7 @@ KINDS: tuple[type[SimulatedLayer], ...] = (
     Convolution,
     InnerProduct,
     Sum,
+    Extreme,
     ReversedByTidl,
     Product,
     MatrixProduct,

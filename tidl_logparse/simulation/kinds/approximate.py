@@ -17,7 +17,7 @@ _WITH_WEIGHTS = ("Conv", "ConvTranspose", "Gemm", "MatMul")
 
 
 class Approximate(SimulatedLayer):
-    """One node that has no kind of its own, such as a Max or a PRelu."""
+    """One node that has no kind of its own, such as an InstanceNorm."""
 
     @classmethod
     def match(cls, part: Part) -> SimulatedLayer | None:

@@ -91,6 +91,17 @@ class Sum(_Rescaling):
         return Kernel(self.compute, output, gains, offset=0.5 + bias + np.dot(zero_points, gains) - output.zero_point)
 
 
+class Extreme(Sum):
+    """A Max or a Min. TIDL brings the inputs to one scale as for a Sum, and has no asymmetric kernel."""
+
+    @classmethod
+    def match(cls, part: Part) -> SimulatedLayer | None:
+        return cls(part) if part.is_only(ELTWISE, "Max", "Min") else None
+
+    def first_asymmetric_firmware(self, widths: Widths, options: CompileOptions) -> Version | None:
+        return None
+
+
 class ReversedByTidl(_Joining):
     """A Sub or a Div whose first operand is a whole constant tensor."""
 
