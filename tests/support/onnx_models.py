@@ -249,6 +249,7 @@ _MIDDLES = {
     "add": lambda net, x: net.relu(net.op("Add", x, net.conv(x, 4, gains=0.1))),
     "add-constant": lambda net, x: net.op("Add", x, _whole_constant(net)),
     "sub": lambda net, x: net.op("Sub", x, net.conv(x, 4)),
+    "max": lambda net, x: net.op("Max", x, net.conv(x, 4)),
     "mul": lambda net, x: net.op("Mul", x, net.conv(x, 4)),
     "mul-constant": lambda net, x: net.op("Mul", x, _whole_constant(net)),
     "concat": lambda net, x: net.concat(x, net.relu(net.conv(x, 4, gains=0.3))),
