@@ -9,7 +9,7 @@ import tidl_logparse as tl
 from tests.support.onnx_models import frames as random_frames
 from tests.support.recorded import SAMPLE
 from tidl_logparse.accuracy.blame import Error, Fault
-from tidl_logparse.accuracy.search import benefits_of
+from tidl_logparse.accuracy.searcher import benefits_of
 
 FRAMES, CALIBRATION = (np.load(SAMPLE / f"{name}.npy") for name in ("frames", "calibration"))
 

@@ -129,8 +129,7 @@ class Build:
         return self.as_compiled(Calibration({}))
 
     def context_of(self, layer: SimulatedLayer) -> LayerContext:
-        built = self._uncalibrated
-        return self.quantiser.context(layer, built.calibration, built.network.kernels)
+        return self._uncalibrated.context(layer)
 
     def as_compiled(self, replayed: Calibration) -> Compile:
         """The build with its own ranges, scales and biases. The replay stands in where net.bin gives none."""

@@ -15,7 +15,8 @@ from tidl_logparse.accuracy.costs import Budgets, rough_times
 from tidl_logparse.accuracy.experiment import UNSEEN, Experiment
 from tidl_logparse.accuracy.forecast import forecast_of
 from tidl_logparse.accuracy.options import has_level_2
-from tidl_logparse.accuracy.search import beats, best_in_one_style, find_best, remarks, scored
+from tidl_logparse.accuracy.search import beats, best_in_one_style, find_best, remarks
+from tidl_logparse.accuracy.searcher import scored
 from tidl_logparse.accuracy.suggestion import Suggestion
 from tidl_logparse.accuracy.trials import Trial, as_suggestion
 from tidl_logparse.errors import CannotAnswerError
@@ -180,9 +181,7 @@ def _with_rounded_weights(candidate: _Candidate, trial: Trial) -> tuple[_Candida
     experiment.progress("rounding the weights")
     compiled = experiment.compile(trial.options)
     grids = {
-        layer.tensor: layer.weight_grid(
-            compiled.quantiser.context(layer, compiled.calibration, compiled.network.kernels)
-        )
+        layer.tensor: layer.weight_grid(compiled.context(layer))
         for layer, widths in compiled.quantiser.widths.items()
         if isinstance(layer, Weighted) and widths.computing == 8
     }

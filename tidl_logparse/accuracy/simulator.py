@@ -10,7 +10,7 @@ from tidl_logparse.network.network import Network, spellings
 from tidl_logparse.network.widening import WideLayers, Widener
 from tidl_logparse.simulation.calibration import Pass, Progress, calibrate, float_pass
 from tidl_logparse.simulation.description import CompileOptions, NumberFormat, Range, TidlLayer, Widths
-from tidl_logparse.simulation.kinds.base import SimulatedLayer
+from tidl_logparse.simulation.kinds.base import LayerContext, SimulatedLayer
 from tidl_logparse.simulation.model import Frame, Model
 from tidl_logparse.simulation.network import SimulatedNetwork
 from tidl_logparse.simulation.quantiser import Calibration, Quantiser
@@ -69,6 +69,9 @@ class Compile(NamedTuple):
     quantiser: Quantiser
     calibration: Calibration
     network: SimulatedNetwork
+
+    def context(self, layer: SimulatedLayer) -> LayerContext:
+        return self.quantiser.context(layer, self.calibration, self.network.kernels)
 
 
 def _describe(widener: Widener, model: Model) -> dict[Layer, TidlLayer]:

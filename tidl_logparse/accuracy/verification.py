@@ -196,9 +196,7 @@ def unreproduced_scales(built: Compile) -> tuple[list[Layer], int]:
     checked, wrong = 0, []
     for simulated, layer in built.simulator.layers.items():
         if (own := built.network.kernels[simulated].format) and layer.computes and not simulated.is_approximate:
-            chosen = simulated.choose_format(
-                built.quantiser.context(simulated, built.calibration, built.network.kernels)
-            )
+            chosen = simulated.choose_format(built.context(simulated))
             has_its_limits = np.allclose(chosen.limits, own.limits, 0, 2 ** (own.bits - 7))
             checked += 1
             wrong += [] if isclose(chosen.scale, own.scale, rel_tol=_SAME_SCALE) and has_its_limits else [layer]

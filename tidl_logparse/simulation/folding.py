@@ -135,7 +135,7 @@ def fold_batch_norm(nodes: list[NodeProto], axis: int, model: Model) -> tuple[li
             if (affine := affine_of(node, axis, model) or _pointwise(node, model)) is None:
                 return None
             gain, offset = gain * affine[0], offset * affine[0] + affine[1]
-    source, target = _variable_input(nodes[places[0]], model), nodes[places[-1]].output[0]
+    source, target = model.variables(nodes[places[0]])[0], nodes[places[-1]].output[0]
     gain, offset = np.broadcast_arrays(gain, offset)
     later_axes = max(model.rank(target) - 2, 0) if axis == 1 else 0
     model.constants[shape := f"{target} shape"] = np.array([-1] + [1] * later_axes, np.int64)
@@ -227,9 +227,5 @@ def _pointwise(node: NodeProto, model: Model) -> _Affine | None:
     return (linear.weights[:, 0], linear.bias) if linear and linear.weights.shape == (linear.groups, 1) else None
 
 
-def _variable_input(node: NodeProto, model: Model) -> str:
-    return next(str(name) for name in node.input if name not in model.constants)
-
-
 def _skipped(node: NodeProto, model: Model) -> NodeProto:
-    return helper.make_node("Identity", [_variable_input(node, model)], node.output[:1])
+    return helper.make_node("Identity", model.variables(node)[:1], node.output[:1])
