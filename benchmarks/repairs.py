@@ -10,8 +10,6 @@ from benchmarks import real_tidl
 from benchmarks.networks import command_line
 from benchmarks.suggestions import DEVICES
 
-OWN_FRAMES = 64
-
 
 def top_classes(networks, tools, work):
     """For classifiers with own.bin to repair on, and with labels.npy for test.bin."""
@@ -24,7 +22,7 @@ def top_classes(networks, tools, work):
         for soc, device in DEVICES.items():
             (folder := work / network.name / soc).mkdir(parents=True, exist_ok=True)
             start = time.perf_counter()
-            found = tl.repair(tl.forecast(network.model, soc), network.frames("own.bin")[:OWN_FRAMES], calibration)
+            found = tl.repair(tl.forecast(network.model, soc), network.frames("own.bin"), calibration)
             seconds, model = time.perf_counter() - start, network.model
             if found.model:
                 found.save(model := folder / "repaired.onnx")
@@ -35,8 +33,8 @@ def top_classes(networks, tools, work):
             print(
                 f"{network.name:<18} {soc:<7} top-1 {change:+.1f}  agreement {np.mean(classes == in_float):.1%} "
                 f"(predicted {found.judged}; options alone {(found.without_repair or found).judged})  "
-                f"MACs {found.cost.mac_share:.0%}  layers +{found.added_layers}  time {found.time_growth or 0:+.0%}  "
-                f"{found.sqnr_db:.1f} dB  {seconds:.0f} s",
+                f"16-bit {found.cost.mac_share:.0%}  layers {found.added_layers:+}  MACs {found.mac_growth:+.0%}  "
+                f"time {found.time_growth or 0:+.0%}  {found.sqnr_db:.1f} dB  {seconds:.0f} s",
                 flush=True,
             )
 

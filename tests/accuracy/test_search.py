@@ -8,8 +8,8 @@ import pytest
 import tidl_logparse as tl
 from tests.support.onnx_models import frames as random_frames
 from tests.support.recorded import SAMPLE
-from tidl_logparse.accuracy.blame import Error, Fault
-from tidl_logparse.accuracy.searcher import benefits_of
+from tidl_logparse.accuracy.blame import Error, Fault, benefits_of
+from tidl_logparse.network.widening import WideLayers
 
 FRAMES, CALIBRATION = (np.load(SAMPLE / f"{name}.npy") for name in ("frames", "calibration"))
 
@@ -113,7 +113,7 @@ def test_a_convolution_that_ends_in_an_add_layer_is_kept_off_the_weight_list(cor
     run = tl.read(corpus / "tidl-runs/vit/8bit", corpus / "tidl-runs/vit/model.onnx")
     shape = run.files.model.record.tensors[0].dims
     simulator = tl.simulate(run, random_frames(shape, 2, seed=0)).compile.simulator
-    benefits = benefits_of({Error(layer, Fault.ARITHMETIC): 1 for layer in simulator.layers}, simulator)
+    benefits = benefits_of({Error(layer, Fault.ARITHMETIC): 1 for layer in simulator.layers}, simulator, WideLayers())
     lists = {benefit.layer.name: benefit.widens for benefit in benefits}
     assert lists["/Reshape_output_0"] == "output"
     assert lists["/stem/act/Relu_output_0"] == "weights"

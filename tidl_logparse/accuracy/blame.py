@@ -1,19 +1,26 @@
 """What each error of fixed point does to the outputs, measured by making that error alone in a float network."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from enum import Enum, auto
 from typing import NamedTuple
 
 import numpy as np
 
+from tidl_logparse.accuracy.list_search import SIMULATION, Benefit
+from tidl_logparse.accuracy.simulator import Simulator
+from tidl_logparse.knowledge.layer_types import WITH_WEIGHTS
+from tidl_logparse.network.layer import Layer
 from tidl_logparse.network.network import Network
+from tidl_logparse.network.widening import WideLayers
 from tidl_logparse.simulation.calibration import Progress
 from tidl_logparse.simulation.kernel import Kernel
 from tidl_logparse.simulation.kinds.base import SimulatedLayer
+from tidl_logparse.simulation.kinds.weighted import Weighted
 from tidl_logparse.simulation.model import Array
 from tidl_logparse.simulation.network import SimulatedNetwork
+from tidl_logparse.wording import share
 
 _MIN_FRAMES, _MAX_FRAMES = 2, 8
 _MACS_PER_PROBE = 1e10
@@ -97,3 +104,20 @@ def _with_faults(
         return np.asarray(np.clip(steps / scale, *layer.part.bounds))
 
     return Kernel(compute)
+
+
+def benefits_of(noises: Mapping[Error, float], simulator: Simulator, wide: WideLayers) -> list[Benefit]:
+    """The noise that each layer's 16-bit output or 16-bit weights would remove, beside those that are `wide`."""
+    amounts: defaultdict[tuple[Layer, str], float] = defaultdict(float)
+    for (simulated, fault), noise in noises.items():
+        layer = simulator.owners[simulated]
+        is_of_weights = fault is Fault.ARITHMETIC and isinstance(simulated, Weighted) and layer.type in WITH_WEIGHTS
+        if layer not in wide.outputs:
+            # A layer that computes in 16 bits already makes its error by cutting its output to 8.
+            amounts[layer, "weights" if is_of_weights and layer not in wide.computing else "output"] += noise
+    whole = sum(amounts.values()) or 1
+    found = []
+    for (layer, widens), noise in amounts.items():
+        what = "weights make" if widens == "weights" else "tensor makes"
+        found.append(Benefit(layer, noise, SIMULATION, f"its 8-bit {what} {share(noise / whole)} of the noise", widens))
+    return found

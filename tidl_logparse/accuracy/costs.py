@@ -1,7 +1,7 @@
 """What 16 bits cost, against a build that is 8-bit throughout. All of it is an estimate."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -106,6 +106,9 @@ class Budgets:
         """A time budget is kept by the rough times, where no file gives TI's."""
         estimated = estimated_times(self.network, self.requests)
         return estimated or (None if self.time is None else rough_times(self.network))
+
+    def times(self, share: float) -> "Budgets":
+        return replace(self, macs=self.macs * share, time=self.time and self.time * share)
 
     def mac_share(self, wide: WideLayers) -> float:
         return self.network.mac_share(wide.computing) or 0

@@ -66,7 +66,8 @@ def joined(additions: Sequence[Addition]) -> WideLayers:
 
 class ListSearch:
     def __init__(self, widener: Widener, benefits: list[Benefit], style: Style, given: Sequence[Addition] = ()) -> None:
-        """`benefits` are in the network's order. Every list starts with the additions in `given`."""
+        """Every list starts with the additions in `given`."""
+        benefits = sorted(benefits, key=lambda benefit: benefit.layer.key)
         self.widener, self.network, self.benefits = widener, widener.network, benefits
         self.style, self.given = style, given
         self._by_output = {benefit.layer: benefit.amount for benefit in benefits if benefit.widens == "output"}
@@ -81,6 +82,19 @@ class ListSearch:
         chosen, waiting = list(self.given), self._candidates
         while waiting := self._best_first(waiting, joined(chosen), budgets):
             chosen.append(waiting[0])
+        return chosen
+
+    def first_layers(self, budgets: Budgets) -> list[Addition]:
+        """As many of the network's first layers as a list can widen. Such a list has only one end to add errors."""
+        chosen, wide = [], WideLayers()
+        for layer in self.network.layers:
+            if layer.computes and layer not in wide.outputs and not flaw_in_name(self.network, layer):
+                addition = addition_of(self.widener, Benefit(layer, 0, SIMULATION, "it is among the first layers"))
+                if budgets.exceeded(wide | addition.wide):
+                    break
+                if not self.obstacle(wide | addition.wide, budgets):
+                    chosen.append(addition)
+                    wide |= addition.wide
         return chosen
 
     def _best_first(self, additions: list[Addition], wide: WideLayers, budgets: Budgets) -> list[Addition]:
@@ -128,7 +142,7 @@ class ListSearch:
                 "evidence": benefit.evidence,
                 "reason": benefit.reason,
                 "benefit_share": benefit.amount / whole,
-                "mac_share": budgets.mac_share(given | own) - budgets.mac_share(given),
+                "mac_share": budgets.mac_share(given | own) - budgets.mac_share(given) or budgets.mac_share(own),
                 "chosen": benefit.is_in(wide),
                 "obstacle": None if benefit.is_in(wide) else obstacle or "it gained too little",
             }

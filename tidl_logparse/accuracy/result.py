@@ -1,42 +1,29 @@
 """One simulated build: its outputs against float, the error of each tensor, and the causes."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Mapping
-from dataclasses import replace
+from collections.abc import Mapping
 from functools import cached_property
-from math import inf
 
 import numpy as np
 import pandas as pd
 
-from tidl_logparse.accuracy import culprits, verification
-from tidl_logparse.accuracy.blame import Error, Fault, blame, probe_count
-from tidl_logparse.accuracy.culprits import Culprit
+from tidl_logparse.accuracy import verification
+from tidl_logparse.accuracy.blame import probe_count
+from tidl_logparse.accuracy.causes import find_culprits, tensor_errors
 from tidl_logparse.accuracy.experiment import Experiment
 from tidl_logparse.accuracy.options import CONVERTS, changed, in_words
-from tidl_logparse.accuracy.simulator import Compile, Simulator
 from tidl_logparse.accuracy.tasks import Outputs
 from tidl_logparse.accuracy.tensor_errors import (
-    NotComparableError,
-    TensorError,
-    Values,
     error_table,
-    noise_ratio,
     sqnr_db,
 )
 from tidl_logparse.errors import CannotAnswerError
-from tidl_logparse.findings.quantisation import drowned_input
-from tidl_logparse.inputs.source_model import channel_spread
 from tidl_logparse.knowledge.option_names import common_name
-from tidl_logparse.network.layer import Layer
 from tidl_logparse.simulation.description import Range
-from tidl_logparse.simulation.kinds.weighted import Weighted
 from tidl_logparse.simulation.model import Array
-from tidl_logparse.simulation.network import SimulatedNetwork
-from tidl_logparse.simulation.quantiser import Calibration, range_of
-from tidl_logparse.tables.frames import make_frame, rows_of
-from tidl_logparse.tables.schema import Column, Row
-from tidl_logparse.wording import counted, decibels, not_found
+from tidl_logparse.simulation.quantiser import range_of
+from tidl_logparse.tables.frames import make_frame
+from tidl_logparse.tables.schema import Column
+from tidl_logparse.wording import decibels, not_found
 
 OUTPUTS = (
     Column("name", "text", "the output; or the tensor that a detection head, an ArgMax or a TopK is computed from"),
@@ -123,64 +110,12 @@ class Simulation:
 
     @cached_property
     def errors(self) -> pd.DataFrame:
-        experiment, simulator, network = self._experiment, self.compile.simulator, self.compile.network
-        sums = {
-            simulated: TensorError(layer, network.kernels[simulated].format)
-            for simulated, layer in simulator.layers.items()
-            if layer.computes
-        }
-        # Folding can change a tensor even in float.
-        unfolded = experiment.build.simulator_for(replace(self.options, may_fold=False)).split.in_float
-        names = {layer.tensor for layer in network.kernels}
-        for number, frame in enumerate(experiment.frames, 1):
-            experiment.progress(f"comparing the tensors of frame {number} of {self.frame_count}")
-            in_float = (values for layer, values in unfolded.tensors(frame) if layer.tensor in names)
-            for exact, (simulated, fixed) in zip(in_float, network.tensors(frame), strict=True):
-                if simulated in sums:
-                    sums[simulated].add(Values(exact), Values(fixed, network.kernels[simulated].scale))
-        rows: dict[Layer, Row] = {}
-        for error in sums.values():
-            try:
-                rows[error.layer] = error.row()
-            except NotComparableError as problem:
-                rows[error.layer] = {"problem": str(problem)}
-        unseen = {"problem": "the model has no such tensor, or no output depends on it"}
-        rows = {layer: rows.get(layer, dict(unseen)) for layer in simulator.network.layers if layer.computes}
+        rows = tensor_errors(self._experiment, self.compile, self._experiment.frames)
         return error_table(rows, self.options.bits, lambda layer: "problem" in rows[layer])
 
     @cached_property
     def culprits(self) -> pd.DataFrame:
-        flaws = self._experiment.misfits if self.is_as_built else {}
-        if flaws:
-            # No range of the build suits the frames then, so no single layer is to blame.
-            noise = noise_ratio(self.sqnr_db)
-            found = [Culprit(layer, "calibration", flaw, noise / len(flaws)) for layer, flaw in flaws.items()]
-            return culprits.table(found, is_at_the_outputs=False)
-        if self._score.weakest_db >= culprits.SOUND_DB and (self.agreement is None or self.agreement >= 0.9):
-            return culprits.table([])
-        return culprits.table(list(self._causes()), is_at_the_outputs=True)
-
-    def _causes(self) -> Iterator[Culprit]:
-        """Measured on the noisiest frames, since clipping is rare and large. Corrected biases would hide causes."""
-        experiment, compiled, simulator = self._experiment, self.compile, self.compile.simulator
-        noises = self._score.noise_over(self._score.signal.sum(axis=0))
-        worst = np.argsort(-noises, kind="stable")[: probe_count(simulator.network)]
-        frames, signal = [experiment.frames[number] for number in worst], self._score.of(worst).signal.sum(axis=0)
-
-        def measure(network: SimulatedNetwork) -> float:
-            return float(experiment.scorer.score(network, frames).noise_over(signal).sum())
-
-        exact = simulator.split.in_float
-        yield from _rewritten(simulator, measure(exact))
-        formats = {layer: kernel.format for layer, kernel in compiled.network.kernels.items() if kernel.format}
-        uncorrected = compiled.quantiser.quantise(Calibration(compiled.calibration.ranges), formats)
-        computing = (layer for layer in simulator.network.layers if layer.computes)
-        rows = dict(zip(computing, rows_of(self.errors), strict=True))
-        blamed = blame(exact, uncorrected, measure, [*Fault], culprits.MIN_NOISE_SHARE, experiment.progress)
-        for error, noise in blamed.items():
-            row = rows.get(simulator.owners[error.layer], {})
-            if row.get("sqnr_db") is not None:
-                yield _as_culprit(error, noise, row, compiled)
+        return find_culprits(self._experiment, self.compile, self._score, is_as_built=self.is_as_built)
 
     def __repr__(self) -> str:
         name = self.compile.simulator.network.name
@@ -191,39 +126,3 @@ class Simulation:
         from tidl_logparse.views.accuracy import simulated
 
         return notebook_html(simulated(self))
-
-
-def _rewritten(simulator: Simulator, noise: float) -> Iterator[Culprit]:
-    """`noise` is what all of TIDL's changes to the model make in float. The first layer of each kind stands for all."""
-    changes = defaultdict(list)
-    for simulated, layer in simulator.layers.items():
-        if reason := simulated.rewriting:
-            changes[reason].append(layer)
-    for reason, (first, *others) in changes.items():
-        likewise = f" (likewise {counted(len(others), 'later layer')})" if others else ""
-        yield Culprit(first, "rewriting", reason + likewise, noise / len(changes))
-
-
-def _as_culprit(error: Error, noise: float, row: Row, compiled: Compile) -> Culprit:
-    """`row` is the layer's row in the table of errors."""
-    simulated, layer = error.layer, compiled.simulator.owners[error.layer]
-    kernel, widths = compiled.network.kernels[simulated], compiled.quantiser.widths[simulated]
-    if not simulated.inputs:
-        return Culprit(layer, "weights", "its constant input is rounded too coarsely", noise)
-    if error.fault is Fault.CLIPPING:
-        return culprits.clipping(layer, noise, row["saturated_share"])
-    if error.fault is Fault.ROUNDING:
-        return culprits.rounding(layer, noise, row)
-    if row["max_error"] * kernel.scale > (kernel.overflow or inf):
-        return Culprit(layer, "overflow", "its 16-bit input overflows its accumulator", noise)
-    if widths.computing > widths.output and simulated not in compiled.quantiser.asymmetric:
-        reason = "it computes in 16 bits and cuts its result to 8, so widen its output too"
-        return Culprit(layer, "rounding", reason, noise)
-    if isinstance(simulated, Weighted):
-        reason = "its weights and its bias are rounded too coarsely"
-        if (spread := channel_spread(simulated.linear.row_tops) or 1) >= culprits.WIDE:
-            reason += f"; one channel's weights are {spread:.0f}× as large as the median channel's"
-        return Culprit(layer, "weights", reason, noise)
-    if drowned := drowned_input(layer):
-        return culprits.drowning(layer, noise, *drowned)
-    return Culprit(layer, "rounding", "the multipliers that rescale its inputs are too coarse", noise)

@@ -37,6 +37,8 @@ class Score(NamedTuple):
     """For each result, the share of places at which the largest channel is that of float; NaN for a single channel."""
     counts: Array
     """What the task counted. Empty without a task."""
+    distance: Array
+    """By the task's smooth measure; NaN if there is none."""
 
     @property
     def sqnr_db(self) -> float:
@@ -56,6 +58,11 @@ class Score(NamedTuple):
     def mean_db(self) -> float:
         """A gain counts alike in every part, and a part that nothing can cure does not hide the others."""
         return fmean([*filter(np.isfinite, self.parts_db.values())] or [self.sqnr_db])
+
+    @property
+    def merit_db(self) -> float:
+        """What guides a search."""
+        return self.mean_db if np.isnan(self.distance).any() else sqnr_db(1, self.distance.mean())
 
     def noise_over(self, powers: Array) -> Array:
         """For each frame, the mean of the parts' noises, each over its own power."""
@@ -84,12 +91,13 @@ class Scorer:
             self._places.append(list(places.values()))
 
     def score(self, network: SimulatedNetwork, frames: Sequence[Frame], *, with_task: bool = False) -> Score:
-        def of_frame(frame: Frame) -> tuple[list[float], list[float], list[float], Array]:
+        def of_frame(frame: Frame) -> tuple[object, ...]:
             outputs = network.run(frame)
             wanted, got = self._float_results(frame), [outputs[name] for name in self.results]
             errors = list(map(np.subtract, wanted, got))
             counts = self.task.counts(*map(self._ends, (wanted, got))) if self.task and with_task else np.zeros(0)
-            return self._powers(wanted), self._powers(errors), list(map(_agreement, wanted, got)), counts
+            distance = self.task.distance(wanted[0], got[0]) if self.task else np.nan
+            return self._powers(wanted), self._powers(errors), list(map(_agreement, wanted, got)), counts, distance
 
         return Score(*map(np.array, zip(*in_parallel(of_frame, frames), strict=True)))
 

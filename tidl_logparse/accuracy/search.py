@@ -5,13 +5,12 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from tidl_logparse.accuracy import culprits
+from tidl_logparse.accuracy.causes import find_culprits
 from tidl_logparse.accuracy.costs import Budgets
 from tidl_logparse.accuracy.experiment import Experiment
-from tidl_logparse.accuracy.options import spelled
-from tidl_logparse.accuracy.result import Simulation
-from tidl_logparse.accuracy.searcher import CLEAR_DB, MIN_GAIN_DB, Searcher, scored
+from tidl_logparse.accuracy.searcher import CLEAR_DB, MIN_GAIN_DB, Searcher, plain_options
 from tidl_logparse.accuracy.suggestion import Suggestion
-from tidl_logparse.accuracy.trials import Trial, as_suggestion
+from tidl_logparse.accuracy.trials import Trial, as_suggestion, scored
 from tidl_logparse.errors import CannotAnswerError
 from tidl_logparse.tables.frames import rows_of
 from tidl_logparse.wording import counted, decibels, share
@@ -32,16 +31,28 @@ class Found(NamedTuple):
     def trials(self) -> list[Trial]:
         return list(filter(None, (self.built, *self.searcher.trials.values())))
 
+    def as_suggestion(self, *more_notes: str) -> Suggestion:
+        best, experiment = self.best, self.searcher.experiment
+        lists = None if best.is_as_built else self.searcher.lists.get(best.options.is_asymmetric)
+        trust = experiment.notes(calibrates_anew=True)
+        remarks = [*_side_effects(experiment, best), *experiment.notes_on_the_task(best.score), *trust]
+        return as_suggestion(self.trials, best, experiment.build, lists, [*self.notes, *more_notes, *remarks])
+
 
 def search(experiment: Experiment, budgets: Budgets) -> Suggestion:
     found = find_best(experiment, budgets)
-    best, notes, suitable = found.best, found.notes, found.searcher.experiment
+    best, built = found.best, found.built
+    ways_out: list[str] = []
     if falls_short(best):
         found.searcher.try_larger_budgets(best)
-        notes += _ways_out(best, found.trials, experiment if best.is_as_built else suitable)
-    notes += remarks(suitable, best)
-    causes = Simulation(experiment, None).culprits if found.built and not found.built.is_cured else culprits.table([])
-    return as_suggestion(found.trials, best, experiment.build, causes, notes)
+        ways_out += _ways_out(best, found.trials, experiment if best.is_as_built else found.searcher.experiment)
+    needs_causes = built and not built.is_cured
+    causes = (
+        find_culprits(experiment, experiment.as_built, built.score, is_as_built=True)
+        if built and needs_causes
+        else None
+    )
+    return replace(found.as_suggestion(*ways_out), causes=causes)
 
 
 def find_best(experiment: Experiment, budgets: Budgets) -> Found:
@@ -62,7 +73,7 @@ def find_best(experiment: Experiment, budgets: Budgets) -> Found:
     ]
     if (suitable := experiment.without_unsuitable_calibration()) is not experiment:
         notes = notes or ["The calibration frames do not suit the frames, so they were not used."]
-    searcher = Searcher(suitable, budgets)
+    searcher = Searcher(suitable, budgets, plain_options(suitable.build))
     if built and built.is_cured and not built.mac_share:
         return Found(built, built, searcher, [*notes, "The build does its job already, so keep the build."])
     best = searcher.best()
@@ -78,33 +89,20 @@ def find_best(experiment: Experiment, budgets: Budgets) -> Found:
     return Found(best, built, searcher, notes)
 
 
-def best_in_one_style(experiment: Experiment, budgets: Budgets) -> Trial:
-    """A shorter search, for a model that was made for the style of its options. It saves only on a sure cure."""
-    searcher, style = Searcher(experiment, budgets), experiment.build.options.style
-    best = searcher.best(lambda options: (options.style, options.bits) == (style, 8) and options.iterations > 1)
-    cured = (trial for trial in searcher.trials.values() if trial.is_cured and trial.is_affordable)
-    return min(cured, key=lambda trial: (trial.mac_share, -trial.score.mean_db), default=best)
-
-
-def remarks(experiment: Experiment, best: Trial) -> list[str]:
-    trust = experiment.notes(calibrates_anew=True)
-    return [*_side_effects(experiment, best), *experiment.notes_on_the_task(best.score), *trust]
-
-
 def _cheapest_as_good(best: Trial, trials: Sequence[Trial]) -> Trial:
-    """The SQNR leads the search, since it is the finer measure. The task has the last word."""
+    """The merit leads the search, since it is the finer measure. The agreement has the last word."""
     if best.agreement is None:
         return best
     affordable = [trial for trial in trials if trial.is_affordable]
     better = (trial for trial in affordable if best.agrees_less_than(trial))
     top = max(better, key=lambda trial: trial.agreement.share if trial.agreement else 0, default=best)
     as_good = (trial for trial in affordable if not trial.agrees_less_than(top))
-    return min((top, *as_good), key=lambda trial: (trial.mac_share, -trial.score.mean_db))
+    return min((top, *as_good), key=lambda trial: (trial.mac_share, -trial.score.merit_db))
 
 
-def beats(best: Trial, built: Trial) -> bool:
-    gain_db = min(best.score.mean_db - built.score.mean_db, best.check_db - built.check_db)
-    return built.agrees_less_than(best) or (gain_db >= MIN_GAIN_DB and not best.agrees_less_than(built))
+def beats(trial: Trial, other: Trial, by_db: float = MIN_GAIN_DB) -> bool:
+    gain_db = min(trial.score.merit_db - other.score.merit_db, trial.check_db - other.check_db)
+    return other.agrees_less_than(trial) or (gain_db >= by_db and not trial.agrees_less_than(other))
 
 
 def falls_short(trial: Trial) -> bool:
@@ -113,8 +111,10 @@ def falls_short(trial: Trial) -> bool:
 
 def _better_on_all_frames(best: Trial, trials: Iterable[Trial]) -> Trial | None:
     """One frame that clips can cost several dB, and the search's half may lack such a frame."""
-    better = [trial for trial in trials if trial.is_affordable and trial.score.mean_db > best.score.mean_db + CLEAR_DB]
-    return max(better, key=lambda trial: trial.score.mean_db, default=None)
+    better = [
+        trial for trial in trials if trial.is_affordable and trial.score.merit_db > best.score.merit_db + CLEAR_DB
+    ]
+    return max(better, key=lambda trial: trial.score.merit_db, default=None)
 
 
 def _side_effects(experiment: Experiment, best: Trial) -> Iterator[str]:
@@ -139,6 +139,6 @@ def _ways_out(best: Trial, trials: list[Trial], experiment: Experiment) -> Itera
     usable = (trial for trial in trials if not falls_short(trial))
     if cheapest := min(usable, key=lambda trial: (trial.mac_share, -trial.search_db), default=None):
         yield f"With {share(cheapest.mac_share)} of the MACs in 16 bits, it keeps {kept(cheapest)}. Raise --budget."
-    left = Simulation(experiment, None if best.is_as_built else spelled(best.options)[0]).culprits
-    for row in rows_of(left[:1]):
+    compiled = experiment.as_built if best.is_as_built else experiment.compile(best.options)
+    for row in rows_of(find_culprits(experiment, compiled, best.score, is_as_built=best.is_as_built)[:1]):
         yield f"The largest error that is left is at {row['name']}: {culprits.CURES[row['cause']]}."

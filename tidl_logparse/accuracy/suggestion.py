@@ -138,7 +138,7 @@ def _benefits(network: Network, errors: pd.DataFrame | None) -> list[Benefit]:
 
 
 def _worthwhile(benefits: list[Benefit], widener: Widener, given: Sequence[Addition]) -> list[Benefit]:
-    """Those that a list can bring, and that are not trifling beside the best, in the network's order."""
+    """Those that a list can bring, and that are not trifling beside the best."""
     wide = joined(given)
     possible = [
         benefit
@@ -146,7 +146,7 @@ def _worthwhile(benefits: list[Benefit], widener: Widener, given: Sequence[Addit
         if widener.can_widen(benefit.layer) and benefit.layer.type not in (DATA, CONSTANT) and not benefit.is_in(wide)
     ]
     least = _MIN_SHARE_OF_THE_BEST * max((benefit.amount for benefit in possible), default=0)
-    return sorted((benefit for benefit in possible if benefit.amount >= least), key=lambda benefit: benefit.layer.key)
+    return [benefit for benefit in possible if benefit.amount >= least]
 
 
 def worth_choosing(tried: pd.DataFrame) -> pd.DataFrame:

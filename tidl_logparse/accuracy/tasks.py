@@ -40,6 +40,10 @@ class Task:
     def words(self, figure: str, kept: int, lost: int, added: int) -> str:
         raise NotImplementedError
 
+    def distance(self, wanted: Array, got: Array) -> float:
+        """Between one frame's results, by a smooth measure that follows the task better than the SQNR; or NaN."""
+        return np.nan
+
     def doubt(self, counts: Array) -> str | None:
         """Why these frames cannot judge the task."""
         return None if counts[..., :2].any() else "The float model finds nothing in these frames"
@@ -78,6 +82,14 @@ class Classification(Task):
         a, b = wanted[self.output], got[self.output]
         same = a == b if a.dtype.kind in "iu" else a.reshape(len(a), -1).argmax(1) == b.reshape(len(b), -1).argmax(1)
         return np.array([[same.sum(), same.size - same.sum(), 0]])
+
+    def distance(self, wanted: Array, got: Array) -> float:
+        """Hellinger's, between the classes' probabilities. The SQNR weighs most the frames that leave no doubt."""
+        sides = np.array([wanted.ravel(), got.ravel()], float)
+        are_probabilities = wanted.min() >= 0 and np.isclose(wanted.sum(), 1, 0.01)
+        odds = np.maximum(sides, 1e-12) if are_probabilities else np.exp(sides - sides.max(axis=1, keepdims=True))
+        roots = np.sqrt(odds / odds.sum(axis=1, keepdims=True))
+        return float(np.square(roots[0] - roots[1]).sum())
 
     def words(self, figure: str, kept: int, lost: int, added: int) -> str:
         return f"the top class agrees with float on {figure} of the frames"

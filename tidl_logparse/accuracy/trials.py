@@ -1,16 +1,15 @@
 """The compiles that a search simulated, and the suggestion that is made of them."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-
-import pandas as pd
+from dataclasses import dataclass, replace
 
 from tidl_logparse.accuracy.build import Build
 from tidl_logparse.accuracy.costs import Budgets
-from tidl_logparse.accuracy.experiment import SEEN, UNSEEN
+from tidl_logparse.accuracy.experiment import SEEN, UNSEEN, Experiment
 from tidl_logparse.accuracy.list_search import RANKING, Addition, ListSearch
 from tidl_logparse.accuracy.options import as_python, in_words, spelled
 from tidl_logparse.accuracy.scoring import Score
+from tidl_logparse.accuracy.simulator import Compile
 from tidl_logparse.accuracy.suggestion import Suggestion, followers
 from tidl_logparse.accuracy.tasks import Agreement, standard_error, without_each_frame
 from tidl_logparse.knowledge.option_names import split_names
@@ -49,7 +48,6 @@ class Trial:
     agreement: Agreement | None
     budgets: Budgets
     additions: Sequence[Addition] = ()
-    lists: ListSearch | None = None
     is_as_built: bool = False
 
     @property
@@ -73,15 +71,22 @@ class Trial:
 
     @property
     def search_db(self) -> float:
-        return self.score.of(SEEN).mean_db
+        return self.score.of(SEEN).merit_db
 
     @property
     def check_db(self) -> float:
-        return self.score.of(UNSEEN).mean_db
+        return self.score.of(UNSEEN).merit_db
+
+
+def scored(compiled: Compile, experiment: Experiment, budgets: Budgets) -> Trial:
+    score = experiment.score(compiled)
+    its_budgets = replace(budgets, network=compiled.simulator.network)
+    agreement = experiment.scorer.agreement(score)
+    return Trial(compiled.options, compiled.wide, compiled.calibration, score, agreement, its_budgets)
 
 
 def as_suggestion(
-    trials: Iterable[Trial], best: Trial, build: Build, causes: pd.DataFrame, notes: Sequence[str]
+    trials: Iterable[Trial], best: Trial, build: Build, lists: ListSearch | None, notes: Sequence[str]
 ) -> Suggestion:
     options, importer_options = ({}, {}) if best.is_as_built else spelled(best.options)
     if build.run.is_forecast:
@@ -91,8 +96,7 @@ def as_suggestion(
         run=build.run,
         budgets=best.budgets,
         judged=best.agreement,
-        causes=causes,
-        ranking=make_frame(RANKING, best.lists.ranking(best.wide, best.budgets) if best.lists else ()),
+        ranking=make_frame(RANKING, lists.ranking(best.wide, best.budgets) if lists else ()),
         outputs=outputs,
         weights=tuple(split_names(best.options.weights)),
         cost=best.budgets.cost(best.wide),
@@ -121,8 +125,8 @@ def _row(trial: Trial, role: str) -> Row:
         "wide_tensors": len(split_names(trial.options.outputs)),
         "mac_share": cost.mac_share,
         "extra_time_us": cost.extra_time_us,
-        "search_sqnr_db": trial.search_db,
-        "check_sqnr_db": trial.check_db,
+        "search_sqnr_db": trial.score.of(SEEN).mean_db,
+        "check_sqnr_db": trial.score.of(UNSEEN).mean_db,
         "mean_sqnr_db": trial.score.mean_db,
         "weakest_sqnr_db": trial.score.weakest_db,
         "sqnr_db": trial.score.sqnr_db,

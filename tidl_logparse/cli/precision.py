@@ -49,6 +49,7 @@ class _Given(NamedTuple):
     calibration: Path | None
     task: str | None
     everything: bool
+    as_json: bool
 
 
 def precision(
@@ -113,7 +114,7 @@ def precision(
 
         errors = compare_traces(run, *traces, float_run)
         answers.append(_measured(run, errors))
-    given = _Given(frames, calibration, task, everything)
+    given = _Given(frames, calibration, task, everything, as_json)
     if can_simulate and not (frames or calibration or task or options or picture or suggest):
         answers += [*_unasked(run, given), _asked_against_got(run)]
     elif can_simulate and not suggest:
@@ -218,10 +219,12 @@ def _simulated(
         page = simulated(result, built, everything=given.everything)
     if lists:
         yield _what_if(run, result.compile.simulator.network, *lists, result.options.kernel_style)
+    # The table of errors takes further passes.
+    tables = ("outputs", "parts", "errors", "culprits") if given.as_json else ()
     facts = {
         **{name: getattr(result, name) for name in ("agreement", "agreement_margin", "sqnr_db")},
         "as_built_sqnr_db": (built or result).sqnr_db if built or not options else None,
-        **{table: rows_of(getattr(result, table)) for table in ("outputs", "parts", "errors", "culprits")},
+        **{table: rows_of(getattr(result, table)) for table in tables},
         **{name: getattr(result, name) for name in ("approximate", "reproduced_scales", "notes")},
     }
     yield _Answer(page, facts, lambda ax: tl.plot.error(run, result.errors, ax, culprits=result.culprits))
@@ -246,7 +249,7 @@ def _advice(
     from tidl_logparse.tables.frames import rows_of
     from tidl_logparse.views.suggestion import advice
 
-    frames, calibration, task, everything = given
+    frames, calibration, task, everything, _ = given
     with progress() as show:
         found = tl.suggest(
             run, errors, budget, time_budget, frames=frames, calibration=calibration, task=task, progress=show

@@ -25,8 +25,8 @@ from tidl_logparse.errors import CannotAnswerError
 from tidl_logparse.knowledge.option_names import DEFAULT_BUDGET
 
 _FACTS = (
-    "agreement", "sqnr_db", "float_sqnr_db", "added_layers", "time_growth", "options", "python_options",
-    "import_config", "notes",
+    "agreement", "sqnr_db", "float_sqnr_db", "added_layers", "mac_growth", "time_growth", "options",
+    "python_options", "import_config", "notes",
 )  # fmt: skip
 
 

@@ -13,6 +13,7 @@ from tidl_logparse.findings.messages import of_log
 from tidl_logparse.findings.verdict import Verdict, judge, judge_log
 from tidl_logparse.inputs.parsed_file import LogKind
 from tidl_logparse.knowledge.catalogue import Finding
+from tidl_logparse.knowledge.option_names import FEW_CALIBRATION_FRAMES
 from tidl_logparse.log.calibration import measure_calibration, never_ran
 from tidl_logparse.log.compile_log import CompileLog
 from tidl_logparse.network.facts import Facts
@@ -21,7 +22,6 @@ from tidl_logparse.wording import counted, listed
 _WHERE_BOARDS_HANG = re.compile(
     r"_rpmsg_char_find_ctrldev|(?:IPC|REMOTE_SERVICE): Init \.+ !|Verifying TIDL graph \.+ *$"
 )
-_FEW_FRAMES = 10
 _FEW_ITERATIONS = 3
 _PHASES = {
     Mark.WRAPPER_STARTED: "the import",
@@ -120,7 +120,10 @@ def float_accuracy(facts: Facts) -> Iterator[Finding]:
 
 def light_calibration(facts: Facts) -> Iterator[Finding]:
     calibration = measure_calibration(facts.log.compile, facts.settings)
-    amounts = ((calibration.frames, _FEW_FRAMES, "frame"), (calibration.iterations, _FEW_ITERATIONS, "iteration"))
+    amounts = (
+        (calibration.frames, FEW_CALIBRATION_FRAMES, "frame"),
+        (calibration.iterations, _FEW_ITERATIONS, "iteration"),
+    )
     if facts.network.tensor_bits != 32 and any(amount and amount < few for amount, few, _ in amounts):
         text = " and ".join(counted(amount, noun) for amount, _, noun in amounts if amount)
         about = "about " if calibration.frames_estimated else ""

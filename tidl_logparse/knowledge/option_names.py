@@ -42,6 +42,7 @@ STYLE_WORDS = {DEFAULT_STYLE: "symmetric", POWER_OF_TWO_STYLE: "power of two", A
 ACCURACY_LEVELS = {0: 64, 1: 7, 2: 132}
 """The importer's calibrationOption for each of the runtime's accuracy_level, in the symmetric styles."""
 CUSTOM_LEVEL = 9
+FEW_CALIBRATION_FRAMES = 10
 PERFSIM_FLAG = 83886080
 """The value of ti_internal_nc_flag that makes the network compiler write the perf-sim CSV."""
 

@@ -36,6 +36,23 @@ class Draft:
         self.constants[name] = np.array(values, np.float32)
         return name
 
+    def node(self, operator: str, source: str, result: str, *constants: Array | float) -> NodeProto:
+        """A new node that reads one tensor and some constants."""
+        names = [self.constant(f"{result}/{number}", values) for number, values in enumerate(constants)]
+        return helper.make_node(operator, [source, *names], [result], f"{result}/{operator}")
+
+    def clip(self, source: str, result: str, low: float, high: float) -> NodeProto:
+        if next(entry.version for entry in self.original.proto.opset_import if not entry.domain) >= 11:
+            return self.node("Clip", source, result, low, high)
+        return helper.make_node("Clip", [source], [result], f"{result}/Clip", min=float(low), max=float(high))
+
+    def layer_like(self, node: NodeProto, result: str, weights: Array, bias: Array) -> NodeProto:
+        """A new layer that reads what this one reads."""
+        parameters = self.constant(f"{result}/weights", weights), self.constant(f"{result}/bias", bias)
+        new = helper.make_node(node.op_type, [node.input[0], *parameters], [result], f"{result}/{node.op_type}")
+        new.attribute.extend(node.attribute)
+        return new
+
     def has_own_weights(self, node: NodeProto) -> bool:
         return len(node.input) == 3 and node.input[1] == f"{node.output[0]}/weights"
 

@@ -10,12 +10,13 @@ from math import prod
 from typing import NamedTuple
 
 import numpy as np
-from onnx import NodeProto, helper
+from onnx import NodeProto
 
+from tidl_logparse.rewriting import gates
 from tidl_logparse.rewriting.channels import FIXED, Channels, observe
 from tidl_logparse.rewriting.draft import Draft
 from tidl_logparse.rewriting.sensitivity import by_output, effects_of_noise
-from tidl_logparse.simulation.model import Array, Frame, attribute
+from tidl_logparse.simulation.model import Array, Frame
 
 _SHARPNESS = 8
 """The largest value is taken as this norm, which has a slope for every value."""
@@ -24,7 +25,8 @@ _NOISE_OF_8_BITS = 1 / 127**2 / 12
 _SIGMAS = 5
 """A channel that was quiet on a few frames may still reach so many standard deviations."""
 _SURE_SAMPLES = 200
-_SIGMOID_REACH = 8
+_LAST_ROUNDS = 15
+"""In these, the other scales adapt to those that were put on a grid."""
 
 
 class _Term(NamedTuple):
@@ -61,7 +63,7 @@ class Equaliser:
 
     def gates_by_gain(self, cap: float) -> dict[str, float]:
         """The noise that each gated tensor would lose if it could be scaled, over the signal; the largest first."""
-        best, gains = self.scales(cap, self.channels.gates), {}
+        best, gains = self._scales(cap, self.channels.gates), {}
         for tensor in self.channels.gates:
             groups = self.channels.groups[tensor]
             touched = [term for term in self._terms if groups[0] in term.rows or groups[0] in term.columns]
@@ -71,8 +73,8 @@ class Equaliser:
             gains[tensor] = gain * _NOISE_OF_8_BITS
         return dict(sorted(gains.items(), key=lambda item: -item[1]))
 
-    def scales(self, cap: float, opened: Collection[str]) -> Array:
-        """For each group, from 1 / `cap` to `cap`. Only the gates in `opened` get an unscaled copy."""
+    def _scales(self, cap: float, opened: Collection[str], on_a_grid: Collection[str] = ()) -> Array:
+        """For each group, from 1 / `cap` to `cap`. The tensors of other gates than the `opened` keep their scale."""
         count, groups = self.channels.count, self.channels.groups
         least, most = np.full(count, 1 / cap), np.full(count, float(cap))
         for tensor, ceiling in self.channels.ceilings.items():
@@ -97,22 +99,43 @@ class Equaliser:
             limit = _LARGEST_MOVE * min(3 * (1 - number / _ROUNDS), 1)
             scales = np.clip(scales * np.exp(np.clip(np.log(up / down) / 12, -limit, limit)), least, most)
             scales = scales.astype(np.float32)
+            for own in (groups[tensor] for tensor in on_a_grid if number == _ROUNDS - _LAST_ROUNDS):
+                scales[own] = least[own] = most[own] = gates.on_one_grid(scales[own])
         return scales
 
-    def equalised(self, cap: float, opened: Collection[str]) -> Draft:
-        draft, scales, groups = self.draft.copy(), self.scales(cap, opened), self.channels.groups
+    def equalised(self, cap: float, opened: Collection[str], copied: Collection[str] = ()) -> Draft:
+        """The `opened` gates get their input unscaled: the `copied` from a copy of its layer, the others from a Mul."""
+        draft, groups = self.draft.copy(), self.channels.groups
+        scales = self._scales(cap, opened, on_a_grid=[tensor for tensor in opened if tensor not in copied])
         for node in self._layers:
-            weights, bias = (draft.constants[name] for name in node.input[1:])
-            ratios = scales[groups[node.output[0]]][:, None] / scales[self._columns(node)]
-            draft.constant(node.input[1], weights * ratios.reshape(*ratios.shape, *[1] * (weights.ndim - 2)))
-            draft.constant(node.input[2], bias * scales[groups[node.output[0]]])
-        gates = {self.channels.gates[tensor].output[0]: scales[groups[tensor]] for tensor in opened}
-        draft.nodes = [
-            new
-            for node in draft.nodes
-            for new in (_with_unscaled_gate(node, gates[node.output[0]], draft) if node.output[0] in gates else [node])
-        ]
+            columns = scales[self._columns(node)]
+            weights = draft.constants[node.input[1]]
+            draft.constant(node.input[1], weights / columns.reshape(*columns.shape, *[1] * (weights.ndim - 2)))
+        makers, in_place_of = {node.output[0]: node for node in self._layers}, {}
+        for tensor in opened:
+            gate = self.channels.gates[tensor]
+            if tensor in copied:
+                in_place_of[gate.output[0]] = gates.behind_a_copy(gate, makers[tensor], draft)
+            else:
+                in_place_of[gate.output[0]] = gates.behind_a_batch_norm(gate, scales[groups[tensor]], draft)
+        for node in self._layers:
+            for name in node.input[1:]:
+                draft.constant(name, (draft.constants[name].T * scales[groups[node.output[0]]]).T)
+        draft.nodes = [new for node in draft.nodes for new in in_place_of.get(node.output[0], [node])]
         return draft
+
+    def to_copy(self, opened: Sequence[str], spare_macs: float) -> list[str]:
+        """Of these gates, those whose layers can be copied with so many MACs. The first come first."""
+        model, copied = self.channels.model, []
+        spare_macs -= sum(gates.macs_of_opening(tensor, self.draft, model, by_a_copy=False) for tensor in opened)
+        for tensor in (tensor for tensor in opened if any(tensor == node.output[0] for node in self._layers)):
+            with_copy, without = (
+                gates.macs_of_opening(tensor, self.draft, model, by_a_copy=it) for it in (True, False)
+            )
+            if with_copy - without <= spare_macs:
+                copied.append(tensor)
+                spare_macs -= with_copy - without
+        return copied
 
     def _columns(self, node: NodeProto) -> Array:
         return by_output(node, self.channels.groups[node.input[0]], self.draft)
@@ -158,24 +181,3 @@ def _term(rows: Array, columns: Array, sizes: Array, effects: Array, *, has_one_
     top = sizes.max(axis=None if has_one_step else 1, keepdims=True) + 1e-20
     powers = np.maximum(sizes / top, 1e-3) ** _SHARPNESS
     return _Term(rows, columns, powers.astype(np.float32), (effects * top**2).astype(np.float32), has_one_step)
-
-
-def _with_unscaled_gate(node: NodeProto, scales: Array, draft: Draft) -> list[NodeProto]:
-    """The gate gets its input unscaled, and clipped to the part on which the gate depends."""
-    source, result = node.input[0], node.output[0]
-    is_hard_swish = node.op_type == "HardSwish"
-    gate = (
-        helper.make_node("HardSigmoid", [source], [f"{result}/gate"], alpha=1 / 6, beta=0.5) if is_hard_swish else node
-    )
-    slope, middle = attribute(gate, "alpha", 0.2), attribute(gate, "beta", 0.5)
-    reach = _SIGMOID_REACH if gate.op_type == "Sigmoid" else max(middle, 1 - middle) / slope
-    factors = draft.constant(f"{result}/factors", 1 / scales.reshape(1, -1, *[1] * (draft.original.rank(source) - 2)))
-    unscale = helper.make_node("Mul", [source, factors], [f"{result}/unscaled"], f"{result}/unscale")
-    clip = helper.make_node("Clip", unscale.output, [f"{result}/clipped"], f"{result}/clip")
-    if next(entry.version for entry in draft.original.proto.opset_import if not entry.domain) < 11:
-        clip.attribute.extend([helper.make_attribute("min", -float(reach)), helper.make_attribute("max", float(reach))])
-    else:
-        clip.input.extend([draft.constant(f"{result}/least", -reach), draft.constant(f"{result}/most", reach)])
-    gate.input[0] = clip.output[0]
-    product = [helper.make_node("Mul", [source, gate.output[0]], [result], node.name)] if is_hard_swish else []
-    return [unscale, clip, gate, *product]

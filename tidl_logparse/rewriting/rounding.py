@@ -16,7 +16,7 @@ _DAMPING = 0.03
 
 
 def rounded(draft: Draft, grids: Mapping[str, Array], frames: Sequence[Frame]) -> Draft:
-    """`grids` has, by a layer's tensor, the scale of the weights or of each of their rows."""
+    """`grids` has, by the tensor of a layer's node, the scale of the weights or of each of their rows."""
     draft, model = draft.copy(), draft.as_model()
     layers = [node for node in draft.nodes if draft.has_own_weights(node) and node.output[0] in grids]
     layers = [node for node in layers if draft.constants[node.input[1]][0].size <= _MAX_FAN_IN]

@@ -16,6 +16,7 @@ from tidl_logparse.simulation.splitting import SplitModel
 
 Progress = Callable[[str], object]
 _BINS = 1024
+_ROWS = 128
 _OUTLIER_SHARE = 1e-4
 _GROWTH_AT_A_LIMIT = 1.025
 _BIAS_RATE = 0.05
@@ -99,11 +100,12 @@ def _without_outliers(values: Array, low: float, high: float) -> Range:
 
 
 def _nth_largest(values: Array, rank: int) -> float:
-    """The maxima of `rank` parts give a bound, which leaves only a few values to sort."""
+    """The largest values all lie in the columns with the largest maxima, which leaves only a few values to sort."""
     flat = values.ravel()
-    bound = flat[: len(flat) // rank * rank].reshape(rank, -1).max(axis=1).min()
-    above = flat[flat > bound]
-    return float(np.partition(above, -rank)[-rank] if len(above) >= rank else bound)
+    whole = len(flat) - len(flat) % _ROWS
+    columns = flat[:whole].reshape(_ROWS, -1)
+    highest = np.argpartition(columns.max(axis=0), -rank)[-rank:]
+    return float(np.partition(np.append(columns[:, highest], flat[whole:]), -rank)[-rank])
 
 
 def _ranges(seen: Pass, options: CompileOptions, growing: Collection[SimulatedLayer]) -> dict[SimulatedLayer, Range]:

@@ -51,7 +51,7 @@ class Kernel:
         values = self.operation(*inputs)
         if self.format:
             values = values.astype(np.float32, copy=False)
-        if np.any(self.gain != 1):
+        if np.ndim(self.gain) or self.gain != 1:
             values *= np.asarray(self.gain, np.float32)
         if self.overflow:
             values -= np.float32(2 * self.overflow) * np.rint(values / np.float32(2 * self.overflow))
@@ -73,7 +73,7 @@ class Kernel:
         bottom, top = self.format.limits
         if self.wraps:
             return np.asarray((values - bottom) % np.float32(top - bottom + 1) + bottom)
-        return np.clip(values, bottom, top, out=values)
+        return np.asarray(values.clip(bottom, top, out=values))
 
 
 def to_float32(number: float) -> float:

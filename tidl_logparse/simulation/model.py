@@ -1,6 +1,6 @@
 """The ONNX model as a graph, and any part of it as a function."""
 
-from collections import defaultdict
+from collections import ChainMap, defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -141,8 +141,12 @@ class Model:
 class Operation:
     """Some nodes, run by onnxruntime. The session is made on first use, when the inputs' types are known."""
 
-    def __init__(self, model: Model, nodes: Sequence[onnx.NodeProto], outputs: Sequence[str]) -> None:
+    def __init__(
+        self, model: Model, nodes: Sequence[onnx.NodeProto], outputs: Sequence[str], constants: Frame | None = None
+    ) -> None:
+        """`constants` are those that the model itself lacks."""
         self.model, self.nodes, self.outputs = model, nodes, outputs
+        self._constants = ChainMap(dict(constants or {}), model.constants)
         self._session: Any = None
 
     def __call__(self, inputs: Frame) -> Array:
@@ -163,7 +167,7 @@ class Operation:
 
         read = {name for node in self.nodes for name in node.input}
         made = {name for node in self.nodes for name in node.output}
-        stored = read.intersection(self.model.constants) - made - inputs.keys()
+        stored = {name for name in read - made - inputs.keys() if name in self._constants}
         part = helper.make_graph(
             self.nodes,
             "part",
@@ -172,7 +176,7 @@ class Operation:
                 for name, values in inputs.items()
             ],
             [helper.make_empty_tensor_value_info(name) for name in self.outputs],
-            [numpy_helper.from_array(self.model.constants[name], name) for name in sorted(stored)],
+            [numpy_helper.from_array(self._constants[name], name) for name in sorted(stored)],
         )
         whole = self.model.proto
         proto = helper.make_model(part, opset_imports=whole.opset_import, ir_version=max(whole.ir_version, 4))
@@ -180,7 +184,6 @@ class Operation:
         # Frames run in parallel instead. An arena for each layer would hold all tensors at once.
         options.intra_op_num_threads = 1
         options.enable_cpu_mem_arena = False
-        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
         options.log_severity_level = 4
         return onnxruntime.InferenceSession(proto.SerializeToString(), options, providers=["CPUExecutionProvider"])
 

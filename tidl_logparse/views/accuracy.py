@@ -64,7 +64,7 @@ def simulated(result: Simulation, built: Simulation | None = None, *, everything
         ("Options", [Line(in_words(result.options))]),
         ("Outputs", [Grid("nr", outputs, ("name", "SQNR"), most, ALL)] if len(outputs) > 1 else ()),
         ("Parts", _parts(result, most)),
-        ("Why", causes(run, result.culprits, "the noise at the outputs")),
+        ("Why", causes(run, result.culprits, "the noise at the outputs, on the noisiest frames")),
         ("Tensors", _tensors(run, result.errors, result.culprits) if everything else ()),
         ("Trust", [Line(note, "quiet") for note in result.notes]),
     )

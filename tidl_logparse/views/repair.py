@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from tidl_logparse.views.page import Grid, Line, Page, page
 from tidl_logparse.views.suggestion import advice, notes_of, to_paste
 from tidl_logparse.views.verdict import run_name
-from tidl_logparse.wording import decibels, share
+from tidl_logparse.wording import decibels, growth, share
 
 if TYPE_CHECKING:
     from tidl_logparse.accuracy.repair import Repair
@@ -21,8 +21,12 @@ def repaired(repair: Repair, path: str) -> Page:
     what = "the agreement with the original in float" if repair.judged else "the SQNR against the original in float"
     costs = [
         ("MACs in 16 bits", share(repair.cost.mac_share or 0)),
-        ("added layers", f"{repair.added_layers:,}"),
-        ("time", "not known" if repair.time_growth is None else f"+{share(repair.time_growth)}, by our rough model"),
+        ("layers", f"{repair.added_layers:+,}"),
+        ("MACs", growth(1, 1 + repair.mac_growth)),
+        (
+            "time",
+            "not known" if repair.time_growth is None else f"{growth(1, 1 + repair.time_growth)}, by our rough model",
+        ),
     ]
     likeness = f"In float, the new model equals the old one to {decibels(repair.float_sqnr_db or 0)}."
     return page(

@@ -37,12 +37,11 @@ def advice(suggestion: Suggestion, *, everything: bool = False) -> Page:
             headline += f" and {wording.share(budgets.time)} more time"
         evidence = [("Evidence", [*_untried(run, suggestion), *_warnings(suggestion)])]
     else:
-        assert suggestion.causes is not None
         headline = _outcome(suggestion)
-        why = causes(run, suggestion.causes, "the build's noise", None if everything else _MOST_CAUSES)
+        found, most = suggestion.causes, None if everything else _MOST_CAUSES
         evidence = [
             ("Tried", [_tried(suggestion.tried, everything=everything)]),
-            ("Why", list(why) if len(suggestion.causes) else []),
+            ("Why", [] if found is None or found.empty else [*causes(run, found, "the build's noise", most)]),
             ("Notes", notes_of(suggestion, everything=everything)),
         ]
     reasons = followers_by_reason(run.network, suggestion.followers, suggestion.outputs)

@@ -28,7 +28,7 @@ from tidl_logparse.simulation.kernel import (
     to_float32,
 )
 from tidl_logparse.simulation.kinds.base import LayerContext, Part, SimulatedLayer
-from tidl_logparse.simulation.model import Array
+from tidl_logparse.simulation.model import Array, Operation
 
 _ACCUMULATOR_BITS = {8: 30, 16: 53}
 """What an asymmetric kernel may use of its accumulator, by the width in which it computes."""
@@ -42,6 +42,10 @@ class Weighted(SimulatedLayer):
     def _with(self, weights: Array, bias: Array) -> Callable[[Array], Array]:
         """The layer's operation, with other weights and another bias."""
         [source], parameters = self.inputs, self.linear.inputs(weights, bias)
+        if self.linear.is_depthwise:
+            # onnxruntime's fast depthwise kernel needs constant weights. Elsewhere a new session is not worth it.
+            operation = Operation(self.part.model, self.part.nodes, [self.tensor], parameters)
+            return lambda values: operation({source: values})
         return lambda values: self.operation({source: values, **parameters})
 
     def exact_kernel(self) -> Kernel:

@@ -1,0 +1,107 @@
+"""The rewritings that `repair` tries. Each is simulated from its forecast, and judged against the original model."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import cached_property
+from math import inf
+
+from tidl_logparse.accuracy.build import Build
+from tidl_logparse.accuracy.costs import Budgets
+from tidl_logparse.accuracy.experiment import UNSEEN, Experiment
+from tidl_logparse.accuracy.forecast import forecast_of
+from tidl_logparse.accuracy.list_search import ListSearch, joined
+from tidl_logparse.errors import CannotAnswerError
+from tidl_logparse.network.name_lists import as_typed, lists_for
+from tidl_logparse.rewriting.draft import Draft
+from tidl_logparse.rewriting.equalising import Equaliser
+from tidl_logparse.rewriting.gates import without_hard_sigmoids
+from tidl_logparse.rewriting.rounding import rounded
+from tidl_logparse.simulation.description import CompileOptions
+from tidl_logparse.simulation.kinds.weighted import Weighted
+
+_CAP, _OTHER_CAPS = 64, (16, 4)
+"""The most by which a channel is scaled."""
+_LEAST_GATE_GAINS = (inf, 0.01, 0.0001)
+"""A gate is given layers of its own if that removes so much noise, over the signal."""
+WORTH_A_COST_DB = 1
+_MIN_FLOAT_DB = 30
+"""An equalised model must equal the original so closely. A Clip can spoil that."""
+_MAX_SEEN_FRAMES, _MAX_FRAMES = 100, 40
+"""For the ranges of the channels; and for the rounding, and again for the choice of a rewriting."""
+
+
+class Candidate:
+    """A rewritten model with its forecast. The frames and the measure stay those of the original."""
+
+    def __init__(self, draft: Draft, experiment: Experiment, options: CompileOptions, budgets: Budgets) -> None:
+        model = draft.as_model()
+        run = forecast_of(model, options, experiment.build.run)
+        self.draft, self.network = draft, run.network
+        self.experiment = replace(experiment, build=Build(run, model))
+        self.budgets = replace(budgets, network=run.network, requests=[])
+        self._unseen = experiment.frames[UNSEEN][:_MAX_FRAMES]
+
+    def rewritten(self, draft: Draft) -> "Candidate":
+        return Candidate(draft, self.experiment, self.experiment.build.options, self.budgets)
+
+    @cached_property
+    def float_sqnr_db(self) -> float:
+        return self.experiment.scorer.score(self.experiment.build.simulator.split.in_float, self._unseen).weakest_db
+
+    @cached_property
+    def promise_db(self) -> float:
+        """On frames that set nothing. The first layers are 16-bit, since their noise would hide all other gains."""
+        build = self.experiment.build
+        first = ListSearch(build.simulator.widener, [], build.options.kernel_style).first_layers(self.budgets)
+        with suppress(CannotAnswerError):
+            compiled = self.experiment.compile(
+                replace(build.options, outputs=as_typed(lists_for(self.network, joined(first))[0]))
+            )
+            return self.experiment.scorer.score(compiled.network, self._unseen).merit_db
+        return -inf
+
+    def with_rounded_weights(self, options: CompileOptions) -> "Candidate":
+        """On the grids that TIDL takes with these options."""
+        self.experiment.progress("rounding the weights")
+        compiled = self.experiment.compile(options)
+        grids = {
+            node.output[0]: layer.weight_grid(compiled.context(layer))
+            for layer, widths in compiled.quantiser.widths.items()
+            if isinstance(layer, Weighted) and widths.computing == 8
+            for node in layer.part.work
+        }
+        return self.rewritten(rounded(self.draft, grids, self.experiment.frames_for_calibration[:_MAX_FRAMES]))
+
+
+def best_equalised(unchanged: Candidate) -> Candidate:
+    """Chooses the gates to open first, and then the cap."""
+    experiment, is_asymmetric = unchanged.experiment, unchanged.experiment.build.options.is_asymmetric
+    frames = experiment.frames_for_calibration[:_MAX_SEEN_FRAMES]
+    equaliser = Equaliser(unchanged.draft, frames, has_channel_scales=is_asymmetric)
+    spare_macs = unchanged.budgets.macs * (unchanged.network.macs or 0)
+
+    def equalised(cap: float, gates: Sequence[str]) -> Candidate:
+        experiment.progress(f"scaling channels up to {cap} times, through {len(gates)} gates")
+        if not is_asymmetric:
+            # One scale for all of a layer's weights suits neither a copy nor a narrow Clip.
+            return unchanged.rewritten(equaliser.equalised(cap, gates))
+        copied = equaliser.to_copy(gates, spare_macs)
+        return unchanged.rewritten(without_hard_sigmoids(equaliser.equalised(cap, gates, copied)))
+
+    def is_better(candidate: Candidate, than: Candidate) -> bool:
+        is_affordable = (candidate.network.macs or 0) <= (unchanged.network.macs or 0) + spare_macs
+        price_db = WORTH_A_COST_DB if len(candidate.network.layers) > len(than.network.layers) else 0
+        gains = is_affordable and candidate.promise_db > than.promise_db + price_db
+        return gains and candidate.float_sqnr_db > _MIN_FLOAT_DB
+
+    by_gain = equaliser.gates_by_gain(_CAP)
+    choices = dict.fromkeys(tuple(gate for gate in by_gain if by_gain[gate] > least) for least in _LEAST_GATE_GAINS)
+    best, opened = unchanged, next(iter(choices))
+    for gates in choices:
+        if is_better(candidate := equalised(_CAP, gates), best):
+            best, opened = candidate, gates
+    for cap in _OTHER_CAPS:
+        if is_better(candidate := equalised(cap, opened), best):
+            best = candidate
+    return best
