@@ -16,7 +16,7 @@ from tidl_logparse.network.name_lists import as_typed, flaw_in_name, list_name, 
 from tidl_logparse.network.widening import Widener
 
 LIMIT_DB = {"as built": 1.5, "anew": 3}
-RANDOM_BUILDS_OF_EACH = 12
+RANDOM_BUILDS_OF_EACH, SEED = 12, 2
 OUTPUT_LIST, WEIGHT_LIST = "outputFeature16bitNamesList", "params16bitNamesList"
 UNSET = {
     "numParamBits": 8, "quantizationStyle": 2, "calibrationOption": 0, "biasCalibrationIterations": 1,
@@ -98,7 +98,7 @@ def random_builds(networks, tools, work):
     """New builds with seeded random styles, levels, widths, lists, firmwares and DataConverts."""
     tally = Tally()
     for network in networks:
-        chance = random.Random(network.name)
+        chance = random.Random(f"{network.name} {SEED}")
         for number in range(RANDOM_BUILDS_OF_EACH):
             config = _random_start(chance, network)
             start = work / network.name / "-".join(["default", *map(str, config.values())])
@@ -106,7 +106,7 @@ def random_builds(networks, tools, work):
             config |= _random_changes(chance, network.read(start).network)
             if "addDataConvertToNet" in config:
                 config |= real_tidl.without_data_converts(network.frames("calib.bin"), config.get("numParamBits", 8))
-            build = work / network.name / f"random{number}"
+            build = work / network.name / f"random{SEED}-{number}"
             tally.add(network, build, start, network.build(tools, build, config))
     tally.report()
 

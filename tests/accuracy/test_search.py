@@ -49,9 +49,8 @@ def test_names_that_gain_nothing_are_dropped(monkeypatch):
     assert not shorter.empty
 
 
-def test_other_numbers_of_iterations_are_tried(found):
+def test_more_iterations_are_tried(found):
     assert found.tried["options"].str.contains("20 iterations").any()
-    assert found.tried["options"].str.fullmatch(".*accuracy_level [12]").any()
 
 
 def test_larger_budgets_are_tried_for_a_network_that_stays_poor(monkeypatch):

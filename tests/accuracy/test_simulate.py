@@ -45,7 +45,6 @@ def test_the_figures_are_tidls(result):
     assert result.sqnr_db == pytest.approx(REAL_DB, abs=0.1)
     assert list(result.outputs["name"]) == ["logits"]
     assert result.reproduced_scales == (12, 12)
-    assert result.approximate == []
     assert result.errors["sqnr_db"].dropna().iloc[-1] == pytest.approx(result.sqnr_db)
 
 

@@ -22,8 +22,8 @@ SIMULATED = [build for build in BUILDS if build not in RUINED]
 NOT_FORETOLD = {
     "layer-norm/asymmetric+all",  # the asymmetric style makes other layers of a LayerNorm
     "layer-norm/asymmetric+ends",
-    "hard-sigmoid/power-of-two+16bit",  # values of 1 wrap around, so these two prove nothing
-    "hard-sigmoid/power-of-two+all",
+    # Values of 1 wrap around, so these builds prove nothing.
+    *(f"{name}/power-of-two+{widths}" for name in ("hard-sigmoid", "unscaled-gate") for widths in ("16bit", "all")),
 }
 
 
@@ -54,7 +54,6 @@ def test_a_build_as_it_is(builds, name):
     assert result.sqnr_db == pytest.approx(real_db(builds / name), abs=1)
     assert ratio_db(real, values) > 30
     assert result.reproduced_scales[0] == result.reproduced_scales[1]
-    assert result.approximate == []
 
 
 @pytest.mark.parametrize("name", [name for name in SIMULATED if name not in NOT_FORETOLD])

@@ -42,7 +42,6 @@ def real_db(folder, names, values=slice(None)):
 def test_the_figures_are_tidls(root, name, results):
     result = simulate(root / name)
     assert list(result.outputs["name"]) == results
-    assert result.approximate == []
     assert result.sqnr_db == pytest.approx(real_db(root / name, results), abs=0.3)
 
 

@@ -223,6 +223,31 @@ def _dense_rows(net, x):
     return net.op("Reshape", biased, net.constant([1, 4, 8, 8], np.int64))
 
 
+def _gemm_rows(net, x):
+    rows = net.op("Reshape", x, net.constant([32, 8], np.int64))
+    product = net.op(
+        "Gemm", rows, net.constant(net.weights(8, 8, fan_in=8)), net.constant(net.random.normal(0, 0.3, 8))
+    )
+    return net.op("Reshape", product, net.constant([1, 4, 8, 8], np.int64))
+
+
+def _unscaled_gate(net, x):
+    unscaled = net.op("Mul", x, net.constant(np.reshape([4, 2, 1, 0.25], (1, 4, 1, 1))))
+    clipped = net.op("Clip", unscaled, net.constant(-3.3), net.constant(3.267))
+    return net.op("Mul", x, net.op("HardSigmoid", clipped, alpha=1 / 6, beta=0.5))
+
+
+def _sliced(net, x):
+    positive = net.op(
+        "Conv", net.op("Sigmoid", x), net.constant(np.abs(net.weights(4, 4, 1, 1, fan_in=4))), kernel_shape=[1, 1]
+    )
+    halves = (
+        net.op("Slice", positive, *(net.constant([it], np.int64) for it in (at, at + 2, 1)), channels=2)
+        for at in (0, 2)
+    )
+    return net.op("Add", *halves)
+
+
 def _layer_norm(net, x):
     gain, offset = net.constant(net.random.uniform(0.5, 1.5, 8)), net.constant(net.random.normal(0, 0.3, 8))
     return net.op("LayerNormalization", x, gain, offset, axis=-1)
@@ -243,12 +268,17 @@ _MIDDLES = {
     "gemm": _gemm,
     "matmul": lambda net, x: net.op("MatMul", x, net.constant(net.weights(8, 8, fan_in=8))),
     "dense-rows": _dense_rows,
+    "gemm-rows": _gemm_rows,
+    "unscaled-gate": _unscaled_gate,
+    "sliced": _sliced,
     "attention": lambda net, x: net.op("MatMul", x, net.conv(x, 4)),
     "batch-norm": lambda net, x: net.batch_norm(net.pool("MaxPool", x, 2, 2)),
     "scalar": lambda net, x: net.pool("MaxPool", net.op("Mul", net.pool("MaxPool", x, 2, 2), net.constant(0.3)), 2, 2),
     "add": lambda net, x: net.relu(net.op("Add", x, net.conv(x, 4, gains=0.1))),
     "add-constant": lambda net, x: net.op("Add", x, _whole_constant(net)),
     "sub": lambda net, x: net.op("Sub", x, net.conv(x, 4)),
+    "sub-constant": lambda net, x: net.op("Sub", x, _whole_constant(net)),
+    "div": lambda net, x: net.op("Div", x, net.op("Add", net.relu(net.conv(x, 4)), net.constant(0.5))),
     "max": lambda net, x: net.op("Max", x, net.conv(x, 4)),
     "mul": lambda net, x: net.op("Mul", x, net.conv(x, 4)),
     "mul-constant": lambda net, x: net.op("Mul", x, _whole_constant(net)),

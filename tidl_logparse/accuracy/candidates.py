@@ -11,6 +11,7 @@ from tidl_logparse.accuracy.costs import Budgets
 from tidl_logparse.accuracy.experiment import UNSEEN, Experiment
 from tidl_logparse.accuracy.forecast import forecast_of
 from tidl_logparse.accuracy.list_search import ListSearch, joined
+from tidl_logparse.accuracy.trials import Trial
 from tidl_logparse.errors import CannotAnswerError
 from tidl_logparse.network.name_lists import as_typed, lists_for
 from tidl_logparse.rewriting.draft import Draft
@@ -61,10 +62,10 @@ class Candidate:
             return self.experiment.scorer.score(compiled.network, self._unseen).merit_db
         return -inf
 
-    def with_rounded_weights(self, options: CompileOptions) -> "Candidate":
-        """On the grids that TIDL takes with these options."""
+    def with_rounded_weights(self, trial: Trial) -> "Candidate":
+        """On the grids that TIDL takes in this trial."""
         self.experiment.progress("rounding the weights")
-        compiled = self.experiment.compile(options)
+        compiled = self.experiment.requantised(trial.options, trial.calibration)
         grids = {
             node.output[0]: layer.weight_grid(compiled.context(layer))
             for layer, widths in compiled.quantiser.widths.items()

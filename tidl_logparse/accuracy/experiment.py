@@ -20,7 +20,7 @@ from tidl_logparse.simulation.calibration import Progress
 from tidl_logparse.simulation.description import CompileOptions
 from tidl_logparse.simulation.model import Frame
 from tidl_logparse.simulation.quantiser import Calibration
-from tidl_logparse.wording import counted, dims, listed, span
+from tidl_logparse.wording import counted, dims, span
 
 SEEN, UNSEEN = slice(0, None, 2), slice(1, None, 2)
 """The frames that may be used to calibrate and to search, and those that are kept for checking."""
@@ -57,10 +57,16 @@ class Experiment:
         simulator, wide = build.simulator_for(options), build.wide_layers(options)
         verification.check_options(build, options, wide)
         self.require_sound_rules()
-        quantiser = simulator.quantiser(options, wide)
-        calibration = simulator.calibrate(quantiser, self.frames_to_calibrate(options), self.progress)
+        frames = self.frames_to_calibrate(options)
+        calibration = simulator.calibrate(simulator.quantiser(options, wide), frames, self.progress)
         if self._keeps_the_built_ranges(options):
             calibration = Calibration(calibration.ranges | simulator.built_ranges, calibration.biases)
+        return self.requantised(options, calibration)
+
+    def requantised(self, options: CompileOptions, calibration: Calibration) -> Compile:
+        """A compile with these options that takes the calibration of another."""
+        simulator, wide = self.build.simulator_for(options), self.build.wide_layers(options)
+        quantiser = simulator.quantiser(options, wide)
         return Compile(simulator, options, wide, quantiser, calibration, quantiser.quantise(calibration))
 
     def require_sound_rules(self) -> None:
@@ -185,8 +191,6 @@ class Experiment:
             yield f"The arithmetic was checked against release 11.2, and this build is of {release}."
         if build.is_calibrated and not all(layer.name for layer in layers.values()):
             yield "Some layers were found in the model by their shapes. For names and lists, add layer_info.txt."
-        if approximate := [network.label(layer) for simulated, layer in layers.items() if simulated.is_approximate]:
-            yield f"These layers are computed in float and only rounded to their scale: {listed(approximate, 20)}."
         if (calibrates_anew or build.run.is_forecast) and not self.calibration_frames:
             served = len(self.frames_to_calibrate(replace(build.options, frames=None)))
             yield (

@@ -97,7 +97,7 @@ def _with_options(candidate: Candidate) -> tuple[Candidate, Found]:
     best = searcher.best()
     cured = (trial for trial in searcher.trials.values() if trial.is_cured)
     best = min(cured, key=lambda trial: (trial.mac_share, -trial.score.merit_db), default=best)
-    new = candidate.with_rounded_weights(best.options)
+    new = candidate.with_rounded_weights(best)
     rounded = Searcher(new.experiment, new.budgets, [])
     if (trial := rounded.attempt(best.options)) and beats(trial, best):
         return new, Found(trial, None, rounded, [])

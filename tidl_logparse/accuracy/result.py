@@ -52,7 +52,7 @@ class Simulation:
             verification.unreproduced_scales(experiment.as_built) if experiment.build.is_calibrated else ([], 0)
         )
         self.reproduced_scales = checked - len(wrong), checked
-        self.approximate = [layer.tensor for layer in self.compile.network.kernels if layer.is_approximate]
+        self.approximate = [layer.tensor for layer in self.compile.network.kernels if layer.is_only_rounded]
         experiment.progress("running the frames")
         self._score = experiment.score(self.compile)
         self.sqnr_db = self._score.sqnr_db

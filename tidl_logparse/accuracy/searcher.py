@@ -6,6 +6,7 @@ A trial is costly, so each candidate is first screened: with one calibration ite
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from math import inf
 from typing import NamedTuple
 
 from tidl_logparse.accuracy.blame import Fault, benefits_of, blame, probe_count
@@ -83,21 +84,16 @@ class Searcher:
     def __init__(self, experiment: Experiment, budgets: Budgets, plain: Iterable[CompileOptions]) -> None:
         """`plain` are the options to start from."""
         self.experiment, self.budgets = experiment, budgets
-        self._plain = [replace(options, frames=experiment.assumed_frames) for options in plain]
+        self._plain, self._frames = list(plain), experiment.assumed_frames
         self.trials: dict[CompileOptions, Trial] = {}
         self.lists: dict[bool, ListSearch] = {}
         """For the asymmetric style, and for the others."""
 
     def best(self) -> Trial:
-        narrow = self._screen(options for options in self._plain if options.bits == 8)
-        if not self._try_the_best(narrow):
+        if not (narrow := self._try_plain_options()):
             raise CannotAnswerError(
                 "No recorded build of TIDL shows that this network's layers work in 8 bits, so there is no suggestion."
             )
-        if more := self._more_frames():
-            self._plain = [replace(options, frames=more) for options in self._plain]
-            narrow = [start._replace(options=replace(start.options, frames=more)) for start in narrow]
-            self.trials = {options: trial for options, trial in self.trials.items() if options.frames == more}
         best = _best(self.trials.values())
         if best.agreement and best.agreement.share >= 0.99:
             return best
@@ -123,7 +119,8 @@ class Searcher:
         self._try_16_bits()
 
     def _try_16_bits(self) -> list[Trial]:
-        return self._try_the_best(self._screen(options for options in self._plain if options.bits == 16))
+        wide = (replace(options, frames=self._frames) for options in self._plain if options.bits == 16)
+        return self._try_the_best(self._screen(wide))
 
     def _screen(self, candidates: Iterable[CompileOptions], additions: Sequence[Addition] = ()) -> list[_Screened]:
         """The best first. Those whose result cannot be foretold are left out."""
@@ -161,22 +158,25 @@ class Searcher:
         outputs, weights = lists_for(self.experiment.build.simulator_for(options).network, joined(additions))
         return replace(options, outputs=as_typed(outputs), weights=as_typed(weights))
 
-    def _more_frames(self) -> int | None:
+    def _try_plain_options(self) -> list[_Screened]:
         """A range that few frames set clips the others. Only frames that do not calibrate can show that."""
-        count = min(len(self.experiment.frames_for_calibration), _MORE_FRAMES)
-        if self.experiment.assumed_frames >= min(FEW_CALIBRATION_FRAMES, count):
-            return None
-        best = max(self.trials.values(), key=lambda trial: trial.check_db)
-        widest = next((options for options in self.trials if options.has(CalibrationOption.EXTREMES)), best.options)
-        with_more = self.attempt(replace(widest, frames=count))
-        if with_more and with_more.check_db > best.check_db + CLEAR_DB:
-            return count
-        self.trials = {options: trial for options, trial in self.trials.items() if trial is not with_more}
-        return None
+        counts = [self.experiment.assumed_frames]
+        more = min(len(self.experiment.frames_for_calibration), _MORE_FRAMES)
+        counts += [more] if counts[0] < min(FEW_CALIBRATION_FRAMES, more) else []
+        best: list[_Screened] = []
+        best_db = -inf
+        for count in counts:
+            screened = self._screen(replace(options, frames=count) for options in self._plain if options.bits == 8)
+            check_db = max((trial.check_db for trial in self._try_the_best(screened)), default=-inf)
+            if check_db > best_db + CLEAR_DB:
+                best, best_db, self._frames = screened, check_db, count
+        self.trials = {options: trial for options, trial in self.trials.items() if options.frames == self._frames}
+        return best
 
-    def _requantised(self, options: CompileOptions, calibration: Calibration) -> SimulatedNetwork:
-        build = self.experiment.build
-        return build.simulator_for(options).quantiser(options, build.wide_layers(options)).quantise(calibration)
+    def _requantised(
+        self, options: CompileOptions, additions: Sequence[Addition], calibration: Calibration
+    ) -> SimulatedNetwork:
+        return self.experiment.requantised(self._with_lists(options, additions), calibration).network
 
     def _try_lists(self, starts: Sequence[_Screened]) -> None:
         """The lists grow in two stages, since the first names change what matters, and add errors at their ends."""
@@ -204,9 +204,7 @@ class Searcher:
         def measure(network: SimulatedNetwork) -> float:
             return float(experiment.scorer.score(network, frames).noise_over(plain.score.noise.sum(axis=0)).sum())
 
-        fixed = self._requantised(
-            self._with_lists(start.options, start.additions), Calibration(start.calibration.ranges)
-        )
+        fixed = self._requantised(start.options, start.additions, Calibration(start.calibration.ranges))
         curable = (Fault.ROUNDING, Fault.ARITHMETIC)
         noises = blame(simulator.split.in_float, fixed, measure, curable, MIN_BENEFIT_SHARE, experiment.progress)
         return benefits_of(noises, simulator, wide)
@@ -217,7 +215,7 @@ class Searcher:
             return trial
 
         def quick_db(additions: Sequence[Addition]) -> float:
-            network = self._requantised(self._with_lists(trial.options, additions), trial.calibration)
+            network = self._requantised(trial.options, additions, trial.calibration)
             return self._quick_score(network).merit_db
 
         kept, best_db = trial.additions, quick_db(trial.additions)

@@ -38,7 +38,7 @@ def stored_parameters(network: Network, layers: Mapping[SimulatedLayer, Layer]) 
             continue
         data = memoryview(files.parsed[net_bin.FORMAT].file.read())[files.net_bin.record.start :]
         for simulated, layer in layers.items():
-            if layer.subgraph != number or simulated.is_approximate or not isinstance(simulated, Weighted):
+            if layer.subgraph != number or not isinstance(simulated, Weighted):
                 continue
             if stored := _read(data, layer, simulated.linear):
                 found[simulated] = stored

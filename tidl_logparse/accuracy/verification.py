@@ -13,7 +13,7 @@ from tidl_logparse.accuracy.build import Build
 from tidl_logparse.accuracy.simulator import Compile, Simulator
 from tidl_logparse.accuracy.stored import Stored
 from tidl_logparse.errors import CannotAnswerError
-from tidl_logparse.knowledge.layer_types import BATCH_NORM, LAYER_NORM
+from tidl_logparse.knowledge.layer_types import BATCH_NORM, CONSTANT, LAYER_NORM
 from tidl_logparse.network.harms import harms
 from tidl_logparse.network.layer import Layer, Range
 from tidl_logparse.network.name_lists import safe_list
@@ -45,7 +45,9 @@ def check_model(build: Build, frame: Frame) -> None:
         if build.run.is_forecast:
             continue
         stored = build.stored.get(simulated)
-        if reason := _other_activation(simulated, layer) or (stored and _other_weights(simulated, stored, build)):
+        if reason := _other_activation(simulated, layer, build) or (
+            stored and _other_weights(simulated, stored, build)
+        ):
             _refuse_the_model(build, layer, reason)
         if simulated.has_range and layer.bits in (8, 16) and not 1e-30 < (layer.scale or 0) < inf:
             _refuse_as_ruined(
@@ -53,7 +55,7 @@ def check_model(build: Build, frame: Frame) -> None:
             )
 
 
-def _other_activation(simulated: SimulatedLayer, layer: Layer) -> str | None:
+def _other_activation(simulated: SimulatedLayer, layer: Layer, build: Build) -> str | None:
     if layer.is_table_activation:
         operator = layer.activation_traits.operator
         fits = operator is None or any(node.op_type == operator for node in simulated.part.nodes)
@@ -61,9 +63,11 @@ def _other_activation(simulated: SimulatedLayer, layer: Layer) -> str | None:
         fits = True
     elif layer.activation_name in _BOUNDS:
         fits = simulated.part.bounds == _BOUNDS[layer.activation_name]
+    elif np.isinf(simulated.part.bounds[1]):
+        # TIDL puts in a Clip of its own before slices, and before an asymmetric table.
+        fits = bool(simulated.slices or (build.options.is_asymmetric and build.quantiser.table_bounds(simulated)))
     else:
-        # TIDL also gives the name Clip to a layer that it has only merged with a Reshape.
-        fits = simulated.part.bounds == UNBOUNDED or np.allclose(simulated.part.bounds, layer.range, 0.02, 0.05)
+        fits = np.allclose(simulated.part.bounds, layer.range, 0.02, 0.05)
     return None if fits else f"the build's activation is {layer.activation_name}, and the model has another"
 
 
@@ -73,6 +77,9 @@ def _other_weights(simulated: SimulatedLayer, stored: Stored, build: Build) -> s
         return _other_weight_scale(simulated, stored, build)
     steps = stored.weights.astype(np.float32)
     wanted = simulated.linear.weights * stored.scales[:, None]
+    if any(source.type == CONSTANT for source in build.simulator.layers[simulated].producers):
+        # The order of the values in a constant layer depends on the SoC, the firmware and the side of the product.
+        steps, wanted = np.sort(steps, None), np.sort(wanted, None)
     if stored.weights.dtype.kind == "f":
         differs = ~np.isclose(steps, wanted, 1e-3, 1e-5 * np.abs(wanted).max())
     else:
@@ -195,7 +202,7 @@ def unreproduced_scales(built: Compile) -> tuple[list[Layer], int]:
     """The layers for which the rules choose another format than the build has, and how many layers were checked."""
     checked, wrong = 0, []
     for simulated, layer in built.simulator.layers.items():
-        if (own := built.network.kernels[simulated].format) and layer.computes and not simulated.is_approximate:
+        if (own := built.network.kernels[simulated].format) and layer.computes:
             chosen = simulated.choose_format(built.context(simulated))
             has_its_limits = np.allclose(chosen.limits, own.limits, 0, 2 ** (own.bits - 7))
             checked += 1

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from math import inf, pi, sqrt
 from typing import Any, NamedTuple
 
-Function = Callable[[Any], Any]
 FIRST_WITH_SILU = (11, 0, 7)
 """An older firmware gets a Sigmoid and a Mul."""
 
@@ -22,7 +21,7 @@ class Activation(NamedTuple):
     """The styles in which its output is unsigned."""
     keeps_the_scale: bool = False
     """Whether the symmetric styles give its output the scale of its input, if the range allows."""
-    formula_in_16_bits: Callable[[Any, Function], Any] | None = None
+    formula_in_16_bits: Callable[[Any, Callable[..., Any]], Any] | None = None
     """What TIDL computes in place of a table, from the input and its own logistic function."""
     wraps_in_16_bits: bool = False
     """Whether a value beyond its output's range wraps around, in place of saturating."""
@@ -59,7 +58,7 @@ _ACTIVATIONS = {
         useful_inputs=(-6, 6),
         outputs=(-1, 1),
         unsigned_in=("symmetric", "asymmetric"),
-        formula_in_16_bits=lambda x, logistic: logistic(x),
+        formula_in_16_bits=lambda x, logistic: logistic(x, by_series=True),
         operator="Sigmoid",
     ),
     "Tanh": Activation(

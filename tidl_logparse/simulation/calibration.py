@@ -53,7 +53,7 @@ def calibrate(
             low, high = np.clip(ranges[layer], *bounds)
             frozen[layer] = float(low), float(high)
         bias = layer.corrected_bias(is_asymmetric=layer in quantiser.asymmetric)
-        if bias is not None and options.has(CalibrationOption.BIASES) and not layer.is_approximate:
+        if bias is not None and options.has(CalibrationOption.BIASES):
             biases[layer] = bias
     shrinks = options.has(CalibrationOption.SHRINK_RANGES) and not options.is_asymmetric
     slow_iterations = options.iterations // 10

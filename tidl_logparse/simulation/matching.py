@@ -18,7 +18,17 @@ _FIRST_OPERATORS = {
     types.ELTWISE: ("Add", "Sum", "Mul"),
     types.CONCAT: ("Concat",),
     types.RESIZE: RESIZES,
-    types.BATCH_NORM: ("BatchNormalization", "Relu", "Clip", "Sigmoid", "HardSigmoid", "LeakyRelu", "Tanh", "Neg"),
+    types.BATCH_NORM: (
+        "BatchNormalization",
+        "Relu",
+        "Clip",
+        "Sigmoid",
+        "HardSigmoid",
+        "LeakyRelu",
+        "Tanh",
+        "Neg",
+        "Reciprocal",
+    ),
     types.LAYER_NORM: ("LayerNormalization",),
     types.SOFTMAX: ("Softmax",),
 }
@@ -36,7 +46,7 @@ def tensor_of(layer: TidlLayer, sources: Collection[str], model: Model) -> str |
     fused += ["Add"] if layer.type == types.INNER_PRODUCT and fitting[0].op_type in ("MatMul", "Mul") else []
     fused += [] if layer.activation_name in ("", "NoAct") else ["Relu", "Clip"]
     tensor = str(fitting[0].output[0])
-    if layer.type == types.CONVOLUTION:
+    if layer.type == types.CONVOLUTION or fitting[0].op_type == "Gemm":
         tensor = tensor.removesuffix(UNBIASED)
     while tensor not in model.outputs and [node.op_type in fused for node in model.readers[tensor]] == [True]:
         tensor = model.readers[tensor][0].output[0]

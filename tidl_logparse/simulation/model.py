@@ -15,8 +15,9 @@ Array = NDArray[Any]
 Frame = Mapping[str, Array]
 """One set of values for the model's inputs, by their names."""
 _OF_VARYING_SIZE = ("NonMaxSuppression", "NonZero", "Compress", "Unique")
+_INVERSES = {"Sub": ("Neg", "Add"), "Div": ("Reciprocal", "Mul")}
 UNBIASED = " unbiased"
-"""Ends the name of a convolution's result before its bias, where TIDL may store that."""
+"""Ends the name of a layer's result before its bias, where TIDL may store that."""
 
 
 class ModelInput(NamedTuple):
@@ -51,9 +52,16 @@ class Model:
 
     def _in_parts(self, node: onnx.NodeProto) -> list[onnx.NodeProto]:
         """TIDL makes several layers of some nodes, and rounds after each. So each layer gets a node of its own."""
-        if node.op_type == "Sub" and self.constants.keys().isdisjoint(node.input):
-            negate = self._earlier(node, " negated", "Neg", node.input[1])
-            return [negate, helper.make_node("Add", [node.input[0], *negate.output], node.output)]
+        if node.op_type in _INVERSES and node.input[0] not in self.constants:
+            (invert, operator), (first, second) = _INVERSES[node.op_type], node.input
+            if second not in self.constants:
+                inverse = self._earlier(node, " inverted", invert, second)
+                return [inverse, helper.make_node(operator, [first, *inverse.output], node.output)]
+            if (values := self.constants[second]).dtype.kind == "f":
+                self.constants[inverted := f"{second} {invert}"] = np.asarray(
+                    -values if invert == "Neg" else 1 / values
+                )
+                return [helper.make_node(operator, [first, inverted], node.output, node.name)]
         if len(node.input) != 3 or not self.constants.keys() >= set(node.input[1:]):
             return [node]
         source, gain, offset = node.input
@@ -62,6 +70,10 @@ class Model:
             normalise = self._earlier(node, " normalised", node.op_type, source, ones)
             multiply = self._earlier(node, " scaled", "Mul", *normalise.output, gain)
             return [normalise, multiply, helper.make_node("Add", [*multiply.output, offset], node.output[:1])]
+        if node.op_type == "Gemm" and attribute(node, "beta", 1) == 1 and self.shapes.get(source, (1,))[:1] != (1,):
+            # On TDA4VM, a Gemm of several rows becomes an inner product and an Add.
+            multiply = self._earlier(node, UNBIASED, "Gemm", source, gain)
+            return [multiply, helper.make_node("Add", [*multiply.output, offset], node.output)]
         if node.op_type == "Conv" and attribute(node, "strides") == [*self.constants[gain].shape[2:]] != [1, 1]:
             # A transformer's patch embedding becomes an inner product and an Add.
             self.constants[column := f"{offset} column"] = self.constants[offset].reshape(-1, 1, 1)
@@ -73,7 +85,7 @@ class Model:
         """A node for a first step of another node. With that node's operator, it has that node's attributes."""
         part = helper.make_node(operator, inputs, [node.output[0] + suffix])
         part.attribute.extend(node.attribute if operator == node.op_type else ())
-        self.shapes[part.output[0]] = self.shapes.get(inputs[0] if operator == "Neg" else node.output[0], ())
+        self.shapes[part.output[0]] = self.shapes.get(inputs[0] if len(inputs) == 1 else node.output[0], ())
         return part
 
     def fold_constants(self, frame: Frame) -> None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from math import isfinite
 
 from tidl_logparse.errors import CannotAnswerError
-from tidl_logparse.knowledge.layer_types import DATA_CONVERT, SLICE
+from tidl_logparse.knowledge.layer_types import DATA_CONVERT
 from tidl_logparse.knowledge.option_names import POWER_OF_TWO_STYLE
 from tidl_logparse.simulation.description import (
     REAL,
@@ -108,8 +108,6 @@ def _hands_over(layer: SimulatedLayer, options: CompileOptions) -> bool:
 def range_of(layer: SimulatedLayer, ranges: Mapping[SimulatedLayer, Range]) -> Range:
     if all(map(isfinite, layer.part.bounds)):
         return layer.part.bounds
-    # A tensor that is only cut into slices gets the range of those slices.
-    is_sliced = layer.readers and all(reader.described.type == SLICE and reader in ranges for reader in layer.readers)
-    parts = layer.readers if is_sliced else [layer]
+    parts = layer.slices if layer.slices and all(part in ranges for part in layer.slices) else [layer]
     lows, highs = zip(*(ranges.get(part) or part.initial_range for part in parts), strict=True)
     return min(lows), max(highs)

@@ -14,7 +14,7 @@ from tidl_logparse.simulation.kinds import KINDS
 from tidl_logparse.simulation.kinds.base import Part, SimulatedLayer
 from tidl_logparse.simulation.kinds.moving import DISCRETE, InFloat
 from tidl_logparse.simulation.matching import tensor_of
-from tidl_logparse.simulation.model import Model
+from tidl_logparse.simulation.model import UNBIASED, Model
 from tidl_logparse.simulation.network import SimulatedNetwork
 
 _ONLY_CARRY = {
@@ -39,7 +39,7 @@ class SplitModel:
 
 
 def split_model(model: Model, layers: Sequence[TidlLayer]) -> SplitModel:
-    splitter = _Splitter(model)
+    splitter = _Splitter(model, layers)
     heads: list[SimulatedLayer] = []
     for layer in layers:
         if layer.type == types.DETECTION_OUTPUT:
@@ -69,11 +69,14 @@ def _continuous(layers: list[SimulatedLayer], ends: list[SimulatedLayer]) -> lis
 
 
 class _Splitter:
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Model, layers: Sequence[TidlLayer]) -> None:
         self.model = model
         self.made: list[SimulatedLayer] = []
         self._by_layer: dict[TidlLayer, SimulatedLayer] = {}
         self._tensors = set(model.tensors)
+        adds = (layer for layer in layers if layer.type == types.ELTWISE)
+        with_a_constant = (add for add in adds if any(source.type == types.CONSTANT for source in add.inputs))
+        self._biased_later = {source for add in with_a_constant for source in add.inputs}
         self._on_arm = {tensor.name: self._in_float(tensor.name, [], {}) for tensor in model.inputs}
 
     def on_the_arm(self, tensor: str) -> SimulatedLayer:
@@ -98,6 +101,8 @@ class _Splitter:
     def add(self, layer: TidlLayer) -> None:
         sources, skipped = self.sources_of(layer)
         tensor = layer.name if layer.name in self._tensors else tensor_of(layer, sources, self.model)
+        if layer.type == types.INNER_PRODUCT and layer in self._biased_later and f"{tensor}{UNBIASED}" in self._tensors:
+            tensor = f"{tensor}{UNBIASED}"
         if layer.is_input:
             source = self.on_the_arm(tensor or layer.name or "")
             tensor, sources = source.tensor, {source.tensor: source}

@@ -4,10 +4,10 @@ To add a kind, derive a class from `SimulatedLayer` in base.py, override what di
 """
 
 from tidl_logparse.simulation.kinds.activation import TableActivation
-from tidl_logparse.simulation.kinds.approximate import Approximate, LayerNorm, Softmax
 from tidl_logparse.simulation.kinds.base import SimulatedLayer
 from tidl_logparse.simulation.kinds.joining import Concat, Extreme, MatrixProduct, Product, ReversedByTidl, Sum
 from tidl_logparse.simulation.kinds.moving import Conversion, InFloat, InputFromTheArm, Move, Resize
+from tidl_logparse.simulation.kinds.normalising import LayerNorm, Softmax
 from tidl_logparse.simulation.kinds.pooling import Average
 from tidl_logparse.simulation.kinds.weighted import BatchNorm, Convolution, InnerProduct
 
@@ -30,6 +30,5 @@ KINDS: tuple[type[SimulatedLayer], ...] = (
     Move,
     Softmax,
     LayerNorm,
-    Approximate,
 )
-"""A layer is of the first kind that matches it."""
+"""A layer is of the first kind that matches it. A layer that no kind matches ends the answer."""

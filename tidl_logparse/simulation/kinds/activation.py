@@ -1,6 +1,7 @@
 """Activations that TIDL looks up in a table. knowledge/activations.py has the facts on each."""
 
 from dataclasses import replace
+from math import log
 
 import numpy as np
 
@@ -49,6 +50,10 @@ class TableActivation(SimulatedLayer):
         return replace(kernel, wraps=activation.wraps_in_16_bits)
 
 
-def _logistic(values: Array) -> Array:
-    """TIDL limits the exponent, so the result never quite reaches 0 or 1."""
-    return np.asarray(1 / (1 + np.exp(-np.clip(values, -6, 6))))
+def _logistic(values: Array, *, by_series: bool = False) -> Array:
+    """TIDL limits the exponent, so the result never quite reaches 0 or 1. The series has only four terms."""
+    if not by_series:
+        return np.asarray(1 / (1 + np.exp(-np.clip(values, -6, 6))))
+    fraction, doublings = np.modf(-values / np.float32(log(2)))
+    series = np.polyval(np.array([1 / 6, 1 / 2, 1, 1], np.float32), fraction * np.float32(log(2)))
+    return np.asarray(1 / (1 + series * 2 ** np.clip(doublings, -14, 14)))

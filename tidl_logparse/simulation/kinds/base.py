@@ -2,13 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from math import inf, isfinite, log2
 from typing import ClassVar
 
 import numpy as np
 from onnx import NodeProto
 
-from tidl_logparse.knowledge.layer_types import INNER_PRODUCT
+from tidl_logparse.knowledge.layer_types import DATA_CONVERT, INNER_PRODUCT, SLICE, long_name
 from tidl_logparse.knowledge.option_names import POWER_OF_TWO_STYLE
 from tidl_logparse.simulation.description import (
     CalibrationOption,
@@ -27,6 +28,7 @@ from tidl_logparse.simulation.model import Array, Frame, Model, Operation
 MIN_BIAS_NEED = 1 / 256
 _HEADROOM = 1.25
 _LARGEST_SHIFT = 30
+_REARRANGING = (DATA_CONVERT, *map(long_name, ("Reshape", "Transpose", "Crop")))
 
 
 @dataclass(frozen=True)
@@ -100,6 +102,8 @@ class SimulatedLayer:
     """Whether it is asymmetric only if all its readers are."""
     is_exact: ClassVar[bool] = False
     """Whether it adds no error of its own."""
+    is_only_rounded: ClassVar[bool] = False
+    """Whether TIDL computes it in float."""
     takes_extremes: ClassVar[bool] = False
     """Whether calibration keeps its extremes over all frames, and not their mean."""
     is_clipped_for_tables: ClassVar[bool] = False
@@ -120,12 +124,17 @@ class SimulatedLayer:
     def compute(self, *inputs: Array) -> Array:
         return self.operation(dict(zip(self.inputs, inputs, strict=True)))
 
-    # What is known to go wrong
+    @cached_property
+    def slices(self) -> "list[SimulatedLayer]":
+        """The Slice layers, if nothing else reads its values. TIDL then clips the tensor to their range."""
+        found = [[reader] if reader.described.type == SLICE else reader._passed_on_slices for reader in self.readers]
+        return [part for parts in found for part in parts] if all(found) else []
 
     @property
-    def is_approximate(self) -> bool:
-        """Whether TIDL computes it in a way that no rule here follows."""
-        return False
+    def _passed_on_slices(self) -> "list[SimulatedLayer]":
+        return self.slices if self.described.type in _REARRANGING else []
+
+    # What is known to go wrong
 
     @property
     def rewriting(self) -> str | None:
@@ -184,7 +193,8 @@ class SimulatedLayer:
         return any(number_format.is_signed for number_format in context.inputs)
 
     def output_is_signed(self, context: LayerContext) -> bool:
-        return self.part.bounds[0] < 0 and self.is_signed(context)
+        low = context.range[0] if self.slices and not context.is_asymmetric else self.part.bounds[0]
+        return low < 0 and self.is_signed(context)
 
     def choose_format(self, context: LayerContext) -> NumberFormat:
         return self.asymmetric_format(context) if context.is_asymmetric else self.symmetric_format(context)
@@ -205,7 +215,7 @@ class SimulatedLayer:
         """The scale is the accumulator's, over the least power of two with which the range fits."""
         (low, high), bits, is_signed = context.range, context.widths.output, self.output_is_signed(context)
         scale = to_float32(self.accumulator_scale(context))
-        if self.has_headroom and not isfinite(self.part.bounds[1]):
+        if self.has_headroom and not (self.slices or isfinite(self.part.bounds[1])):
             high = to_float32(high * _HEADROOM)
         excess = to_float32(max(abs(low), abs(high)) * scale) / (largest_integer(bits, is_signed=is_signed) + 1)
         if excess > 1:

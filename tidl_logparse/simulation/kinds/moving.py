@@ -94,7 +94,7 @@ class Move(SimulatedLayer):
     @classmethod
     def match(cls, part: Part) -> SimulatedLayer | None:
         only_moves = not part.work and part.bounds == UNBOUNDED and len(part.sources) == 1
-        return cls(part) if only_moves and part.layer.type not in types.TRUE_MACS else None
+        return cls(part) if only_moves and part.layer.type not in (*types.TRUE_MACS, types.ELTWISE) else None
 
     @property
     def has_range(self) -> bool:

@@ -189,15 +189,21 @@ class InnerProduct(Weighted):
             folded = fold_batch_norm(part.nodes, -1, part.model)
         return folded and cls(replace(part, nodes=folded[0]), folded[1])
 
-    def first_asymmetric_firmware(self, widths: Widths, options: CompileOptions) -> Version | None:
+    @property
+    def _is_a_matmul(self) -> bool:
         """A Gemm of several rows becomes a MatMul, and so loses its transposed weights."""
-        *higher_axes, _, rows, _ = self.described.inputs[0].out_shape
-        if (self.linear.is_transposed and rows == 1) or max(higher_axes) > 1:
+        return not self.linear.is_transposed or self.described.inputs[0].out_shape[-2] > 1
+
+    def first_asymmetric_firmware(self, widths: Widths, options: CompileOptions) -> Version | None:
+        if not self._is_a_matmul or max(self.described.inputs[0].out_shape[:-3]) > 1:
             return None
         return () if widths.computing == 8 else (11, 0, 8)
 
     def corrected_bias(self, *, is_asymmetric: bool) -> Array | None:
-        return self.linear.bias if is_asymmetric else None
+        return self.linear.bias if is_asymmetric or (self._is_a_matmul and self.linear.bias.any()) else None
+
+    def bias_need(self, context: LayerContext) -> float:
+        return 0 if self._is_a_matmul else super().bias_need(context)
 
     def channel_means(self, values: Array) -> Array:
         return np.asarray(values.reshape(-1, len(self.linear.bias)).mean(axis=0))
@@ -215,7 +221,7 @@ class BatchNorm(Weighted):
         return None
 
     def corrected_bias(self, *, is_asymmetric: bool) -> Array | None:
-        return self.linear.bias if len(self.linear.bias) > 1 else None
+        return self.linear.bias if len(self.linear.bias) > 1 and self.part.bounds[1] == inf else None
 
     def _is_scalar(self, context: LayerContext) -> bool:
         """A BatchNorm that treats all channels alike keeps its one weight exact, but not on TDA4VM."""

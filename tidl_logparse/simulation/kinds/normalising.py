@@ -1,11 +1,11 @@
-"""Layers that TIDL computes in steps of its own. Those without a rule here are computed in float, and then rounded."""
+"""LayerNorm and Softmax, which TIDL computes in steps of its own."""
 
 from dataclasses import replace
 from math import prod
 
 import numpy as np
 
-from tidl_logparse.knowledge.layer_types import LAYER_NORM, SOFTMAX, TRUE_MACS
+from tidl_logparse.knowledge.layer_types import LAYER_NORM, SOFTMAX
 from tidl_logparse.knowledge.option_names import POWER_OF_TWO_STYLE
 from tidl_logparse.knowledge.traps import trap
 from tidl_logparse.simulation.description import CompileOptions, NumberFormat, largest_integer
@@ -13,27 +13,11 @@ from tidl_logparse.simulation.kernel import Kernel, power_below
 from tidl_logparse.simulation.kinds.base import LayerContext, Part, SimulatedLayer
 from tidl_logparse.simulation.model import Array, Frame, Operation, attribute
 
-_WITH_WEIGHTS = ("Conv", "ConvTranspose", "Gemm", "MatMul")
-
-
-class Approximate(SimulatedLayer):
-    """One node that has no kind of its own, such as an InstanceNorm."""
-
-    @classmethod
-    def match(cls, part: Part) -> SimulatedLayer | None:
-        has_weights = part.layer.type in TRUE_MACS or any(node.op_type in _WITH_WEIGHTS for node in part.work)
-        return cls(part) if len(part.work) <= 1 and not has_weights else None
-
-    @property
-    def is_approximate(self) -> bool:
-        return True
-
-    def is_signed(self, context: LayerContext) -> bool:
-        return context.range[0] < 0
-
 
 class LayerNorm(SimulatedLayer):
     """TIDL normalises in float, and gives the result no zero point. The gain and the offset are layers of their own."""
+
+    is_only_rounded = True
 
     @classmethod
     def match(cls, part: Part) -> SimulatedLayer | None:
