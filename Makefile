@@ -31,6 +31,7 @@ lint: $(READY)
 # Without cached bytecode, each start would mostly time the compiling of pandas and matplotlib.
 bench: $(READY)
 	PYTHONDONTWRITEBYTECODE= $(BIN)/python -m benchmarks.speed
+	PYTHONDONTWRITEBYTECODE= $(BIN)/python -m benchmarks.accuracy_speed
 
 accuracy: $(READY)
 	$(BIN)/python -m benchmarks.accuracy

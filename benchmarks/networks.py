@@ -55,12 +55,12 @@ class Network(NamedTuple):
         return tl.simulate(run, self.folder / "test.bin", self.folder / calibration, options)
 
 
-def detector(work, size=96, width=16, frames=32):
-    folder, shape = work / f"yolo{size}", (1, 3, size, size)
+def detector(work):
+    folder, shape = work / "yolo96", (1, 3, 96, 96)
     folder.mkdir(exist_ok=True)
-    onnx.save(onnx_models.yolo(size, width), folder / "model.onnx")
+    onnx.save(onnx_models.yolo(), folder / "model.onnx")
     onnx_models.frames(shape, 12, seed=0).tofile(folder / "calib.bin")
-    onnx_models.frames(shape, frames, seed=1).tofile(folder / "test.bin")
+    onnx_models.frames(shape, 32, seed=1).tofile(folder / "test.bin")
     return Network(folder)
 
 

@@ -1,6 +1,7 @@
 """Compiles each repair with the real TIDL, and scores the build on frames that the repair never saw."""
 
 import time
+from itertools import product
 
 import numpy as np
 import onnxruntime
@@ -39,5 +40,28 @@ def top_classes(networks, tools, work):
             )
 
 
+def against_options(networks, tools, work):
+    """The real SQNR of the repair and of the options alone, on the half of the frames that neither saw."""
+    for network, soc in product((it for it in networks if not (it.folder / "own.bin").exists()), DEVICES):
+        (given, unseen), calibration = np.array_split(network.frames(), 2), network.frames("calib.bin")
+        try:
+            found = tl.repair(tl.forecast(network.model, soc), given, calibration)
+        except ValueError as refusal:
+            print(f"{network.name:<18} {soc:<7} withheld: {refusal}", flush=True)
+            continue
+        if not found.model:
+            print(f"{network.name:<18} {soc:<7} options alone do as well", flush=True)
+            continue
+        (folder := work / network.name / soc).mkdir(parents=True, exist_ok=True)
+        found.save(repaired := folder / "repaired.onnx")
+        figures = []
+        for model, suggestion in ((repaired, found), (network.model, found.without_repair)):
+            config = real_tidl.parse_config(suggestion.import_config) | DEVICES[soc]
+            build = real_tidl.compile_model(tools, model, calibration, folder / "build", config)
+            real_db = real_tidl.measured_sqnr_db(tools, build, network.model, unseen)
+            figures.append(f"{real_db:.1f} (predicted {suggestion.sqnr_db:.1f}, {suggestion.judged})")
+        print(f"{network.name:<18} {soc:<7} repaired {figures[0]}  options alone {figures[1]}", flush=True)
+
+
 if __name__ == "__main__":
-    command_line(__doc__, (top_classes,))
+    command_line(__doc__, (top_classes, against_options))

@@ -1,14 +1,13 @@
-"""Holds the simulation against the real TIDL: its figures, its speed and its memory."""
+"""Holds the simulation against the real TIDL."""
 
 import random
-import shutil
 from collections import Counter
 
 import numpy as np
 
 import tidl_logparse as tl
 from benchmarks import measuring, real_tidl
-from benchmarks.networks import DEFAULT_CONFIG, command_line, detector
+from benchmarks.networks import DEFAULT_CONFIG, command_line
 from tests.support.corpus import CORPUS, labels
 from tidl_logparse.knowledge.layer_types import CONVOLUTION
 from tidl_logparse.knowledge.option_names import ASYMMETRIC_STYLE, DEFAULT_STYLE, POWER_OF_TWO_STYLE
@@ -125,7 +124,6 @@ def tensors(networks, _tools, _work):
             real = {row["name"]: float(row["sqnr_db"]) for row in labels(truth) if row["sqnr_db"][0].isdigit()}
             misses += [abs(db - real[name]) for name, db in simulated.items() if name in real]
         if misses:
-            # A transformer has layers that are only computed in float.
             aim = 0.5 if network.name == "vit" else 0.2
             measuring.report(f"{network.name}: median error of {len(misses)} tensors, dB", np.median(misses), most=aim)
 
@@ -138,40 +136,5 @@ def scales(_networks, _tools, _work):
     print("The rules reproduce {} of its {} scales.".format(*tl.simulate(run, frame).reproduced_scales))
 
 
-def speed(networks, tools, work):
-    """A what-if, against a real compile and inference."""
-    for network in (network for network in networks if network.name == "mobilenetv2"):
-        default, build = work / "default", work / "what-if"
-        network.build(tools, default, DEFAULT_CONFIG)
-        for config in (
-            DEFAULT_CONFIG,
-            DEFAULT_CONFIG | {"quantizationStyle": ASYMMETRIC_STYLE, "calibrationOption": 4},
-        ):
-            real, simulated = measuring.seconds(
-                lambda: (shutil.rmtree(build, ignore_errors=True), network.build(tools, build, config)),  # noqa: B023
-                lambda: network.simulate(network.read(default), config),  # noqa: B023
-                rounds=2,
-            )
-            measuring.report(
-                f"{network.name}: {real:.0f} s for TIDL, over {simulated:.1f} s", real / simulated, least=3
-            )
-
-
-def memory(_networks, tools, work):
-    """The peak memory for a detector of 640 × 640 pixels."""
-    peaks = {}
-    for frames in (8, 32):
-        network = detector(work, size=640, width=32, frames=frames)
-        build = network.folder / "default"
-        if not peaks:
-            network.build(tools, build, {"numFrames": 1, "calibrationOption": 7, "biasCalibrationIterations": 1})
-        paths = [str(path) for path in (build, network.model, network.folder / "test.bin")]
-        work_done = "it = tl.simulate(tl.read({!r}, {!r}), {!r}); it.errors; it.culprits".format(*paths)
-        peaks[frames] = measuring.peak_bytes("import tidl_logparse as tl", work_done)
-        measuring.report(f"GB with {frames} frames", peaks[frames] / 1e9, most=2)
-        peaks[frames] -= network.frames().nbytes
-    measuring.report("32 frames against 8, less the frames themselves", peaks[32] / peaks[8], most=1.2)
-
-
 if __name__ == "__main__":
-    command_line(__doc__, (recorded, random_builds, tensors, scales, speed, memory))
+    command_line(__doc__, (recorded, random_builds, tensors, scales))

@@ -39,7 +39,7 @@ def long_logs(folder, name, write):
         size = long.stat().st_size
         print(f"{name}: {iterations} iterations × {frames} frames, {size / 1e6:.0f} MB")
         theirs, ours, tenth = seconds(partial(baseline.read, long), partial(read, long), partial(read, short))
-        report("  speed, over the baseline script's", theirs / ours, least=2.5)
+        report("  speed, over the baseline script's", theirs / ours, least=3)
         report("  peak memory, over the file's size", peak_bytes(_WARM_UP, f"read({str(long)!r})") / size, most=3)
         report("  time, over that for a tenth of the iterations", ours / tenth, most=12)
 

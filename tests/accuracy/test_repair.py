@@ -14,6 +14,7 @@ from tests.support.onnx_models import Builder, frames
 from tests.support.recorded import REPAIRED, SAMPLE, ratio_db, unpacked
 from tidl_logparse.rewriting.draft import Draft
 from tidl_logparse.rewriting.equalising import Equaliser
+from tidl_logparse.rewriting.gates import without_hard_sigmoids
 from tidl_logparse.rewriting.rounding import rounded
 from tidl_logparse.simulation.model import Model
 
@@ -29,6 +30,9 @@ STEPS = {
     "silu": lambda net, x: net.silu(net.conv(x, 4, 1, gains=GAINS)),
     "hard swish": lambda net, x: net.op("HardSwish", net.conv(x, 4, 1, gains=GAINS)),
     "excite": lambda net, x: net.op("Mul", x, net.op("Sigmoid", net.conv(net.op("GlobalAveragePool", x), 4, 1))),
+    "hard excite": lambda net, x: net.op(
+        "Mul", x, net.op("HardSigmoid", net.conv(net.op("GlobalAveragePool", x), 4, 1))
+    ),
     "tanh": lambda net, x: net.op("Tanh", x),
 }
 
@@ -47,11 +51,12 @@ def outputs(model):
     return np.array([model.up_to(["out"])(frame) for frame in FRAMES])
 
 
-@given(st.lists(st.sampled_from([*STEPS]), max_size=4), st.booleans())
-def test_equalising_keeps_the_float_function(steps, has_channel_scales):
+@given(st.lists(st.sampled_from([*STEPS]), max_size=4), st.booleans(), st.integers(0, 20_000))
+def test_equalising_keeps_the_float_function(steps, has_channel_scales, spare_macs):
     draft = draft_of(steps)
     equaliser = Equaliser(draft, FRAMES[:4], has_channel_scales=has_channel_scales)
-    new = equaliser.equalised(16, equaliser.channels.gates).as_model()
+    gates = [*equaliser.channels.gates]
+    new = without_hard_sigmoids(equaliser.equalised(16, gates, equaliser.to_copy(gates, spare_macs))).as_model()
     onnx.checker.check_model(new.proto)
     # The Clip before a Sigmoid is not exact.
     assert ratio_db(outputs(draft.original), outputs(new)) > (40 if "silu" in steps else 80)
@@ -61,6 +66,30 @@ def test_equalising_narrows_the_spread_of_the_channels():
     equalised = Equaliser(draft_of(["depthwise"]), FRAMES, has_channel_scales=True).equalised(256, ())
     tops = np.abs(equalised.taps(equalised.nodes[0])).max(axis=(1, 2))
     assert tops.max() / tops.min() < GAINS.max() / GAINS.min() / 10
+
+
+def test_a_gate_gets_a_copy_of_its_layer_only_within_the_spare_macs():
+    equaliser = Equaliser(draft_of(["hard swish"]), FRAMES, has_channel_scales=True)
+    gates = [*equaliser.channels.gates]
+    macs_of_the_copy_and_the_mul = 4 * 8 * 8 * (4 + 1)
+    assert equaliser.to_copy(gates, macs_of_the_copy_and_the_mul) == gates
+    assert equaliser.to_copy(gates, macs_of_the_copy_and_the_mul - 1) == []
+
+
+def test_the_weights_that_unscale_a_gate_are_exact_in_8_bits():
+    equaliser = Equaliser(draft_of(["hard swish"]), FRAMES, has_channel_scales=False)
+    new = equaliser.equalised(64, equaliser.channels.gates)
+    [factors] = (new.constants[node.input[1]] for node in new.nodes if node.output[0].endswith("/unscaled"))
+    steps = 128 * factors / factors.max()
+    assert steps.min() < 64
+    assert steps == pytest.approx(np.rint(steps), abs=1e-3)
+
+
+def test_a_repair_adds_no_macs_beyond_the_budget(tmp_path):
+    onnx.save(draft_of(["hard swish", "depthwise", "hard swish"]).original.proto, tmp_path / "model.onnx")
+    run, given = tl.forecast(tmp_path / "model.onnx", "AM68A"), frames((1, 3, 8, 8), 16, seed=0)
+    assert tl.repair(run, given, budget=0).mac_growth <= 0
+    assert tl.repair(run, given, budget=0.25).mac_growth <= 0.25
 
 
 def test_error_feedback_beats_plain_rounding_on_the_same_grid():

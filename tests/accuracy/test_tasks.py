@@ -159,3 +159,15 @@ def test_a_simulation_shows_itself_and_a_tensors_values(result):
     assert "the top class agrees" in result._repr_html_()
     [low, high] = (line.get_xdata()[0] for line in tl.plot.values(result, "expand").lines)
     assert (low, high) == pytest.approx(result.compile.simulator.network.layers[4].range)
+
+
+def test_an_error_in_a_clear_frame_guides_the_search_less_than_one_in_a_doubtful_frame():
+    distance, error = Classification("logits").distance, np.array([-1.0, 0])
+    clear, doubtful = np.array([12.0, 0]), np.array([0.5, 0])
+    assert distance(clear, clear + error) < distance(doubtful, doubtful + error) / 1000
+
+
+def test_the_distance_is_the_same_for_scores_and_for_their_probabilities():
+    distance, wanted, got = Classification("out").distance, np.array([0.8, 0.2]), np.array([0.2, 0.8])
+    assert distance(wanted, got) == pytest.approx(0.4)
+    assert distance(np.log(wanted) + 3, np.log(got)) == pytest.approx(0.4)

@@ -108,6 +108,28 @@ def yolo(size=96, width=16):
     return net.model(net.conv(fine, 24, 1, name="small_objects"), net.conv(coarse, 24, 1, name="large_objects"))
 
 
+def mobilenet(size=224):
+    """The blocks of a MobileNetV2. As after training, the channels of a depthwise layer differ widely."""
+    net = Builder((1, 3, size, size), seed=2)
+    x = net.relu(net.conv("image", 32, stride=2))
+    for channels, blocks, stride in ((24, 2, 2), (32, 3, 2), (64, 4, 2), (96, 3, 1), (160, 3, 2)):
+        for block in range(blocks):
+            gains = np.exp(net.random.normal(0, 1, wide := 6 * min(net.channels[x], channels - 8)))
+            y = net.relu(net.conv(x, wide, 1, gains=gains))
+            y = net.relu(net.conv(y, wide, stride=1 if block else stride, groups=wide, gains=1 / gains))
+            y = net.conv(y, channels, 1, gains=0.4 if block else 0.7)
+            x = net.op("Add", x, y) if block else y
+    return net.model(net.dense(net.op("GlobalAveragePool", net.relu(net.conv(x, 1280, 1))), 1280, 1000, "logits"))
+
+
+def deep(layers, size=32):
+    net = Builder((1, 3, size, size), seed=3)
+    x = net.conv("image", 16)
+    for _ in range(layers // 3):
+        x = net.op("Add", x, net.conv(net.relu(net.conv(x, 16)), 16, 1, gains=0.05))
+    return net.model(net.conv(x, 4, 1, name="out"))
+
+
 def classifier():
     """The sample. Training often leaves a few channels far wider than the rest, and one layer here has two such."""
     net = Builder((1, 3, 16, 16), seed=4)

@@ -17,9 +17,9 @@ session:
 """
 
 
-def write_photos(folder, count=64):
+def write_photos(folder, count=64, size=16):
     (folder / "photos").mkdir(exist_ok=True)
-    (folder / "config.yaml").write_text(CONFIG)
-    for number, frame in enumerate(frames((1, 3, 16, 16), count, seed=2)):
+    (folder / "config.yaml").write_text(CONFIG.replace(": 16", f": {size}"))
+    for number, frame in enumerate(frames((1, 3, size, size), count, seed=2)):
         pixels = np.rint(frame.transpose(1, 2, 0) / 0.01843 + 114).clip(0, 255).astype(np.uint8)
         Image.fromarray(pixels).save(folder / "photos" / f"{number:02}.png")

@@ -1,6 +1,7 @@
 """Rewrites the model where options are not enough. Every rewriting is simulated, and judged against the original."""
 
 import os
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -10,9 +11,11 @@ from tidl_logparse.accuracy.build import Build
 from tidl_logparse.accuracy.candidates import WORTH_A_COST_DB, Candidate, best_equalised
 from tidl_logparse.accuracy.costs import Budgets, rough_times
 from tidl_logparse.accuracy.experiment import Experiment
+from tidl_logparse.accuracy.plain_options import plain_options
 from tidl_logparse.accuracy.search import Found, beats, find_best
-from tidl_logparse.accuracy.searcher import Searcher, plain_options
+from tidl_logparse.accuracy.searcher import Searcher
 from tidl_logparse.accuracy.suggestion import Suggestion
+from tidl_logparse.accuracy.trials import scored
 from tidl_logparse.errors import CannotAnswerError
 from tidl_logparse.knowledge.option_names import ASYMMETRIC_STYLE, DEFAULT_STYLE
 from tidl_logparse.rewriting.draft import Draft
@@ -98,7 +101,8 @@ def _with_options(candidate: Candidate) -> tuple[Candidate, Found]:
     cured = (trial for trial in searcher.trials.values() if trial.is_cured)
     best = min(cured, key=lambda trial: (trial.mac_share, -trial.score.merit_db), default=best)
     new = candidate.with_rounded_weights(best)
-    rounded = Searcher(new.experiment, new.budgets, [])
-    if (trial := rounded.attempt(best.options)) and beats(trial, best):
-        return new, Found(trial, None, rounded, [])
+    with suppress(CannotAnswerError):
+        if beats(rounded := scored(new.experiment.compile(best.options), new.experiment, new.budgets), best):
+            candidate, best = new, replace(best, score=rounded.score, agreement=rounded.agreement)
+    searcher.trials = {best.options: best}
     return candidate, Found(best, None, searcher, [])

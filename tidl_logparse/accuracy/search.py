@@ -8,7 +8,8 @@ from tidl_logparse.accuracy import culprits
 from tidl_logparse.accuracy.causes import find_culprits
 from tidl_logparse.accuracy.costs import Budgets
 from tidl_logparse.accuracy.experiment import Experiment
-from tidl_logparse.accuracy.searcher import CLEAR_DB, MIN_GAIN_DB, Searcher, plain_options
+from tidl_logparse.accuracy.plain_options import plain_options
+from tidl_logparse.accuracy.searcher import CLEAR_DB, MIN_GAIN_DB, Searcher
 from tidl_logparse.accuracy.suggestion import Suggestion
 from tidl_logparse.accuracy.trials import Trial, as_suggestion, scored
 from tidl_logparse.errors import CannotAnswerError

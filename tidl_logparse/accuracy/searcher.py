@@ -3,37 +3,32 @@
 A trial is costly, so each candidate is first screened: with one calibration iteration, and on a few frames.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from math import inf
 from typing import NamedTuple
 
 from tidl_logparse.accuracy.blame import Fault, benefits_of, blame, probe_count
-from tidl_logparse.accuracy.build import Build
 from tidl_logparse.accuracy.costs import Budgets
 from tidl_logparse.accuracy.experiment import SEEN, Experiment
 from tidl_logparse.accuracy.list_search import MIN_BENEFIT_SHARE, Addition, Benefit, ListSearch, joined
-from tidl_logparse.accuracy.options import has_level_2, in_words
+from tidl_logparse.accuracy.options import in_words
 from tidl_logparse.accuracy.scoring import Score
 from tidl_logparse.accuracy.trials import Trial, scored
 from tidl_logparse.errors import CannotAnswerError
 from tidl_logparse.knowledge.option_names import (
-    ACCURACY_LEVELS,
-    ASYMMETRIC_STYLE,
-    DEFAULT_STYLE,
     FEW_CALIBRATION_FRAMES,
     POWER_OF_TWO_STYLE,
     Style,
 )
 from tidl_logparse.network.name_lists import as_typed, lists_for
 from tidl_logparse.simulation.description import CalibrationOption, CompileOptions
-from tidl_logparse.simulation.kinds.weighted import Convolution
 from tidl_logparse.simulation.network import SimulatedNetwork
 from tidl_logparse.simulation.quantiser import Calibration
 
 _MORE_FRAMES = 20
-_ITERATIONS, _MORE_ITERATIONS = 5, 20
+_MORE_ITERATIONS = 20
 _SCREENED_FRAMES = 12
 MIN_GAIN_DB = 0.1
 CLEAR_DB = 0.5
@@ -47,29 +42,6 @@ class _Screened(NamedTuple):
     additions: Sequence[Addition]
     calibration: Calibration
     score: Score
-
-
-def plain_options(build: Build) -> Iterator[CompileOptions]:
-    """The compiles without a list that the SoC and the release allow."""
-    network, built = build.run.network, build.options
-    levels = [ACCURACY_LEVELS[level] for level in ((0, 1, 2) if has_level_2(built) else (0, 1))]
-    calibrations = {DEFAULT_STYLE: [*levels, 0], POWER_OF_TWO_STYLE: [*levels]}
-    if any(layer.is_depthwise for layer in network.layers):
-        calibrations[POWER_OF_TWO_STYLE].append(ACCURACY_LEVELS[1] | CalibrationOption.DEPTHWISE_BY_CHANNEL)
-    if build.can_be_asymmetric:
-        calibrations[ASYMMETRIC_STYLE] = [0, CalibrationOption.BIASES, *levels[2:]]
-    folding = build.simulator_for(CompileOptions()).layers
-    is_fold_harmless = not any(isinstance(layer, Convolution) and layer.rewriting for layer in folding)
-
-    def plain(bits: int, style: int, calibration: int) -> CompileOptions:
-        iterations = _ITERATIONS if calibration & CalibrationOption.BIASES else 1
-        may_fold = built.may_fold and (is_fold_harmless or style == ASYMMETRIC_STYLE)
-        without_lists = replace(built, outputs="", weights="", may_fold=may_fold)
-        return replace(without_lists, bits=bits, style=style, calibration=int(calibration), iterations=iterations)
-
-    yield from (plain(8, style, calibration) for style in calibrations for calibration in calibrations[style])
-    # In 16 bits, the default style has headroom, and the highest level clips the least.
-    yield from (plain(16, DEFAULT_STYLE, calibration) for calibration in levels[1:])
 
 
 def _best_first(screened: Iterable[_Screened]) -> list[_Screened]:
@@ -105,7 +77,7 @@ class Searcher:
                 self._try_lists(alike)
         best = self._pruned(_best(self.trials.values()))
         if best.options.has(CalibrationOption.BIASES):
-            longer = self.attempt(replace(best.options, iterations=_MORE_ITERATIONS), best.additions)
+            longer = self._try(replace(best.options, iterations=_MORE_ITERATIONS), best.additions)
             best = longer if longer and longer.search_db > best.search_db + MIN_GAIN_DB else best
         if self.budgets.exceeded(self.experiment.build.simulator.widener.everything()):
             return best
@@ -115,7 +87,7 @@ class Searcher:
         """Shows the user what a larger budget would give."""
         for limit in _LARGER_BUDGETS:
             if limit > best.budgets.macs and (lists := self.lists.get(best.options.is_asymmetric)):
-                self.attempt(best.options, lists.grow(replace(best.budgets, macs=limit, time=None)))
+                self._try(best.options, lists.grow(replace(best.budgets, macs=limit, time=None)))
         self._try_16_bits()
 
     def _try_16_bits(self) -> list[Trial]:
@@ -141,10 +113,10 @@ class Searcher:
         """A few frames do not show how much clips, so the best with the widest ranges is tried too."""
         widest = [candidate for candidate in screened if candidate.options.has(CalibrationOption.EXTREMES)]
         others = [candidate for candidate in screened if not candidate.options.has(CalibrationOption.EXTREMES)]
-        trials = (self.attempt(candidate.options, candidate.additions) for candidate in (*widest[:1], *others[:1]))
+        trials = (self._try(candidate.options, candidate.additions) for candidate in (*widest[:1], *others[:1]))
         return list(filter(None, trials))
 
-    def attempt(self, options: CompileOptions, additions: Sequence[Addition] = ()) -> Trial | None:
+    def _try(self, options: CompileOptions, additions: Sequence[Addition] = ()) -> Trial | None:
         """None if the result cannot be foretold."""
         options = self._with_lists(options, additions) if additions else options
         if options not in self.trials:
@@ -225,5 +197,5 @@ class Searcher:
             with suppress(CannotAnswerError):
                 if (without_db := quick_db(rest)) > best_db - MIN_GAIN_DB:
                     kept, best_db = rest, max(best_db, without_db)
-        shorter = self.attempt(self._with_lists(trial.options, kept), kept)
+        shorter = self._try(self._with_lists(trial.options, kept), kept)
         return shorter if shorter and shorter.search_db > trial.search_db - 2 * MIN_GAIN_DB else trial

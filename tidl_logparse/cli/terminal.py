@@ -14,6 +14,7 @@ from typing import TextIO
 from rich.cells import cell_len
 from rich.console import Console, ConsoleOptions, JustifyMethod, RenderableType
 from rich.measure import Measurement
+from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 from rich.table import Column, Table
 from rich.text import Text
 
@@ -57,11 +58,13 @@ def note(text: str) -> None:
 
 @contextmanager
 def progress() -> Iterator[Callable[[str], None]]:
-    """A line that changes, in a terminal. In a log, a new line now and then."""
+    """A moving bar with the time and the stage, in a terminal. In a log, a new line now and then."""
     out = Console(stderr=True)
     if out.is_terminal:
-        with out.status("") as status:
-            yield lambda stage: status.update(Text(printable(stage), no_wrap=True, overflow="ellipsis"))
+        stage = TextColumn("{task.description}", markup=False, table_column=Column(no_wrap=True, ratio=1))
+        with Progress(BarColumn(20), TimeElapsedColumn(), stage, console=out, transient=True, expand=True) as bar:
+            task = bar.add_task("", total=None)
+            yield lambda text: bar.update(task, description=printable(text))
         return
     last_time = time.monotonic()
 

@@ -8,7 +8,7 @@ from onnx import NodeProto, helper
 from tidl_logparse.rewriting.draft import Draft
 from tidl_logparse.simulation.model import Array, Model, attribute
 
-_SIGMOID_REACH = 8
+_SIGMOID_REACH = 10
 _BEYOND_THE_KNEES = 1.1
 """A hard gate must close exactly, since x can be far below zero."""
 _MACS_OF_UNSCALING = 2

@@ -1,7 +1,7 @@
 """A diff in words, with what changed most first."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 import pandas as pd
@@ -9,13 +9,12 @@ import pandas as pd
 from tidl_logparse import wording
 from tidl_logparse.comparison.arithmetic import Arithmetic
 from tidl_logparse.comparison.diff import Diff, total_column
-from tidl_logparse.comparison.side_by_side import differ
-from tidl_logparse.findings.verdict import Verdict
 from tidl_logparse.knowledge.layer_types import short_name
 from tidl_logparse.knowledge.option_names import split_names
 from tidl_logparse.tables.frames import rows_of
 from tidl_logparse.tables.schema import LAYERS, Row
 from tidl_logparse.views.accuracy import in_a_sentence
+from tidl_logparse.views.main_change import amounts, changed_totals, notes_on, what_matters
 from tidl_logparse.views.page import Block, Grid, Line, Page, page
 from tidl_logparse.wording import counted, listed
 
@@ -29,11 +28,6 @@ _TABLE_NAMES = {
     "memrecs": "memory records",
     "buffer_segments": "net.bin's sections",
 }
-_LEADING = ("device_cycles", "est_time_us", "arm_nodes", "subgraphs", "accuracy_percent", "macs")
-_NEVER_LEADING = (
-    "memory_bytes", "float_memory_bytes", "fixed_memory_bytes", "calibration_frames", "calibration_iterations",
-)  # fmt: skip
-"""Memory of the host emulation is no news, and the calibration has a sentence of its own."""
 _MORE = "raise --top"
 
 
@@ -42,7 +36,7 @@ def changes(diff: Diff, most: int = 8, simulations: "Sequence[Simulation]" = ())
     a, b = wording.short_names(*diff.names)
     is_settled = not (diff.differs or diff.lacks_widths or diff.not_compared)
     return page(
-        Line(f"{a} → {b}: {_what_matters(diff)}.", "good" if is_settled else "plain"),
+        Line(f"{a} → {b}: {what_matters(diff)}.", "good" if is_settled else "plain"),
         ("Accuracy", [Line(f"{name}: {in_a_sentence(one)}") for name, one in zip((a, b), simulations, strict=False)]),
         ("Steps", _steps(diff)),
         ("Verdict", [Line(" → ".join(diff.verdicts), "warning")] if len(set(diff.verdicts)) > 1 else []),
@@ -77,110 +71,22 @@ def _steps(diff: Diff) -> Iterator[Block]:
     yield Grid("lnw", rows, most=6, hint="--json has the scales")
 
 
-def _changed_totals(diff: Diff) -> list[Row]:
-    """The largest change first."""
-    rows = [row for row in rows_of(diff.totals) if differ(row["value_a"], row["value_b"])]
-    return sorted(
-        rows, key=lambda row: -abs(row["value_b"] - row["value_a"]) / max(abs(row["value_a"]), abs(row["value_b"]))
-    )
-
-
-def _notes(diff: Diff, row: Row) -> list[str]:
-    notes = zip(wording.short_names(*diff.names), (row["note_a"], row["note_b"]), strict=True)
-    return [f"{name} {note}" for name, note in notes if note]
-
-
-def _what_matters(diff: Diff) -> str:
-    """A failure; else how the builds were quantised, and then the time or the largest change."""
-    has_new_verdict = len(set(diff.verdicts)) > 1 and Verdict.UNKNOWN not in diff.verdicts
-    arithmetic = _arithmetic(diff)
-    # A float build runs on a PC only, so its other verdict is no news.
-    if has_new_verdict and not (arithmetic and set(diff.verdicts) == {Verdict.PC_ONLY, Verdict.COMPILED}):
-        return f"the verdict changed from {diff.verdicts[0]} to {diff.verdicts[1]}"
-    if arithmetic and diff.arithmetic[0].is_fixed != diff.arithmetic[1].is_fixed:
-        return arithmetic
-    first, *others = list(filter(None, (*_quantisation(diff), _leading_total(diff)))) or [_lesser_news(diff)]
-    for row in rows_of(diff.totals):
-        if row["metric"] == "est_time_us" and None in (row["value_a"], row["value_b"]):
-            others.append(f"there is no time to compare: {listed(_notes(diff, row))}")
-    return ". ".join([first, *(part[0].upper() + part[1:] for part in others)])
-
-
-def _quantisation(diff: Diff) -> Iterator[str | None]:
-    a, b = diff.methods
-    if differ(a.style, b.style):
-        yield f"the quantisation went from {a.style} to {b.style}"
-    yield _arithmetic(diff)
-    steps = [f"from {a.calibration} to {b.calibration}"] if differ(a.calibration, b.calibration) else []
-    for old, new, noun in ((a.frames, b.frames, "frame"), (a.iterations, b.iterations, "iteration")):
-        if old and new and old != new:
-            steps.append(f"from {old:,} to {counted(new, noun)}")
-    if steps:
-        yield f"the calibration went {', and '.join(steps)}"
-    for name, before, after in diff.moved_ranges:
-        spans = f"from [{wording.span(*before)}] to [{wording.span(*after)}]"
-        yield f"the calibrated range of the input {name} went {spans}"
-
-
-def _arithmetic(diff: Diff) -> str | None:
-    before, after = diff.arithmetic
-    if not before.differs_from(after):
-        return None
-    if Arithmetic.UNCALIBRATED in diff.arithmetic:
-        a, b = wording.short_names(*diff.names)
-        fixed, other = (a, b) if before.is_fixed else (b, a)
-        return f"only {fixed} ran fixed-point calibration, so {other} is probably a float build"
-    return f"the layers went from {before.value} to {after.value}"
-
-
-def _leading_total(diff: Diff) -> str | None:
-    sound = [row for row in _changed_totals(diff) if not _notes(diff, row) and row["metric"] not in _NEVER_LEADING]
-    if not sound:
-        return None
-    leading = [row for metric in _LEADING for row in sound if row["metric"] == metric]
-    row = (leading or sound)[0]
-    column = total_column(row["metric"])
-    a, b = row["value_a"], row["value_b"]
-    before, _, after, growth = _amounts(a, b, column.show)
-    text = f"the {column.words} {'rose' if b > a else 'fell'} from {before} to {after}"
-    if growth:
-        text += f" ({growth})"
-    if row["changed_options"]:
-        text += f", with another {listed(row['changed_options'])}"
-    return text
-
-
-def _lesser_news(diff: Diff) -> str:
-    if diff.differs:
-        return "only details differ"
-    if diff.lacks_widths:
-        return "the figures that both runs give are equal, but their widths could not be compared"
-    return "the figures that both runs give are equal" if diff.not_compared else "no difference"
-
-
 def _totals(diff: Diff) -> Iterator[Block]:
-    changed = _changed_totals(diff)
+    changed = changed_totals(diff)
     both = [row for row in rows_of(diff.totals) if None not in (row["value_a"], row["value_b"])]
     rows = []
     footnotes = list(dict.fromkeys(row["changed_options"] for row in changed if row["changed_options"]))
     for row in changed:
         column = total_column(row["metric"])
         mark = f"({footnotes.index(row['changed_options']) + 1})" if row["changed_options"] else ""
-        rows.append((column.words, *_amounts(row["value_a"], row["value_b"], column.show), mark))
+        rows.append((column.words, *amounts(row["value_a"], row["value_b"], column.show), mark))
     yield Grid("lrlrrl", rows)
     for number, options in enumerate(footnotes, 1):
         yield Line(f"({number}) The runs differ in {listed(options)}, which affects this figure.", "warning")
     if same := [total_column(row["metric"]).words for row in both if row not in changed]:
         yield Line(f"Unchanged: {listed(same)}", "quiet")
-    for note in dict.fromkeys(note for row in both for note in _notes(diff, row)):
+    for note in dict.fromkeys(note for row in both for note in notes_on(diff, row)):
         yield Line(f"{note}.", "warning")
-
-
-def _amounts(a: float | None, b: float | None, show: Callable[[float], str]) -> tuple[str, str, str, str]:
-    if a is None or b is None:
-        return (show(a) if a is not None else "none", "→", show(b) if b is not None else "none", "")
-    before, after = wording.apart(show, a, b)
-    return before, "→", after, wording.growth(a, b)
 
 
 def _changed(table: pd.DataFrame) -> list[Row]:
@@ -235,7 +141,7 @@ def _sizes(table: pd.DataFrame, key: str, most: int) -> Iterator[Block]:
         number = f"{row['subgraph']}:{row[key]}" if several else str(row[key])
         steps = [_step(row, name) for name in row["changed_columns"] if name != "size_bytes"]
         what = listed([row["role"] or key, *steps])
-        cells.append((number, what, *_amounts(row["size_bytes_a"], row["size_bytes_b"], wording.size)))
+        cells.append((number, what, *amounts(row["size_bytes_a"], row["size_bytes_b"], wording.size)))
     yield Grid("rwrlrr", cells, most=most, hint=_MORE)
     yield from _unchanged(table)
 
@@ -302,6 +208,6 @@ def _in_words(name: str) -> str:
 
 
 def _amount_step(row: Row, column: str) -> str:
-    before, arrow, after, _ = _amounts(row[f"{column}_a"], row[f"{column}_b"], LAYERS[column].show)
+    before, arrow, after, _ = amounts(row[f"{column}_a"], row[f"{column}_b"], LAYERS[column].show)
     unit = " cycles" if column == "device_cycles" else ""
     return f"{before} {arrow} {after}{unit}"
