@@ -28,7 +28,10 @@ MODULES = {
     **{f"network/{name}": ["tests/network", "tests/accuracy"] for name in ("widening", "harms")},
     **{f"simulation/{name}": ["tests/simulation"] for name in ("calibration", "quantiser", "kernel", "folding")},
     **{f"simulation/kinds/{path.stem}": ["tests/simulation"] for path in KINDS},
-    **{f"accuracy/{name}": ["tests/accuracy"] for name in ("search", "searcher", "list_search", "verification")},
+    **{
+        f"accuracy/{name}": ["tests/accuracy"]
+        for name in ("search", "searcher", "plain_options", "list_search", "verification")
+    },
     **{f"network/{name}": [*NETWORK, "tests/accuracy"] for name in ("network", "layer")},
     **{f"network/{name}": [*NETWORK, "tests/grammars"] for name in ("subgraph", "sources", "merge")},
     **{name: ["tests/findings", "tests/grammars"] for name in ("findings/verdict", "log/messages")},

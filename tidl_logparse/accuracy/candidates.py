@@ -84,10 +84,8 @@ def best_equalised(unchanged: Candidate) -> Candidate:
 
     def equalised(cap: float, gates: Sequence[str]) -> Candidate:
         experiment.progress(f"scaling channels up to {cap} times, through {len(gates)} gates")
-        if not is_asymmetric:
-            # One scale for all of a layer's weights suits neither a copy nor a narrow Clip.
-            return unchanged.rewritten(equaliser.equalised(cap, gates))
-        copied = equaliser.to_copy(gates, spare_macs)
+        # A copy has unscaled weights, which the one scale of the symmetric styles does not suit.
+        copied = equaliser.to_copy(gates, spare_macs) if is_asymmetric else []
         return unchanged.rewritten(without_hard_sigmoids(equaliser.equalised(cap, gates, copied)))
 
     def is_better(candidate: Candidate, than: Candidate) -> bool:

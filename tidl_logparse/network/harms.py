@@ -56,7 +56,9 @@ def _of_a_layer(layer: Layer, name: str, wide: WideLayers, style: Style) -> Iter
     if layer.is_table_activation and reads != writes:
         what = f"The {layer.activation_name} {name} has an input and an output of different widths"
         yield Harm(layer, "split-gelu", f"{what}, which gives garbage")
-    if is_asymmetric and writes and layer.activation_traits.fails_in_asymmetric_16_bits:
+    # An older firmware has no asymmetric kernel for the layer, and its build shows that.
+    is_built_otherwise = layer.bits == 16 and layer.record and not layer.record.is_asymmetric
+    if is_asymmetric and writes and layer.activation_traits.fails_in_asymmetric_16_bits and not is_built_otherwise:
         what = f"an asymmetric {layer.activation_name} in 16 bits"
         yield Harm(layer, "16bit-without-kernel", f"TIDL's calibration fails on {name}, {what}")
     if is_local_pooling(layer) and is_flexible(layer) and reads != writes:

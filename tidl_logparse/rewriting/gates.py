@@ -52,7 +52,7 @@ def behind_a_copy(gate: NodeProto, maker: NodeProto, draft: Draft) -> list[NodeP
 
 
 def without_hard_sigmoids(draft: Draft) -> Draft:
-    """As in squeeze-excite, a HardSigmoid becomes the Clip of the layer before it. That Clip can be 16-bit."""
+    """A HardSigmoid becomes the Clip of the layer before it, which has finer steps and can be 16-bit."""
     draft, model = draft.copy(), draft.as_model()
     for position, node in enumerate(draft.nodes):
         maker = model.maker(node.input[0]) if node.op_type == "HardSigmoid" else None

@@ -134,8 +134,8 @@ def _untried(run: Run, suggestion: Suggestion) -> Iterator[Block]:
     yield Line("With the ONNX model and --frames, other options are tried too, which often gain more.")
     if run.network.can_be_asymmetric and not run.network.is_asymmetric:
         yield Line(
-            "Each SoC but TDA4VM also has asymmetric quantisation (quantization_scale_type 4). That style gained 13 dB "
-            "on MobileNetV2, and lost 3 dB on ResNet-18, so compile both and compare."
+            "Each SoC but TDA4VM also has asymmetric quantisation (quantization_scale_type 4). That style helps some "
+            "networks greatly and harms others, so compile both and compare."
         )
 
 
