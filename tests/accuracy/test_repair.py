@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 import tidl_logparse as tl
 from tests.support.onnx_models import Builder, frames
 from tests.support.recorded import REPAIRED, SAMPLE, ratio_db, unpacked
+from tidl_logparse.accuracy.experiment import UNSEEN
 from tidl_logparse.rewriting.draft import Draft
 from tidl_logparse.rewriting.equalising import Equaliser
 from tidl_logparse.rewriting.gates import without_hard_sigmoids
@@ -127,7 +128,7 @@ def test_the_original_is_never_overwritten(found):
 def test_the_real_build_of_the_repaired_sample_is_as_good_as_foretold(found, tmp_path):
     folder = unpacked(REPAIRED, tmp_path)
     in_float = tl.simulate(SAMPLE, SAMPLE / "frames.npy").float_outputs["logits"]
-    assert ratio_db(in_float, np.load(folder / "outputs.npy")) == pytest.approx(found.sqnr_db, abs=2)
+    assert ratio_db(in_float[UNSEEN], np.load(folder / "outputs.npy")[UNSEEN]) == pytest.approx(found.sqnr_db, abs=1)
 
 
 def test_no_model_is_written_if_options_do_as_well(tmp_path):

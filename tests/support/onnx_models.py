@@ -206,6 +206,12 @@ def _transposed(net, x):
     return net.op("ConvTranspose", x, *parameters, kernel_shape=[4, 4], strides=[2, 2], pads=[1] * 4)
 
 
+def _transposed_with_an_add(net, x):
+    weights = net.constant(net.weights(4, 4, 4, 4, fan_in=16))
+    wide = net.op("ConvTranspose", x, weights, kernel_shape=[4, 4], strides=[2, 2], pads=[1] * 4)
+    return net.op("Add", wide, net.constant(net.random.normal(0, 0.3, (1, 4, 1, 1))))
+
+
 def _gelu(net, x):
     error = net.op("Erf", net.op("Div", x, net.constant(2**0.5)))
     return net.op("Mul", net.op("Mul", x, net.op("Add", error, net.constant(1))), net.constant(0.5))
@@ -286,6 +292,7 @@ _MIDDLES = {
     "large-shifts": _large_shifts,
     "grouped": lambda net, x: net.relu(net.conv(x, 4, groups=2, dilation=2)),
     "transposed": _transposed,
+    "transposed-add": _transposed_with_an_add,
     "clip": lambda net, x: net.op("Clip", net.conv(x, 4, gains=2), net.constant(0), net.constant(6)),
     "gemm": _gemm,
     "matmul": lambda net, x: net.op("MatMul", x, net.constant(net.weights(8, 8, fan_in=8))),

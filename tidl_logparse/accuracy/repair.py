@@ -28,7 +28,7 @@ _TRIFLING_SHARE = 0.01
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Repair(Suggestion):
-    """Made by `repair`. Its options and figures are for the new model."""
+    """Made by `repair`. Its options are for the new model, and its figures for the frames that set nothing."""
 
     model: onnx.ModelProto | None = None
     """None if options alone do as well."""
@@ -61,12 +61,14 @@ def repair(experiment: Experiment, budgets: Budgets) -> Repair:
     build = experiment.build
     unchanged = Candidate(Draft(build.model), experiment.without_unsuitable_calibration(), _start(build), budgets)
     found = find_best(experiment, budgets)
-    options_alone, plain = found.best, found.as_suggestion()
-    if options_alone.is_cured and not options_alone.mac_share:
+    plain = found.as_suggestion()
+    if found.best.is_cured and not found.best.mac_share:
         return Repair(**vars(plain))
 
     candidate, repaired = _with_options(best_equalised(unchanged))
-    trial, added_layers = repaired.best, len(candidate.network.layers) - len(unchanged.network.layers)
+    # The frames that set the scales and the rounding flatter the new model.
+    trial, options_alone = (side.on_unseen_frames(experiment.scorer) for side in (repaired.best, found.best))
+    added_layers = len(candidate.network.layers) - len(unchanged.network.layers)
     costs_more = added_layers > 0 or trial.mac_share > options_alone.mac_share + _TRIFLING_SHARE
     if not beats(trial, options_alone, _WORTH_MORE_TIME_DB if costs_more else WORTH_A_COST_DB):
         return Repair(**vars(plain))
@@ -75,7 +77,7 @@ def repair(experiment: Experiment, budgets: Budgets) -> Repair:
     suggestion = repaired._replace(built=found.built, notes=found.notes[: len(experiment.misfits)]).as_suggestion()
     before, after = (rough_times(side.budgets.network) for side in (unchanged, trial))
     return Repair(
-        **vars(replace(suggestion, run=build.run)),
+        **vars(replace(suggestion, run=build.run, judged=trial.agreement, sqnr_db=trial.score.sqnr_db)),
         model=model,
         without_repair=plain,
         float_sqnr_db=candidate.float_sqnr_db,
@@ -102,7 +104,8 @@ def _with_options(candidate: Candidate) -> tuple[Candidate, Found]:
     best = min(cured, key=lambda trial: (trial.mac_share, -trial.score.merit_db), default=best)
     new = candidate.with_rounded_weights(best)
     with suppress(CannotAnswerError):
-        if beats(rounded := scored(new.experiment.compile(best.options), new.experiment, new.budgets), best):
+        rounded = scored(new.experiment.compile(best.options), new.experiment, new.budgets)
+        if beats(rounded.on_unseen_frames(new.experiment.scorer), best.on_unseen_frames(new.experiment.scorer)):
             candidate, best = new, replace(best, score=rounded.score, agreement=rounded.agreement)
     searcher.trials = {best.options: best}
     return candidate, Found(best, None, searcher, [])

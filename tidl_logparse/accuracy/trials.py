@@ -8,7 +8,7 @@ from tidl_logparse.accuracy.costs import Budgets
 from tidl_logparse.accuracy.experiment import SEEN, UNSEEN, Experiment
 from tidl_logparse.accuracy.list_search import RANKING, Addition, ListSearch
 from tidl_logparse.accuracy.options import as_python, in_words, spelled
-from tidl_logparse.accuracy.scoring import Score
+from tidl_logparse.accuracy.scoring import Score, Scorer
 from tidl_logparse.accuracy.simulator import Compile
 from tidl_logparse.accuracy.suggestion import Suggestion, followers
 from tidl_logparse.accuracy.tasks import Agreement, standard_error, without_each_frame
@@ -68,6 +68,10 @@ class Trial:
             return False
         differences = without_each_frame(other.score.counts) - without_each_frame(self.score.counts)
         return other.agreement.share - self.agreement.share > max(0.01, 1.001 * standard_error(differences))
+
+    def on_unseen_frames(self, scorer: Scorer) -> "Trial":
+        score = self.score.of(UNSEEN)
+        return replace(self, score=score, agreement=scorer.agreement(score))
 
     @property
     def search_db(self) -> float:

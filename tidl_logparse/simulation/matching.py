@@ -7,7 +7,7 @@ from onnx import NodeProto
 
 from tidl_logparse.knowledge import layer_types as types
 from tidl_logparse.simulation.description import TidlLayer
-from tidl_logparse.simulation.folding import RESIZES
+from tidl_logparse.simulation.folding import RESIZES, affine_of
 from tidl_logparse.simulation.model import UNBIASED, Model, attribute
 
 _FIRST_OPERATORS = {
@@ -48,8 +48,10 @@ def tensor_of(layer: TidlLayer, sources: Collection[str], model: Model) -> str |
     tensor = str(fitting[0].output[0])
     if layer.type == types.CONVOLUTION or fitting[0].op_type == "Gemm":
         tensor = tensor.removesuffix(UNBIASED)
-    while tensor not in model.outputs and [node.op_type in fused for node in model.readers[tensor]] == [True]:
-        tensor = model.readers[tensor][0].output[0]
+    while (reader := model.sole_reader(tensor)) and (
+        reader.op_type in fused or (layer.type in types.WITH_KERNEL and affine_of(reader, 1, model))
+    ):
+        tensor = reader.output[0]
     return tensor
 
 

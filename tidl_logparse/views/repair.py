@@ -31,7 +31,7 @@ def repaired(repair: Repair, path: str) -> Page:
     likeness = f"In float, the new model equals the old one to {decibels(repair.float_sqnr_db or 0)}."
     return page(
         Line(
-            f"{run_name(repair.run)}: compile {path} with these options. Simulated, "
+            f"{run_name(repair.run)}: compile {path} with these options. Simulated on the frames that set nothing, "
             f"{what} is {_figure(repair)}. "
             f"Options alone give {_figure(repair.without_repair)}."
         ),
