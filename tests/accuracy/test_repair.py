@@ -29,6 +29,7 @@ STEPS = {
     "residual": lambda net, x: net.op("Add", x, net.conv(x, 4, gains=GAINS)),
     "concat": lambda net, x: net.conv(net.concat(x, net.relu(net.conv(x, 4, gains=GAINS))), 4, 1),
     "silu": lambda net, x: net.silu(net.conv(x, 4, 1, gains=GAINS)),
+    "patches": lambda net, x: net.silu(net.conv(net.resize(x), 4, 2, stride=2, gains=GAINS, padding=0)),
     "hard swish": lambda net, x: net.op("HardSwish", net.conv(x, 4, 1, gains=GAINS)),
     "excite": lambda net, x: net.op("Mul", x, net.op("Sigmoid", net.conv(net.op("GlobalAveragePool", x), 4, 1))),
     "hard excite": lambda net, x: net.op(
@@ -60,7 +61,7 @@ def test_equalising_keeps_the_float_function(steps, has_channel_scales, spare_ma
     new = without_hard_sigmoids(equaliser.equalised(16, gates, equaliser.to_copy(gates, spare_macs))).as_model()
     onnx.checker.check_model(new.proto)
     # The Clip before a Sigmoid is not exact.
-    assert ratio_db(outputs(draft.original), outputs(new)) > (40 if "silu" in steps else 80)
+    assert ratio_db(outputs(draft.original), outputs(new)) > (40 if {"silu", "patches"} & {*steps} else 80)
 
 
 def test_equalising_narrows_the_spread_of_the_channels():

@@ -41,12 +41,14 @@ def test_both_texts_to_paste_give_the_predicted_figure(found):
 
 
 def test_names_that_gain_nothing_are_dropped(monkeypatch):
-    # Without a least gain, the list takes every layer that the budget allows.
-    monkeypatch.setattr("tidl_logparse.accuracy.list_search._MIN_GAIN", 0)
-    found = search(budget=1)
-    longest = found.tried.query("options.str.startswith('8 bits')")["wide_tensors"].max()
-    shorter = found.tried.query(f"{longest} > wide_tensors > {longest} / 2")
-    assert not shorter.empty
+    monkeypatch.setattr("tidl_logparse.accuracy.list_search.ListSearch.grow", lambda *_: [])
+    tried = search(budget=0.9).tried
+    assert 0 < tried["wide_tensors"].iloc[-1] < tried["wide_tensors"].max()
+
+
+def test_a_list_of_the_first_layers_competes_with_the_grown_lists(monkeypatch):
+    monkeypatch.setattr("tidl_logparse.accuracy.list_search.ListSearch.grow", lambda *_: [])
+    assert search(budget=0.5).outputs[:2] == ("image_netFormat", "stem")
 
 
 def test_more_iterations_are_tried(found):

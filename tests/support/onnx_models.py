@@ -26,13 +26,13 @@ class Builder:
     def weights(self, *shape, fan_in):
         return self.random.normal(0, (2 / fan_in) ** 0.5, shape)
 
-    def conv(self, x, channels, kernel=3, stride=1, groups=1, dilation=1, gains=1, name=None):
+    def conv(self, x, channels, kernel=3, stride=1, groups=1, dilation=1, gains=1, name=None, padding=None):
         per_group = self.channels[x] // groups
         weights = self.weights(channels, per_group, kernel, kernel, fan_in=per_group * kernel**2)
         weights *= np.reshape(gains, (-1, 1, 1, 1))
         parameters = self.constant(weights), self.constant(self.random.normal(0, 0.2, channels) * gains)
         window = {"kernel_shape": [kernel] * 2, "strides": [stride] * 2, "dilations": [dilation] * 2}
-        padding = [dilation * (kernel // 2)] * 4
+        padding = [dilation * (kernel // 2) if padding is None else padding] * 4
         return self.op("Conv", x, *parameters, name=name, channels=channels, group=groups, pads=padding, **window)
 
     def batch_norm(self, x, name=None):

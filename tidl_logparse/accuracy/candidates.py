@@ -46,13 +46,17 @@ class Candidate:
     def rewritten(self, draft: Draft) -> "Candidate":
         return Candidate(draft, self.experiment, self.experiment.build.options, self.budgets)
 
+    def is_slower_than(self, other: "Candidate") -> bool:
+        ours, theirs = self.network, other.network
+        return len(ours.layers) > len(theirs.layers) or (ours.macs or 0) > (theirs.macs or 0)
+
     @cached_property
     def float_sqnr_db(self) -> float:
         return self.experiment.scorer.score(self.experiment.build.simulator.split.in_float, self._unseen).weakest_db
 
     @cached_property
-    def promise_db(self) -> float:
-        """On frames that set nothing. The first layers are 16-bit, since their noise would hide all other gains."""
+    def merit_db(self) -> float:
+        """Of a quick compile, on frames that set nothing. The first layers are 16-bit, to hide no gain."""
         build = self.experiment.build
         first = ListSearch(build.simulator.widener, [], build.options.kernel_style).first_layers(self.budgets)
         with suppress(CannotAnswerError):
@@ -90,8 +94,8 @@ def best_equalised(unchanged: Candidate) -> Candidate:
 
     def is_better(candidate: Candidate, than: Candidate) -> bool:
         is_affordable = (candidate.network.macs or 0) <= (unchanged.network.macs or 0) + spare_macs
-        price_db = WORTH_A_COST_DB if len(candidate.network.layers) > len(than.network.layers) else 0
-        gains = is_affordable and candidate.promise_db > than.promise_db + price_db
+        price_db = WORTH_A_COST_DB if candidate.is_slower_than(than) else 0
+        gains = is_affordable and candidate.merit_db > than.merit_db + price_db
         return gains and candidate.float_sqnr_db > _MIN_FLOAT_DB
 
     by_gain = equaliser.gates_by_gain(_CAP)

@@ -41,7 +41,7 @@ class Experiment:
 
     @cached_property
     def as_built(self) -> Compile:
-        """The build itself. Raises ValueError unless it bears the simulation out."""
+        """The build itself. Raises CannotAnswerError unless the simulation reproduces its ranges."""
         build = self.build
         if build.run.is_forecast:
             return self.compile(build.options)
@@ -52,7 +52,7 @@ class Experiment:
         return build.as_compiled(replay)
 
     def compile(self, options: CompileOptions) -> Compile:
-        """A new compile with these options. Raises ValueError if its result cannot be foretold."""
+        """A new compile with these options. Raises CannotAnswerError if its result cannot be foretold."""
         build = self.build
         simulator, wide = build.simulator_for(options), build.wide_layers(options)
         verification.check_options(build, options, wide)

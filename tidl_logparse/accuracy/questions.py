@@ -39,6 +39,7 @@ def simulate(
     """What fixed point does to the model's outputs on these frames. `run` holds a build and its ONNX model.
 
     `calibration` is the frames that the compile used. By default they come from tempDir, and also serve as `frames`.
+    If there are none, every second frame stands in for them.
     With `options`, the result is that of a new compile with those options changed. `task` is "classification",
     "segmentation", "detection", or a function of one frame's float and fixed-point outputs that gives a share.
     `progress` is called with a few words at each stage.

@@ -12,7 +12,7 @@ from tidl_logparse.accuracy.candidates import WORTH_A_COST_DB, Candidate, best_e
 from tidl_logparse.accuracy.costs import Budgets, rough_times
 from tidl_logparse.accuracy.experiment import Experiment
 from tidl_logparse.accuracy.plain_options import plain_options
-from tidl_logparse.accuracy.search import Found, beats, find_best
+from tidl_logparse.accuracy.search import Found, beats, find_best, notes_on_the_frames
 from tidl_logparse.accuracy.searcher import Searcher
 from tidl_logparse.accuracy.suggestion import Suggestion
 from tidl_logparse.accuracy.trials import scored
@@ -65,16 +65,19 @@ def repair(experiment: Experiment, budgets: Budgets) -> Repair:
     if found.best.is_cured and not found.best.mac_share:
         return Repair(**vars(plain))
 
-    candidate, repaired = _with_options(best_equalised(unchanged))
+    try:
+        candidate, repaired = _with_options(best_equalised(unchanged))
+    except CannotAnswerError as refusal:
+        return Repair(**vars(found.as_suggestion(f"No rewritten model could be simulated. {refusal}")))
     # The frames that set the scales and the rounding flatter the new model.
     trial, options_alone = (side.on_unseen_frames(experiment.scorer) for side in (repaired.best, found.best))
     added_layers = len(candidate.network.layers) - len(unchanged.network.layers)
-    costs_more = added_layers > 0 or trial.mac_share > options_alone.mac_share + _TRIFLING_SHARE
+    costs_more = candidate.is_slower_than(unchanged) or trial.mac_share > options_alone.mac_share + _TRIFLING_SHARE
     if not beats(trial, options_alone, _WORTH_MORE_TIME_DB if costs_more else WORTH_A_COST_DB):
         return Repair(**vars(plain))
     model = candidate.experiment.build.model.proto
     onnx.checker.check_model(model)
-    suggestion = repaired._replace(built=found.built, notes=found.notes[: len(experiment.misfits)]).as_suggestion()
+    suggestion = repaired._replace(built=found.built, notes=notes_on_the_frames(experiment)).as_suggestion()
     before, after = (rough_times(side.budgets.network) for side in (unchanged, trial))
     return Repair(
         **vars(replace(suggestion, run=build.run, judged=trial.agreement, sqnr_db=trial.score.sqnr_db)),

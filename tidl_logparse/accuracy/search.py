@@ -67,13 +67,7 @@ def find_best(experiment: Experiment, budgets: Budgets) -> Found:
     built = None
     if not experiment.build.is_float:
         built = replace(scored(experiment.as_built, experiment, budgets), is_as_built=True)
-    notes = [
-        f"First check the preprocessing of these frames and of the compile's calibration frames: {misfit}. "
-        "The other figures are for a calibration on frames like these."
-        for misfit in experiment.misfits.values()
-    ]
-    if (suitable := experiment.without_unsuitable_calibration()) is not experiment:
-        notes = notes or ["The calibration frames do not suit the frames, so they were not used."]
+    notes, suitable = notes_on_the_frames(experiment), experiment.without_unsuitable_calibration()
     searcher = Searcher(suitable, budgets, plain_options(suitable.build))
     if built and built.is_cured and not built.mac_share:
         return Found(built, built, searcher, [*notes, "The build does its job already, so keep the build."])
@@ -88,6 +82,16 @@ def find_best(experiment: Experiment, budgets: Budgets) -> Found:
         best = built
         notes.append("The search's best trial does not beat the build in the last check, so keep the build.")
     return Found(best, built, searcher, notes)
+
+
+def notes_on_the_frames(experiment: Experiment) -> list[str]:
+    notes = [
+        f"First check the preprocessing of these frames and of the compile's calibration frames: {misfit}. "
+        "The other figures are for a calibration on frames like these."
+        for misfit in experiment.misfits.values()
+    ]
+    is_unused = experiment.without_unsuitable_calibration() is not experiment
+    return notes or (["The calibration frames do not suit the frames, so they were not used."] if is_unused else [])
 
 
 def _cheapest_as_good(best: Trial, trials: Sequence[Trial]) -> Trial:

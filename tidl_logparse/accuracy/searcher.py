@@ -1,4 +1,4 @@
-"""Makes the trials of a search: compile options first, and then 16-bit lists. Only half of the frames guide it.
+"""Makes the trials of a search: compile options first, and then 16-bit lists. The lists grow on half of the frames.
 
 A trial is costly, so each candidate is first screened: with one calibration iteration, and on a few frames.
 """
@@ -67,7 +67,7 @@ class Searcher:
                 "No recorded build of TIDL shows that this network's layers work in 8 bits, so there is no suggestion."
             )
         best = _best(self.trials.values())
-        if best.agreement and best.agreement.share >= 0.99:
+        if best.is_cured:
             return best
         # TIDL computes the large shifts of 16-bit layers wrongly if each depthwise channel has its own scale.
         starts = [start for start in narrow if start.options.kernel_style is not Style.BY_CHANNEL]
@@ -169,7 +169,7 @@ class Searcher:
                 self._try_the_best(starts if share == 1 else starts[:1])
 
     def _benefits(self, start: _Screened, plain: _Screened) -> list[Benefit]:
-        """Those that the start's lists do not bring yet, over the noise that the `plain` start has in each part."""
+        """The noise that each further 16-bit layer would remove. Each output counts by its noise without lists."""
         experiment, simulator = self.experiment, self.experiment.build.simulator_for(start.options)
         frames, wide = experiment.frames[SEEN][: probe_count(simulator.network)], joined(start.additions)
 

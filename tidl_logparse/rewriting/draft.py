@@ -53,6 +53,10 @@ class Draft:
         new.attribute.extend(node.attribute)
         return new
 
+    def layer_of(self, tensor: str) -> NodeProto | None:
+        """The node with weights of its own that makes the tensor."""
+        return next((node for node in self.nodes if node.output[0] == tensor and self.has_own_weights(node)), None)
+
     def has_own_weights(self, node: NodeProto) -> bool:
         return len(node.input) == 3 and node.input[1] == f"{node.output[0]}/weights"
 

@@ -111,11 +111,11 @@ class Equaliser:
             columns = scales[self._columns(node)]
             weights = draft.constants[node.input[1]]
             draft.constant(node.input[1], weights / columns.reshape(*columns.shape, *[1] * (weights.ndim - 2)))
-        makers, in_place_of = {node.output[0]: node for node in self._layers}, {}
+        in_place_of = {}
         for tensor in opened:
             gate = self.channels.gates[tensor]
-            if tensor in copied:
-                in_place_of[gate.output[0]] = gates.behind_a_copy(gate, makers[tensor], draft)
+            if tensor in copied and (layer := draft.layer_of(tensor)):
+                in_place_of[gate.output[0]] = gates.behind_a_copy(gate, layer, draft)
             else:
                 in_place_of[gate.output[0]] = gates.behind_a_batch_norm(gate, scales[groups[tensor]], draft)
         for node in self._layers:
@@ -126,15 +126,15 @@ class Equaliser:
 
     def to_copy(self, opened: Sequence[str], spare_macs: float) -> list[str]:
         """Of these gates, those whose layers can be copied with so many MACs. The first come first."""
-        model, copied = self.channels.model, []
-        spare_macs -= sum(gates.macs_of_opening(tensor, self.draft, model, by_a_copy=False) for tensor in opened)
-        for tensor in (tensor for tensor in opened if any(tensor == node.output[0] for node in self._layers)):
-            with_copy, without = (
-                gates.macs_of_opening(tensor, self.draft, model, by_a_copy=it) for it in (True, False)
-            )
-            if with_copy - without <= spare_macs:
+        sizes = {tensor: prod(size or 1 for size in self.channels.model.shapes[tensor]) for tensor in opened}
+        spare_macs -= sum(gates.macs_of_opening(size, None, self.draft) for size in sizes.values())
+        copied = []
+        for tensor, size in sizes.items():
+            layer = self.draft.layer_of(tensor)
+            more = gates.macs_of_opening(size, layer, self.draft) - gates.macs_of_opening(size, None, self.draft)
+            if layer and more <= spare_macs:
                 copied.append(tensor)
-                spare_macs -= with_copy - without
+                spare_macs -= more
         return copied
 
     def _columns(self, node: NodeProto) -> Array:

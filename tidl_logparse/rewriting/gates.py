@@ -1,29 +1,29 @@
 """SiLU and HardSwish are x times gate(x). If the channels of x are scaled, the gate needs an unscaled x."""
 
-from math import prod
-
 import numpy as np
 from onnx import NodeProto, helper
 
 from tidl_logparse.rewriting.draft import Draft
-from tidl_logparse.simulation.model import Array, Model, attribute
+from tidl_logparse.simulation.model import Array, attribute
 
 _SIGMOID_REACH = 10
 _BEYOND_THE_KNEES = 1.1
 """A hard gate must close exactly, since x can be far below zero."""
+_STEPS_OF_A_WEIGHT = 128
+"""The symmetric styles give the largest weight so many steps."""
 _MACS_OF_UNSCALING = 2
 """For each value: the Mul that unscales it, and the Mul with the gate."""
 
 
-def macs_of_opening(tensor: str, draft: Draft, model: Model, *, by_a_copy: bool) -> int:
-    """`model` is the draft as it stands."""
-    values, maker = prod(size or 1 for size in model.shapes[tensor]), model.maker(tensor)
-    return values * (1 + draft.taps(maker)[0].size if by_a_copy and maker else _MACS_OF_UNSCALING)
+def macs_of_opening(values: int, copy_of: NodeProto | None, draft: Draft) -> int:
+    """For an x of so many values, with a copy of this layer or else with a BatchNorm."""
+    return values * (1 + draft.taps(copy_of)[0].size if copy_of else _MACS_OF_UNSCALING)
 
 
 def on_one_grid(scales: Array) -> Array:
     """The nearest smaller scales whose inverses are exact as the 8-bit weights of one BatchNorm."""
-    return np.asarray(128 * scales.min() / np.ceil(128 * scales.min() / scales - 1e-3))
+    steps = _STEPS_OF_A_WEIGHT * scales.min() / scales
+    return np.asarray(scales * steps / np.ceil(steps.round(3)))
 
 
 def behind_a_batch_norm(gate: NodeProto, scales: Array, draft: Draft) -> list[NodeProto]:
@@ -55,8 +55,8 @@ def without_hard_sigmoids(draft: Draft) -> Draft:
     """A HardSigmoid becomes the Clip of the layer before it, which has finer steps and can be 16-bit."""
     draft, model = draft.copy(), draft.as_model()
     for position, node in enumerate(draft.nodes):
-        maker = model.maker(node.input[0]) if node.op_type == "HardSigmoid" else None
-        if maker and draft.has_own_weights(maker) and model.sole_reader(node.input[0]):
+        maker = draft.layer_of(node.input[0]) if node.op_type == "HardSigmoid" else None
+        if maker and model.sole_reader(node.input[0]):
             slope, middle = _line_of(node)
             draft.constant(maker.input[1], draft.constants[maker.input[1]] * slope)
             draft.constant(maker.input[2], draft.constants[maker.input[2]] * slope + middle)

@@ -29,7 +29,10 @@ class SimulatedNetwork:
         return {layer.tensor: found[layer] / np.float32(self.kernels[layer].scale) for layer in self.results}
 
     def tensors(self, frame: Frame) -> Iterator[tuple[SimulatedLayer, Array]]:
-        """Each layer's output in turn, as multiples of its step. A tensor is kept only for its readers."""
+        """Each layer's output in turn, as multiples of its step. A tensor is kept only for its readers.
+
+        The frame enters in real values, with a step of 1. The kernel of TIDL's first layer rounds it.
+        """
         values: dict[SimulatedLayer, Array] = {}
         last_readers = {source: layer for layer in self.kernels for source in layer.inputs.values()}
         for layer, kernel in self.kernels.items():
