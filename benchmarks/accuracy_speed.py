@@ -78,7 +78,7 @@ def main(work):
         "  peak memory for 200 frames over 50, less the mapped file", (many - frames[50:].nbytes / 1e9) / few, most=1.2
     )
 
-    detector = prepared(work / "detector", onnx_models.yolo(640, 16), 640, 32)
+    detector = prepared(work / "detector", onnx_models.yolo(640, 24), 640, 32)
     questions("a detector of 640×640, on 32 frames", detector, "frames.npy")
     report("  peak memory in GB", peak_gigabytes(detector, "frames.npy"), most=2)
 

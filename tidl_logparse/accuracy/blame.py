@@ -12,18 +12,17 @@ from tidl_logparse.accuracy.list_search import SIMULATION, Benefit
 from tidl_logparse.accuracy.simulator import Simulator
 from tidl_logparse.knowledge.layer_types import WITH_WEIGHTS
 from tidl_logparse.network.layer import Layer
-from tidl_logparse.network.network import Network
 from tidl_logparse.network.widening import WideLayers
 from tidl_logparse.simulation.calibration import Progress
 from tidl_logparse.simulation.kernel import Kernel
 from tidl_logparse.simulation.kinds.base import SimulatedLayer
 from tidl_logparse.simulation.kinds.weighted import Weighted
-from tidl_logparse.simulation.model import Array
+from tidl_logparse.simulation.model import Array, Frame
 from tidl_logparse.simulation.network import SimulatedNetwork
 from tidl_logparse.wording import share
 
 _MIN_FRAMES, _MAX_FRAMES = 2, 8
-_MACS_PER_PROBE = 1e10
+_VALUES_PER_PROBE = 8 * 3 * 224 * 224
 
 
 class Fault(Enum):
@@ -38,9 +37,10 @@ class Error(NamedTuple):
     fault: Fault
 
 
-def probe_count(network: Network) -> int:
-    """How many frames to measure on. A large frame holds many values, so a large network needs few frames."""
-    return int(np.clip(_MACS_PER_PROBE / (network.macs or 1), _MIN_FRAMES, _MAX_FRAMES))
+def probe_count(frame: Frame) -> int:
+    """How many frames to measure on. A large frame holds many values, so few such frames are needed."""
+    values = sum(values.size for values in frame.values())
+    return int(np.clip(_VALUES_PER_PROBE // values, _MIN_FRAMES, _MAX_FRAMES))
 
 
 def blame(

@@ -68,7 +68,7 @@ def find_culprits(experiment: Experiment, compiled: Compile, score: Score, *, is
 def _causes(experiment: Experiment, compiled: Compile, score: Score) -> Iterator[Culprit]:
     """Measured on the noisiest frames, since clipping is rare and large. Corrected biases would hide causes."""
     simulator, noises = compiled.simulator, score.noise_over(score.signal.sum(axis=0))
-    worst = np.argsort(-noises, kind="stable")[: probe_count(simulator.network)]
+    worst = np.argsort(-noises, kind="stable")[: probe_count(experiment.frames[0])]
     frames, signal = [experiment.frames[number] for number in worst], score.of(worst).signal.sum(axis=0)
 
     def measure(network: SimulatedNetwork) -> float:

@@ -84,7 +84,7 @@ class Simulation:
         named = {layer.name or "": simulated for simulated, layer in simulator.layers.items() if layer.computes}
         if name not in named:
             raise CannotAnswerError(not_found("layer", name, named))
-        layer, frames = named[name], self._experiment.frames[: probe_count(simulator.network)]
+        layer, frames = named[name], self._experiment.frames[: probe_count(self._experiment.frames[0])]
         exact, fixed = (
             np.array([next(values for other, values in side.tensors(frame) if other is layer) for frame in frames])
             for side in (simulator.split.in_float, network)

@@ -29,7 +29,6 @@ from tidl_logparse.simulation.quantiser import Calibration
 
 _MORE_FRAMES = 20
 _MORE_ITERATIONS = 20
-_SCREENED_FRAMES = 12
 MIN_GAIN_DB = 0.1
 CLEAR_DB = 0.5
 _HOPELESS_DB = 10
@@ -57,6 +56,7 @@ class Searcher:
         """`plain` are the options to start from."""
         self.experiment, self.budgets = experiment, budgets
         self._plain, self._frames = list(plain), experiment.assumed_frames
+        self._probes = probe_count(experiment.frames[0])
         self.trials: dict[CompileOptions, Trial] = {}
         self.lists: dict[bool, ListSearch] = {}
         """For the asymmetric style, and for the others."""
@@ -100,14 +100,15 @@ class Searcher:
         for options in candidates:
             self.experiment.progress(f"screening {in_words(options)}")
             with suppress(CannotAnswerError):
-                compiled = self.experiment.compile(replace(self._with_lists(options, additions), iterations=1))
+                quick = replace(options, iterations=1, frames=min(options.frames or 1, 3 * self._probes))
+                compiled = self.experiment.compile(self._with_lists(quick, additions))
                 screened.append(
                     _Screened(options, additions, compiled.calibration, self._quick_score(compiled.network))
                 )
         return _best_first(screened)
 
     def _quick_score(self, network: SimulatedNetwork) -> Score:
-        return self.experiment.scorer.score(network, self.experiment.frames[SEEN][:_SCREENED_FRAMES])
+        return self.experiment.scorer.score(network, self.experiment.frames[SEEN][: self._probes * 3 // 2])
 
     def _try_the_best(self, screened: Sequence[_Screened]) -> list[Trial]:
         """A few frames do not show how much clips, so the best with the widest ranges is tried too."""
@@ -171,7 +172,7 @@ class Searcher:
     def _benefits(self, start: _Screened, plain: _Screened) -> list[Benefit]:
         """The noise that each further 16-bit layer would remove. Each output counts by its noise without lists."""
         experiment, simulator = self.experiment, self.experiment.build.simulator_for(start.options)
-        frames, wide = experiment.frames[SEEN][: probe_count(simulator.network)], joined(start.additions)
+        frames, wide = experiment.frames[SEEN][: self._probes], joined(start.additions)
 
         def measure(network: SimulatedNetwork) -> float:
             return float(experiment.scorer.score(network, frames).noise_over(plain.score.noise.sum(axis=0)).sum())
