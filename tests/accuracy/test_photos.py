@@ -7,6 +7,7 @@ import pytest
 from PIL import Image
 
 import tidl_logparse as tl
+from tests.support.photos import CONFIG
 from tests.support.recorded import SAMPLE
 from tidl_logparse.accuracy.frames import read_frames
 from tidl_logparse.accuracy.pipeline import Pipeline, pipeline_of
@@ -77,3 +78,9 @@ def test_a_damaged_photo_is_named(tmp_path):
     (tmp_path / "cut.jpg").write_bytes(b"\xff\xd8\xff")
     with pytest.raises(tl.ReadError, match=r"cut\.jpg"):
         tl.simulate(SAMPLE, tmp_path)
+
+
+def test_a_config_that_was_pasted_with_hard_spaces_gives_the_same_figure(tmp_path):
+    folder = shutil.copytree(SAMPLE, tmp_path / "build")
+    (folder / "config.yaml").write_text(CONFIG.replace(": ", ":\xa0"), encoding="utf-8")
+    assert tl.simulate(folder, SAMPLE / "photos").sqnr_db == tl.simulate(SAMPLE, SAMPLE / "photos").sqnr_db

@@ -171,3 +171,10 @@ def test_the_distance_is_the_same_for_scores_and_for_their_probabilities():
     distance, wanted, got = Classification("out").distance, np.array([0.8, 0.2]), np.array([0.2, 0.8])
     assert distance(wanted, got) == pytest.approx(0.4)
     assert distance(np.log(wanted) + 3, np.log(got)) == pytest.approx(0.4)
+
+
+def test_a_free_trial_that_is_no_better_than_the_build_does_not_hide_a_cure():
+    found = tl.suggest(
+        tl.read(SAMPLE, soc="TDA4VM"), frames=SAMPLE / "frames.npy", calibration=SAMPLE / "calibration.npy"
+    )
+    assert found.sqnr_db > 27

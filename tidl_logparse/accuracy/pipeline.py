@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import yaml
 
+from tidl_grammars.cleaning import plain_lines
 from tidl_grammars.files import benchmark_yaml
 from tidl_logparse.errors import ReadError
 from tidl_logparse.run import Run
@@ -32,7 +33,7 @@ def pipeline_of(run: Run) -> Pipeline:
     pipelines = []
     for file in files:
         try:
-            blocks = yaml.safe_load(file.text("utf-8"))
+            blocks = yaml.safe_load(plain_lines(file.text("utf-8")))
         except yaml.YAMLError as error:
             raise ReadError(f"{file.source}: it is not plain YAML: {error}") from error
         mappings = (blocks.get(name) for name in ("preprocess", "session", "postprocess"))

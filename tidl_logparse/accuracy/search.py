@@ -73,7 +73,10 @@ def find_best(experiment: Experiment, budgets: Budgets) -> Found:
         return Found(built, built, searcher, [*notes, "The build does its job already, so keep the build."])
     best = searcher.best()
     best = _better_on_all_frames(best, searcher.trials.values()) or best
-    best = _cheapest_as_good(best, list(searcher.trials.values()))
+    worth_a_compile = [
+        trial for trial in searcher.trials.values() if not (built and built.is_affordable) or beats(trial, built)
+    ]
+    best = _cheapest_as_good(best, worth_a_compile)
     if built and built.options.bits == 16 and not built.is_affordable:
         notes.append(
             "The build is 16-bit throughout, which is over the budget. The suggestion trades accuracy for speed."

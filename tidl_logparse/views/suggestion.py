@@ -112,13 +112,14 @@ def _tried(tried: pd.DataFrame, *, everything: bool) -> Grid:
     chosen = tried[tried["role"].isin(["as built", "suggested"])]
     best_affordable = tried.query("role != 'over the budget'").nlargest(1, "mean_sqnr_db")
     shown = tried if everything else pd.concat([chosen, _best_free(tried), best_affordable]).drop_duplicates()
+    marks = {"suggested": "suggested", "over the budget": "too costly", "as built": "as built" if everything else ""}
     rows = [
         (
             row["options"].removeprefix("8 bits, ") if everything or row["role"] != "as built" else "as built",
             wording.share(row["mac_share"]) if row["mac_share"] else "",
             "" if row["agreement"] is None else _figure(row),
             decibels(row["sqnr_db"]),
-            {"suggested": "suggested", "over the budget": "too costly"}.get(row["role"], ""),
+            marks.get(row["role"], ""),
         )
         for row in rows_of(shown.sort_values(["mac_share", "mean_sqnr_db"]))
     ]

@@ -33,6 +33,9 @@ def _parse(text: str) -> Iterator[Below]:
     try:
         # Nodes, not objects: they keep line numbers, and a layer named 0123 stays text.
         root = _mapping(yaml.compose(text, Loader=yaml.SafeLoader))
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        raise DamagedFileError(f"it is not valid YAML at line {line}: {error.problem}") from error
     except (yaml.YAMLError, RecursionError) as error:
         raise DamagedFileError("it is not valid YAML") from error
     session = _mapping(root.get("session"))
