@@ -108,7 +108,7 @@ def _with_options(candidate: Candidate) -> tuple[Candidate, Found]:
     new = candidate.with_rounded_weights(best)
     with suppress(CannotAnswerError):
         rounded = scored(new.experiment.compile(best.options), new.experiment, new.budgets)
-        if beats(rounded.on_unseen_frames(new.experiment.scorer), best.on_unseen_frames(new.experiment.scorer)):
+        if rounded.check_db > best.check_db:
             candidate, best = new, replace(best, score=rounded.score, agreement=rounded.agreement)
     searcher.trials = {best.options: best}
     return candidate, Found(best, None, searcher, [])

@@ -64,9 +64,7 @@ def find_best(experiment: Experiment, budgets: Budgets) -> Found:
             "The search keeps half of them for its last check."
         )
     experiment.require_sound_rules()
-    built = None
-    if not experiment.build.is_float:
-        built = replace(scored(experiment.as_built, experiment, budgets), is_as_built=True)
+    built = _as_built(experiment, budgets)
     notes, suitable = notes_on_the_frames(experiment), experiment.without_unsuitable_calibration()
     searcher = Searcher(suitable, budgets, plain_options(suitable.build))
     if built and built.is_cured and not built.mac_share:
@@ -85,6 +83,17 @@ def find_best(experiment: Experiment, budgets: Budgets) -> Found:
         best = built
         notes.append("The search's best trial does not beat the build in the last check, so keep the build.")
     return Found(best, built, searcher, notes)
+
+
+def _as_built(experiment: Experiment, budgets: Budgets) -> Trial | None:
+    """None for a float build, and for a forecast whose default options TIDL would ruin."""
+    try:
+        compiled = None if experiment.build.is_float else experiment.as_built
+    except CannotAnswerError:
+        if not experiment.build.run.is_forecast:
+            raise
+        return None
+    return compiled and replace(scored(compiled, experiment, budgets), is_as_built=True)
 
 
 def notes_on_the_frames(experiment: Experiment) -> list[str]:

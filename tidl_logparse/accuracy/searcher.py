@@ -19,10 +19,10 @@ from tidl_logparse.accuracy.trials import Trial, scored
 from tidl_logparse.errors import CannotAnswerError
 from tidl_logparse.knowledge.option_names import (
     FEW_CALIBRATION_FRAMES,
-    POWER_OF_TWO_STYLE,
     Style,
 )
 from tidl_logparse.network.name_lists import as_typed, lists_for
+from tidl_logparse.network.proven import unproven
 from tidl_logparse.simulation.description import CalibrationOption, CompileOptions
 from tidl_logparse.simulation.network import SimulatedNetwork
 from tidl_logparse.simulation.quantiser import Calibration
@@ -154,15 +154,16 @@ class Searcher:
     def _try_lists(self, starts: Sequence[_Screened]) -> None:
         """The lists grow in two stages, since the first names change what matters, and add errors at their ends."""
         plain, simulator = starts[0], self.experiment.build.simulator_for(starts[0].options)
+        network, whole = simulator.network, simulator.widener.everything()
         benefits: list[Benefit] = []
         for share in (0.5, 1):
-            # Fewer lists are known to work in the power of two style, so that style does not lead.
-            lead, *others = sorted(starts, key=lambda start: start.options.style == POWER_OF_TWO_STYLE)
+            # The best start leads, unless another style is known to widen more kinds of layer.
+            lead, *others = sorted(starts, key=lambda start: len(unproven(network, whole, start.options.kernel_style)))
             brought = [benefit for benefit in benefits if benefit.is_in(joined(lead.additions))]
             benefits = brought + self._benefits(lead, plain)
             lists = ListSearch(simulator.widener, benefits, lead.options.kernel_style, lead.additions)
             self.lists[lead.options.is_asymmetric] = lists
-            budgets = replace(self.budgets.times(share), network=simulator.network)
+            budgets = replace(self.budgets.times(share), network=network)
             rivals = filter(None, (lists.grow(budgets), lists.first_layers(budgets)))
             for winner in _best_first(start for rival in rivals for start in self._screen([lead.options], rival))[:1]:
                 # Lists cure rounding and not clipping, so other options may suit them better.
