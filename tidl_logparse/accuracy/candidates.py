@@ -25,7 +25,8 @@ _CAP, _OTHER_CAPS = 64, (16, 4)
 """The most by which a channel is scaled."""
 _LEAST_GATE_GAINS = (inf, 0.01, 0.0001)
 """A gate is given layers of its own if that removes so much noise, over the signal."""
-WORTH_A_COST_DB = 1
+_WORTH_GATES_DB = 0.25
+"""The quick compile shows only a part of what opened gates gain."""
 _MIN_FLOAT_DB = 30
 """An equalised model must equal the original so closely. A Clip can spoil that."""
 _MAX_SEEN_FRAMES, _MAX_FRAMES = 100, 40
@@ -94,7 +95,7 @@ def best_equalised(unchanged: Candidate) -> Candidate:
 
     def is_better(candidate: Candidate, than: Candidate) -> bool:
         is_affordable = (candidate.network.macs or 0) <= (unchanged.network.macs or 0) + spare_macs
-        price_db = WORTH_A_COST_DB if candidate.is_slower_than(than) else 0
+        price_db = _WORTH_GATES_DB if candidate.is_slower_than(than) else 0
         gains = is_affordable and candidate.merit_db > than.merit_db + price_db
         return gains and candidate.float_sqnr_db > _MIN_FLOAT_DB
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import onnx
 
 from tidl_logparse.accuracy.build import Build
-from tidl_logparse.accuracy.candidates import WORTH_A_COST_DB, Candidate, best_equalised
+from tidl_logparse.accuracy.candidates import Candidate, best_equalised
 from tidl_logparse.accuracy.costs import Budgets, rough_times
 from tidl_logparse.accuracy.experiment import Experiment
 from tidl_logparse.accuracy.plain_options import plain_options
@@ -22,7 +22,7 @@ from tidl_logparse.rewriting.draft import Draft
 from tidl_logparse.simulation.description import CalibrationOption, CompileOptions
 from tidl_logparse.tables.export import replacing
 
-_WORTH_MORE_TIME_DB = 3
+_WORTH_A_MODEL_DB, _WORTH_MORE_TIME_DB = 1, 3
 _TRIFLING_SHARE = 0.01
 
 
@@ -73,7 +73,7 @@ def repair(experiment: Experiment, budgets: Budgets) -> Repair:
     trial, options_alone = (side.on_unseen_frames(experiment.scorer) for side in (repaired.best, found.best))
     added_layers = len(candidate.network.layers) - len(unchanged.network.layers)
     costs_more = candidate.is_slower_than(unchanged) or trial.mac_share > options_alone.mac_share + _TRIFLING_SHARE
-    if not beats(trial, options_alone, _WORTH_MORE_TIME_DB if costs_more else WORTH_A_COST_DB):
+    if not beats(trial, options_alone, _WORTH_MORE_TIME_DB if costs_more else _WORTH_A_MODEL_DB):
         return Repair(**vars(plain))
     model = candidate.experiment.build.model.proto
     onnx.checker.check_model(model)

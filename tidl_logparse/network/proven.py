@@ -29,7 +29,7 @@ class Combination(NamedTuple):
         bits = (
             f"{output} bits"
             if inputs == weights == output
-            else f"{inputs}-bit inputs, {weights}-bit weights and a {output}-bit output"
+            else f"{inputs}-bit inputs, {weights}-bit weights and an output of {output} bits"
         )
         return f"{self.kind} in the {self.style} style, with {bits}"
 
