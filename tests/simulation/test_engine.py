@@ -75,3 +75,10 @@ def test_the_engine_loads_nothing_of_the_readers():
     code = "import sys, tidl_logparse.simulation.calibration; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     assert {"pandas", "pyparsing", "tidl_logparse.run", "tidl_logparse.wording"}.isdisjoint(loaded)
+
+
+def test_a_division_of_sizes_stays_a_division_of_integers():
+    net = Builder((1, 3, 8, 8))
+    sizes = net.op("Shape", "image")
+    model = Model(net.model(net.op("Cast", net.op("Div", net.op("Add", sizes, sizes), sizes), to=1, name="out")))
+    assert model.up_to(["out"])(model.blank_frame()).tolist() == [2, 2, 2, 2]

@@ -8,7 +8,7 @@ from onnx import NodeProto
 
 from tidl_logparse.knowledge.traps import OPERATORS, Trap, trap
 from tidl_logparse.simulation.folding import MOVERS, affine_of, fold_linear
-from tidl_logparse.simulation.model import Model, attribute
+from tidl_logparse.simulation.model import INVERTED, Model, attribute
 
 _MAX_POOLED_VALUES = 1024
 
@@ -22,6 +22,8 @@ def find_traps(model: Model) -> Iterator[tuple[str, Trap]]:
         if node.op_type in ("Shape", "Size") or static.issuperset(filter(None, node.input)):
             static.update(node.output)
             continue
+        if node.output[0].endswith(INVERTED):
+            continue  # our own part of a Sub or a Div
         for code, is_met in _TESTS.items():
             if is_met(node, model):
                 yield f"{node.op_type} {node.name or node.output[0]}", trap(code)

@@ -16,6 +16,7 @@ Frame = Mapping[str, Array]
 """One set of values for the model's inputs, by their names."""
 _OF_VARYING_SIZE = ("NonMaxSuppression", "NonZero", "Compress", "Unique")
 _INVERSES = {"Sub": ("Neg", "Add"), "Div": ("Reciprocal", "Mul")}
+INVERTED = " inverted"
 UNBIASED = " unbiased"
 """Ends the name of a layer's result before its bias, where TIDL may store that."""
 
@@ -37,7 +38,9 @@ class Model:
             if node.op_type == "Constant" and (value := attribute(node, "value")) is not None:
                 self.constants[node.output[0]] = numpy_helper.to_array(value)
         self.outputs = [output.name for output in graph.output]
-        self.shapes = {value.name: _shape(value) for value in (*graph.input, *graph.value_info, *graph.output)}
+        described = (*graph.input, *graph.value_info, *graph.output)
+        self.shapes = {value.name: _shape(value) for value in described}
+        self._floats = {value.name for value in described if value.type.tensor_type.elem_type == onnx.TensorProto.FLOAT}
         self.nodes = [part for node in proto.graph.node for part in self._in_parts(node)]
         self.inputs = [_as_input(value) for value in graph.input if value.name not in self.constants]
         self.readers: defaultdict[str, list[onnx.NodeProto]] = defaultdict(list)
@@ -52,16 +55,13 @@ class Model:
 
     def _in_parts(self, node: onnx.NodeProto) -> list[onnx.NodeProto]:
         """TIDL makes several layers of some nodes, and rounds after each. So each layer gets a node of its own."""
-        if node.op_type in _INVERSES and node.input[0] not in self.constants:
+        if node.op_type in _INVERSES and node.input[0] not in self.constants and node.output[0] in self._floats:
             (invert, operator), (first, second) = _INVERSES[node.op_type], node.input
-            if second not in self.constants:
-                inverse = self._earlier(node, " inverted", invert, second)
+            if (values := self.constants.get(second)) is None:
+                inverse = self._earlier(node, INVERTED, invert, second)
                 return [inverse, helper.make_node(operator, [first, *inverse.output], node.output)]
-            if (values := self.constants[second]).dtype.kind == "f":
-                self.constants[inverted := f"{second} {invert}"] = np.asarray(
-                    -values if invert == "Neg" else 1 / values
-                )
-                return [helper.make_node(operator, [first, inverted], node.output, node.name)]
+            self.constants[inverted := f"{second} {invert}"] = np.asarray(-values if invert == "Neg" else 1 / values)
+            return [helper.make_node(operator, [first, inverted], node.output, node.name)]
         if len(node.input) != 3 or not self.constants.keys() >= set(node.input[1:]):
             return [node]
         source, gain, offset = node.input
