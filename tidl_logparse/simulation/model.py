@@ -60,7 +60,8 @@ class Model:
             if (values := self.constants.get(second)) is None:
                 inverse = self._earlier(node, INVERTED, invert, second)
                 return [inverse, helper.make_node(operator, [first, *inverse.output], node.output)]
-            self.constants[inverted := f"{second} {invert}"] = np.asarray(-values if invert == "Neg" else 1 / values)
+            inverted = f"{second} {invert}"
+            self.constants[inverted] = np.asarray(-values if invert == "Neg" else np.reciprocal(values))
             return [helper.make_node(operator, [first, inverted], node.output, node.name)]
         if len(node.input) != 3 or not self.constants.keys() >= set(node.input[1:]):
             return [node]
