@@ -39,7 +39,7 @@ class Error(NamedTuple):
 
 def probe_count(frame: Frame) -> int:
     """How many frames to measure on. A large frame holds many values, so few such frames are needed."""
-    values = sum(values.size for values in frame.values())
+    values = sum(tensor.size for tensor in frame.values())
     return int(np.clip(_VALUES_PER_PROBE // values, _MIN_FRAMES, _MAX_FRAMES))
 
 

@@ -47,12 +47,9 @@ def search(experiment: Experiment, budgets: Budgets) -> Suggestion:
     if falls_short(best):
         found.searcher.try_larger_budgets(best)
         ways_out += _ways_out(best, found.trials, experiment if best.is_as_built else found.searcher.experiment)
-    needs_causes = built and not built.is_cured
-    causes = (
-        find_culprits(experiment, experiment.as_built, built.score, is_as_built=True)
-        if built and needs_causes
-        else None
-    )
+    causes = None
+    if built and not built.is_cured:
+        causes = find_culprits(experiment, experiment.as_built, built.score, is_as_built=True)
     return replace(found.as_suggestion(*ways_out), causes=causes)
 
 
@@ -156,6 +153,6 @@ def _ways_out(best: Trial, trials: list[Trial], experiment: Experiment) -> Itera
     usable = (trial for trial in trials if not falls_short(trial))
     if cheapest := min(usable, key=lambda trial: (trial.mac_share, -trial.search_db), default=None):
         yield f"With {share(cheapest.mac_share)} of the MACs in 16 bits, it keeps {kept(cheapest)}. Raise --budget."
-    compiled = experiment.as_built if best.is_as_built else experiment.compile(best.options)
+    compiled = experiment.as_built if best.is_as_built else experiment.requantised(best.options, best.calibration)
     for row in rows_of(find_culprits(experiment, compiled, best.score, is_as_built=best.is_as_built)[:1]):
         yield f"The largest error that is left is at {row['name']}: {culprits.CURES[row['cause']]}."
