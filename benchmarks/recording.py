@@ -18,6 +18,7 @@ import tidl_logparse as tl
 from benchmarks import real_tidl
 from benchmarks.networks import DEFAULT_CONFIG
 from tests.support import onnx_models
+from tests.support.oddities import oddities
 from tests.support.photos import write_photos
 from tests.support.recorded import (
     ARCHIVE,
@@ -156,15 +157,7 @@ def _record_whole_models(tools, work):
         np.save(folder / "outputs.npy", outputs_of(folder / "model.onnx", frames, config))
         _keep(build, folder)
 
-    wide_stem = {"quantizationStyle": 6, "calibrationOption": 0, "outputFeature16bitNamesList": "stem,"}
-    wide_weights = {"params16bitNamesList": "middle,"}
-    for name, middle, config in (
-        ("overflow", lambda net, x: net.batch_norm(x, "middle"), wide_stem),
-        ("softmax-channels", lambda net, x: net.op("Softmax", x, axis=1, name="middle"), {}),
-        ("softmax-height", lambda net, x: net.op("Softmax", x, axis=2, name="middle"), {}),
-        ("weightless", lambda net, x: net.op("Mul", x, net.conv(x, 4), name="middle"), wide_weights),
-        ("stages", lambda net, x: net.resize(x, "linear", 8, "middle"), {"numParamBits": 16, "calibrationOption": 128}),
-    ):
+    for name, (middle, config) in oddities().items():
         folder = saved(name, onnx_models.around(middle))
         np.save(folder / "outputs.npy", outputs_of(folder / "model.onnx", frames, config))
         _keep(build, folder)

@@ -15,7 +15,7 @@ from tidl_logparse.knowledge.catalogue import read_toml
 MODEL = ("classifier/model.onnx", "--soc", "AM68A")
 NETS = (
     "add", "average", "batch-norm", "concat", "depthwise", "global-average", "hard-sigmoid", "hard-swish", "leaky-relu",
-    "mul", "sigmoid", "silu",
+    "mul", "patches", "sigmoid", "silu", "transposed-3x3", "zero-bias",
 )  # fmt: skip
 
 

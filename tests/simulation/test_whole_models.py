@@ -8,6 +8,8 @@ from onnx.reference import ReferenceEvaluator
 import tidl_logparse as tl
 from tests.support.recorded import FOLDINGS, WHOLE_MODELS, unpacked
 from tidl_logparse.accuracy.culprits import of_traces
+from tidl_logparse.simulation.kinds.joining import Product
+from tidl_logparse.simulation.kinds.normalising import LayerNorm
 
 BOX_VALUES = 4 * 8 * 8
 
@@ -104,11 +106,64 @@ def test_a_fold_that_changes_the_result_is_named_and_cured(root):
     assert result.with_options(found.options).sqnr_db == found.sqnr_db > result.sqnr_db + 10
 
 
-@pytest.mark.parametrize(("name", "cause"), [("overflow", "overflow"), ("stages", "rewriting")])
+@pytest.mark.parametrize(
+    ("name", "cause"),
+    [
+        ("overflow", "overflow"),
+        ("stages", "rewriting"),
+        ("shifted", "rewriting"),
+        ("aligned", "rewriting"),
+        ("clipped-product", "rewriting"),
+    ],
+)
 def test_harm_that_no_width_cures(root, name, cause):
     result = simulate(root / name)
     assert result.sqnr_db == pytest.approx(real_db(root / name, ["out"]), abs=1.5)
     assert tuple(result.culprits[["name", "cause"]].iloc[0]) == ("middle", cause)
+
+
+@pytest.mark.parametrize(
+    "name", ["padded-max-pool", "same-average", "signed-norm", "old-hard-sigmoid", "gemm-on-tda4vm"]
+)
+def test_a_layer_that_tidl_computes_in_its_own_way(root, name):
+    assert simulate(root / name).sqnr_db == pytest.approx(real_db(root / name, ["out"]), abs=1)
+
+
+@pytest.mark.parametrize(
+    ("name", "reason"),
+    [
+        ("even-kernel", "a kernel of an even size"),
+        ("grouped-deconvolution", "a deconvolution with groups"),
+        ("widely-padded", "the build's tensor is 1×4×12×8, and the model's is 1×4×12×12"),
+        ("unsigned-norm", "unsigned here"),
+    ],
+)
+def test_a_layer_that_tidl_ruins_gets_no_figure(root, name, reason):
+    assert real_db(root / name, ["out"]) < 15
+    with pytest.raises(ValueError, match=reason):
+        simulate(root / name)
+
+
+def test_the_scales_of_the_build_show_a_fault_that_we_do_not_know(root, monkeypatch):
+    monkeypatch.setattr(Product, "guarded_scale", lambda _, scale, __: scale)
+    with pytest.raises(ValueError, match=r"\(middle\) another scale"):
+        tl.simulate(root / "clipped-product", root / "frames.npy")
+
+
+def test_a_sudden_deviation_from_the_builds_ranges_shows_a_fault_that_we_do_not_know(root, monkeypatch):
+    monkeypatch.setattr(LayerNorm, "is_signed", lambda *_: True)
+    with pytest.raises(ValueError, match="disagree from layer 5"):
+        simulate(root / "unsigned-norm")
+
+
+def test_16_bits_are_not_foretold_where_tidl_lacks_the_kernel(root):
+    with pytest.raises(ValueError, match="fails on middle, a 16-bit inner product with a signed input and a ReLU"):
+        simulate(root / "dense-relu").with_options({"tensor_bits": 16})
+
+
+def test_the_asymmetric_style_is_not_foretold_for_a_gemm_behind_a_layer_norm(root):
+    with pytest.raises(ValueError, match="folds its gain wrongly"):
+        simulate(root / "norm-before-a-gemm").with_options({"quantization_scale_type": 4})
 
 
 def test_a_softmax_that_tidl_cannot_compute_gets_no_figure(root):

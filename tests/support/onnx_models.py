@@ -251,7 +251,7 @@ def _dense_rows(net, x):
     return net.op("Reshape", biased, net.constant([1, 4, 8, 8], np.int64))
 
 
-def _gemm_rows(net, x):
+def gemm_rows(net, x):
     rows = net.op("Reshape", x, net.constant([32, 8], np.int64))
     product = net.op(
         "Gemm", rows, net.constant(net.weights(8, 8, fan_in=8)), net.constant(net.random.normal(0, 0.3, 8))
@@ -285,11 +285,50 @@ def _whole_constant(net):
     return net.constant(net.random.normal(0, 1, (1, 4, 8, 8)))
 
 
+def padded_at_the_end(net, x):
+    """As models from TensorFlow pad before a stride."""
+    return net.op("Pad", x, net.constant([0, 0, 0, 0, 0, 0, 1, 1], np.int64))
+
+
+def aligned_corners(net, x, name=None):
+    how = {"mode": "linear", "coordinate_transformation_mode": "align_corners"}
+    return net.op("Resize", x, "", net.constant([1, 1, 2, 2]), name=name, **how)
+
+
+def _transposed_3x3(net, x):
+    parameters = net.constant(net.weights(4, 4, 3, 3, fan_in=9)), net.constant(net.random.normal(0, 0.2, 4))
+    window = {"kernel_shape": [3, 3], "strides": [2, 2], "pads": [1] * 4, "output_padding": [1, 1]}
+    return net.op("ConvTranspose", x, *parameters, **window)
+
+
+def _pooled_convolution(net, x):
+    scores = net.conv(net.op("GlobalAveragePool", net.relu(net.conv(x, 12))), 16, 1)
+    return net.op("Reshape", scores, net.constant([1, 1, 4, 4], np.int64), channels=1)
+
+
+def _gemm_by_input(net, x):
+    flat = net.op("Flatten", net.pool("MaxPool", net.relu(x), 2, 2), axis=1)
+    parameters = net.constant(net.weights(64, 16, fan_in=64)), net.constant(net.random.normal(0, 0.2, 16))
+    gate = net.op("Sigmoid", net.op("Gemm", flat, *parameters))
+    return net.op("Reshape", gate, net.constant([1, 1, 4, 4], np.int64), channels=1)
+
+
+def _zero_bias(net, x):
+    parameters = net.constant(net.weights(4, 4, 3, 3, fan_in=36)), net.constant(np.zeros(4))
+    return net.relu(net.op("Conv", x, *parameters, kernel_shape=[3, 3], pads=[1] * 4))
+
+
 _MIDDLES = {
     "convolution": lambda net, x: net.relu(net.conv(x, 4, stride=2)),
     "long-sums": _long_sums,
     "depthwise": lambda net, x: net.conv(x, 4, groups=4),
     "large-shifts": _large_shifts,
+    "unpadded": lambda net, x: net.relu(net.conv(net.relu(x), 4, padding=0)),
+    "patches": lambda net, x: net.conv(x, 4, 2, stride=2, padding=0),
+    "zero-bias": _zero_bias,
+    "pooled-convolution": _pooled_convolution,
+    "gemm-by-input": _gemm_by_input,
+    "transposed-3x3": _transposed_3x3,
     "grouped": lambda net, x: net.relu(net.conv(x, 4, groups=2, dilation=2)),
     "transposed": _transposed,
     "transposed-add": _transposed_with_an_add,
@@ -297,7 +336,7 @@ _MIDDLES = {
     "gemm": _gemm,
     "matmul": lambda net, x: net.op("MatMul", x, net.constant(net.weights(8, 8, fan_in=8))),
     "dense-rows": _dense_rows,
-    "gemm-rows": _gemm_rows,
+    "gemm-rows": gemm_rows,
     "unscaled-gate": _unscaled_gate,
     "sliced": _sliced,
     "attention": lambda net, x: net.op("MatMul", x, net.conv(x, 4)),

@@ -3,7 +3,7 @@
 import numpy as np
 from onnx import helper
 
-from tests.support.onnx_models import Builder
+from tests.support.onnx_models import Builder, aligned_corners, padded_at_the_end
 
 
 def _model(middle, size=8):
@@ -86,6 +86,11 @@ def traps():
             _model(lambda net, x: _slice(net, _slice(net, x, [2]), [3])),
         ),
         "harmful-fold": (_normalised(3, 3), _normalised(1, 1)),
+        "shifted-window": (
+            _model(lambda net, x: net.conv(padded_at_the_end(net, x), 4, stride=2, padding=0)),
+            _model(lambda net, x: net.conv(x, 4, stride=2)),
+        ),
+        "aligned-corners": (_model(aligned_corners), _model(lambda net, x: net.resize(x, "linear"))),
         "shape-stated-twice": (_stated_twice(), _model(lambda net, x: net.conv(x, 2))),
         "unknown-operator": (_model(lambda net, x: net.op("Softplus", x)), _model(lambda net, x: net.relu(x))),
     }

@@ -8,7 +8,7 @@ from pathlib import Path
 import onnx
 from onnx.external_data_helper import ExternalDataInfo, load_external_data_for_model, uses_external_data
 
-from tidl_logparse.accuracy.refolding import foldable, folded, unfolded
+from tidl_logparse.accuracy.refolding import foldable, folded, unfolded, with_merged_biases
 from tidl_logparse.accuracy.simulator import Compile, Simulator
 from tidl_logparse.accuracy.stored import Stored, stored_parameters
 from tidl_logparse.errors import CannotAnswerError
@@ -16,6 +16,7 @@ from tidl_logparse.knowledge.activations import FIRST_WITH_SILU
 from tidl_logparse.knowledge.option_names import ASYMMETRIC_STYLE, SCALE_TYPES
 from tidl_logparse.log.calibration import measure_calibration
 from tidl_logparse.network.name_lists import as_typed, lists_for
+from tidl_logparse.network.network import Network
 from tidl_logparse.network.widening import WideLayers, wide_layers_of
 from tidl_logparse.run import Run
 from tidl_logparse.simulation.description import NEWEST, CalibrationOption, CompileOptions, Version
@@ -42,6 +43,7 @@ class Build:
         if run.partition.mismatch:
             raise CannotAnswerError(f"{model.source} is not the model of this build: {run.partition.mismatch}.")
         self.run, self.model = run, model
+        self._simulators: dict[tuple[bool, bool], Simulator] = {}
 
     @cached_property
     def simulator(self) -> Simulator:
@@ -98,21 +100,23 @@ class Build:
 
     def simulator_for(self, options: CompileOptions) -> Simulator:
         """The simulator that has the layers which TIDL makes with these options."""
-        return self.simulator if options.folds == self.options.folds else self._refolded
+        if (way := (options.folds, options.is_asymmetric)) not in self._simulators:
+            built = self.run.network
+            network = built if options.folds == self.options.folds else self._refolded()
+            if options.is_asymmetric and not self.options.is_asymmetric:
+                network = with_merged_biases(network)
+            self._simulators[way] = self.simulator if network is built else Simulator(self.model, network)
+        return self._simulators[way]
 
-    @cached_property
-    def _refolded(self) -> Simulator:
-        built = self.run.network
-        if self.options.folds:
-            batch_norms = {
-                layer: simulated.linear.folded_input
-                for simulated, layer in self.simulator.layers.items()
-                if isinstance(simulated, Convolution) and simulated.linear.folded_input
-            }
-            network = unfolded(built, batch_norms)
-        else:
-            network = folded(built)
-        return self.simulator if network is built else Simulator(self.model, network)
+    def _refolded(self) -> Network:
+        if not self.options.folds:
+            return folded(self.run.network)
+        batch_norms = {
+            layer: simulated.linear.folded_input
+            for simulated, layer in self.simulator.layers.items()
+            if isinstance(simulated, Convolution) and simulated.linear.folded_input
+        }
+        return unfolded(self.run.network, batch_norms)
 
     def wide_layers(self, options: CompileOptions) -> WideLayers:
         """With the build's own widths and layers, net.bin tells what is 16-bit. Otherwise the rules do."""

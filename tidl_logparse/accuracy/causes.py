@@ -18,6 +18,7 @@ from tidl_logparse.accuracy.tensor_errors import NotComparableError, TensorError
 from tidl_logparse.findings.quantisation import drowned_input
 from tidl_logparse.inputs.source_model import channel_spread
 from tidl_logparse.network.layer import Layer
+from tidl_logparse.simulation.kinds.joining import Product
 from tidl_logparse.simulation.kinds.weighted import Weighted
 from tidl_logparse.simulation.model import Frame
 from tidl_logparse.simulation.network import SimulatedNetwork
@@ -117,6 +118,9 @@ def _as_culprit(error: Error, noise: float, row: Row, compiled: Compile) -> Culp
         if (spread := channel_spread(simulated.linear.row_tops) or 1) >= culprits.WIDE:
             reason += f"; one channel's weights are {spread:.0f}× as large as the median channel's"
         return Culprit(layer, "weights", reason, noise)
+    if isinstance(simulated, Product) and simulated.clip_scale(compiled.context(simulated)):
+        reason = "TIDL scales a Mul before a Clip wrongly, except in the asymmetric style or with accuracy_level 0"
+        return Culprit(layer, "rewriting", reason, noise)
     if drowned := drowned_input(layer):
         return culprits.drowning(layer, noise, *drowned)
     return Culprit(layer, "rounding", "the multipliers that rescale its inputs are too coarse", noise)

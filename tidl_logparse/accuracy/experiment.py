@@ -41,7 +41,7 @@ class Experiment:
 
     @cached_property
     def as_built(self) -> Compile:
-        """The build itself. Raises CannotAnswerError unless the simulation reproduces its ranges."""
+        """The build itself. Raises CannotAnswerError unless the simulation reproduces its ranges and scales."""
         build = self.build
         if build.run.is_forecast:
             return self.compile(build.options)
@@ -49,7 +49,9 @@ class Experiment:
         replay, can_compare = self._replay
         if can_compare:
             verification.check_replay(build, replay, has_own_frames=self.has_own_frames)
-        return build.as_compiled(replay)
+        compiled = build.as_compiled(replay)
+        verification.check_rules(compiled)
+        return compiled
 
     def compile(self, options: CompileOptions) -> Compile:
         """A new compile with these options. Raises CannotAnswerError if its result cannot be foretold."""
@@ -70,8 +72,9 @@ class Experiment:
         return Compile(simulator, options, wide, quantiser, calibration, quantiser.quantise(calibration))
 
     def require_sound_rules(self) -> None:
+        """Raises CannotAnswerError unless the build bears the simulation out, if the build can."""
         if self.build.is_calibrated:
-            verification.check_rules(self.as_built)
+            _ = self.as_built
 
     @cached_property
     def _replay(self) -> tuple[Calibration, bool]:

@@ -1,15 +1,18 @@
-"""The layers that a build would have with, or without, TIDL's folding of a BatchNorm into the convolution behind it.
+"""The layers that a build would have with other options, where those options make TIDL fold other layers.
 
-A model's own normalisation of its input is such a BatchNorm, and so is any Add or Mul with a constant for each channel.
+The symmetric styles fold a BatchNorm into the convolution behind it. A model's own normalisation of its input is such a
+BatchNorm, and so is any Add or Mul with a constant for each channel. The asymmetric style folds a MatMul's bias.
 """
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 
-from tidl_logparse.knowledge.layer_types import BATCH_NORM, CONVOLUTION
+from tidl_logparse.knowledge.layer_types import BATCH_NORM, CONSTANT, CONVOLUTION, INNER_PRODUCT
 from tidl_logparse.network.layer import Layer
 from tidl_logparse.network.network import Network
 from tidl_logparse.network.subgraph import Subgraph
+
+_OF_THE_RESULT = ("name", "data_id", "activation")
 
 
 def foldable(network: Network) -> list[Layer]:
@@ -43,6 +46,26 @@ def unfolded(network: Network, tensors: Mapping[Layer, str]) -> Network:
         return [batch_norm, replace(layer, inputs=(unused_id,))]
 
     return _relinked(network, with_batch_norm) if tensors else network
+
+
+def with_merged_biases(network: Network) -> Network:
+    adds = {add.producers[0]: add for add in network.layers if _is_a_bias(add)}
+
+    def merged(layer: Layer) -> list[Layer]:
+        if _is_a_bias(layer):
+            product = layer.producers[0]
+            return [replace(product, number=layer.number, **{fact: getattr(layer, fact) for fact in _OF_THE_RESULT})]
+        return [] if layer in adds else [layer]
+
+    return _relinked(network, merged) if adds else network
+
+
+def _is_a_bias(add: Layer) -> bool:
+    if not add.is_sum or [source.type for source in add.producers] != [INNER_PRODUCT, CONSTANT]:
+        return False
+    product, bias = add.producers
+    has_weights = any(source.type == CONSTANT for source in product.producers)
+    return has_weights and product.readers == [add] and bias.out_shape.elements == product.out_shape.w
 
 
 def _relinked(network: Network, in_place_of: Callable[[Layer], list[Layer]]) -> Network:

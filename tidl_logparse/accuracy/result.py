@@ -48,10 +48,9 @@ class Simulation:
         self.options = changed(experiment.build.options, changes)
         self.frame_count = len(experiment.frames)
         self.compile = experiment.as_built if self.is_as_built else experiment.compile(self.options)
-        wrong, checked = (
-            verification.unreproduced_scales(experiment.as_built) if experiment.build.is_calibrated else ([], 0)
-        )
-        self.reproduced_scales = checked - len(wrong), checked
+        checked = len(verification.with_a_scale(experiment.as_built)) if experiment.build.is_calibrated else 0
+        self.reproduced_scales = checked, checked
+        """Of how many. The two are equal, since a scale that the rules miss ends the answer."""
         self.approximate = [layer.tensor for layer in self.compile.network.kernels if layer.is_only_rounded]
         experiment.progress("running the frames")
         self._score = experiment.score(self.compile)

@@ -91,6 +91,7 @@ def _describe(widener: Widener, model: Model) -> dict[Layer, TidlLayer]:
             activation_name=layer.activation_name,
             kernel=layer.kernel,
             stride=layer.stride,
+            padding=layer.record.padding if layer.record else (),
             is_global_pooling=layer.is_global_pooling,
             input_format=format_of(layer) if layer.is_input else None,
         )

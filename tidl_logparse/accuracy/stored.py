@@ -64,7 +64,7 @@ def _read(data: memoryview, layer: Layer, linear: Linear) -> Stored | None:
     if weights is None or not weights.any():
         return Stored(None, scales, None, bias_scale)
 
-    weights = weights.reshape(rows, -1) if holder is layer else weights.reshape(-1, rows).T
+    weights = weights.reshape(-1, rows).T if linear.is_by_input or holder is not layer else weights.reshape(rows, -1)
     by_channel = _array(data, own.channel_scales, "<f4", rows) if record.is_asymmetric or linear.is_depthwise else None
     stored = Stored(weights, scales if by_channel is None else by_channel, None, bias_scale)
     if record.is_asymmetric:

@@ -13,7 +13,7 @@ from tidl_logparse.accuracy.build import Build
 from tidl_logparse.accuracy.simulator import Compile, Simulator
 from tidl_logparse.accuracy.stored import Stored
 from tidl_logparse.errors import CannotAnswerError
-from tidl_logparse.knowledge.layer_types import BATCH_NORM, CONSTANT, LAYER_NORM
+from tidl_logparse.knowledge.layer_types import BATCH_NORM, CONSTANT, ELTWISE, LAYER_NORM
 from tidl_logparse.network.harms import harms
 from tidl_logparse.network.layer import Layer, Range
 from tidl_logparse.network.name_lists import safe_list
@@ -22,21 +22,23 @@ from tidl_logparse.network.widening import WideLayers
 from tidl_logparse.simulation.description import CompileOptions
 from tidl_logparse.simulation.kernel import UNBOUNDED
 from tidl_logparse.simulation.kinds.base import SimulatedLayer
-from tidl_logparse.simulation.kinds.weighted import Weighted
+from tidl_logparse.simulation.kinds.weighted import InnerProduct, Weighted
 from tidl_logparse.simulation.model import Frame
 from tidl_logparse.simulation.quantiser import Calibration, Quantiser, range_of
-from tidl_logparse.wording import share, span
+from tidl_logparse.wording import dims, share, span
 
 _SAME_SCALE = 0.02
 _SAME_RANGE, _MAX_DEVIATION, _MAX_ROUGH_DEVIATION = 0.01, 0.5, 0.85
-"""As shares of the wider of two ranges. Noise alone took sound builds to 0.35, in networks that keep under 2 dB."""
+"""As shares of the wider of two ranges. Noise alone took builds to 0.35, in networks that keep under 2 dB."""
+_MAX_JUMP, _MAX_GROWTH = 0.15, 3
+"""Noise grows from layer to layer, but a fault comes at once. So the earlier deviations limit each later one."""
 _MAX_BIAS_SHARE, _MAX_CORRECTIONS = 0.025, 3
 """A calibrated bias may differ from the replay's by this share of the tensor's range, and by so many corrections."""
 _BOUNDS = {"NoAct": UNBOUNDED, "RelU": (0, inf), "RelU6": (0, 6)}
 
 
 def check_model(build: Build, frame: Frame) -> None:
-    """Holds each layer's activation and weights against net.bin. That needs no calibration."""
+    """Holds each layer's size, activation and weights against net.bin. That needs no calibration."""
     if build.options.is_asymmetric:
         _check_kernels(build.simulator, build.quantiser)
     for simulated, layer in build.simulator.layers.items():
@@ -44,15 +46,23 @@ def check_model(build: Build, frame: Frame) -> None:
             _refuse_as_ruined(build, layer, ruin)
         if build.run.is_forecast:
             continue
-        stored = build.stored.get(simulated)
-        if reason := _other_activation(simulated, layer, build) or (
-            stored and _other_weights(simulated, stored, build)
+        if reason := (
+            _other_size(simulated, layer)
+            or _other_activation(simulated, layer, build)
+            or _other_weights(simulated, build)
         ):
             _refuse_the_model(build, layer, reason)
         if simulated.has_range and layer.bits in (8, 16) and not 1e-30 < (layer.scale or 0) < inf:
             _refuse_as_ruined(
                 build, layer, f"Its values overflowed during calibration. {_known_cause(build, simulated)}"
             )
+
+
+def _other_size(simulated: SimulatedLayer, layer: Layer) -> str | None:
+    sizes = simulated.part.model.shapes.get(simulated.tensor)
+    if not (sizes and layer.out_shape.elements) or np.prod([size or 1 for size in sizes]) == layer.out_shape.elements:
+        return None
+    return f"the build's tensor is {dims(layer.out_shape.dims or ())}, and the model's is {dims(sizes)}"
 
 
 def _other_activation(simulated: SimulatedLayer, layer: Layer, build: Build) -> str | None:
@@ -71,8 +81,9 @@ def _other_activation(simulated: SimulatedLayer, layer: Layer, build: Build) -> 
     return None if fits else f"the build's activation is {layer.activation_name}, and the model has another"
 
 
-def _other_weights(simulated: SimulatedLayer, stored: Stored, build: Build) -> str | None:
-    assert isinstance(simulated, Weighted)
+def _other_weights(simulated: SimulatedLayer, build: Build) -> str | None:
+    if not (isinstance(simulated, Weighted) and (stored := build.stored.get(simulated))):
+        return None
     if stored.weights is None:
         return _other_weight_scale(simulated, stored, build)
     steps = stored.weights.astype(np.float32)
@@ -121,13 +132,33 @@ def check_options(build: Build, options: CompileOptions, wide: WideLayers) -> No
                 f"There is no figure, because no recorded build of TIDL shows that this works: {combination}. "
                 "Compile with these options, and then give that build."
             )
-    has_layer_norm = any(layer.type == LAYER_NORM for layer in simulator.network.layers)
-    if has_layer_norm and options.is_asymmetric != build.options.is_asymmetric and (options.outputs or options.weights):
+    if options.is_asymmetric != build.options.is_asymmetric and (what := _restyled(build, options)):
         raise CannotAnswerError(
-            "There is no figure, because in the other style TIDL makes other layers around a LayerNorm, and a list "
-            "would widen other layers too. Compile in that style first, and then try lists on that build."
+            f"There is no figure, because in the other style TIDL makes other layers around {what}. "
+            "Compile in that style first, and then give that build."
         )
     _check_kernels(simulator, simulator.quantiser(options, wide))
+
+
+def _restyled(build: Build, options: CompileOptions) -> str | None:
+    """What keeps us from foretelling these options, which change the style."""
+    layers = build.simulator.layers
+    if (options.outputs or options.weights) and any(layer.type == LAYER_NORM for layer in layers.values()):
+        return "a LayerNorm, and a list would widen other layers too"
+    products = [simulated for simulated in layers if isinstance(simulated, InnerProduct)]
+    if build.options.is_asymmetric:
+        has_merged_biases = any(product.is_a_matmul and product.linear.has_bias for product in products)
+        return "a MatMul or a LayerNorm" if has_merged_biases else None
+    is_folded_wrongly = any(_follows_a_layer_norm(layers[product]) for product in products if not product.is_a_matmul)
+    return "a LayerNorm, and folds its gain wrongly into the Gemm behind it" if is_folded_wrongly else None
+
+
+def _follows_a_layer_norm(layer: Layer) -> bool:
+    """Its gain and its offset are two layers in between."""
+    source = layer.producers[0]
+    while source.type == ELTWISE and source.producers[-1].type == CONSTANT:
+        source = source.producers[0]
+    return source.type == LAYER_NORM
 
 
 def _check_kernels(simulator: Simulator, quantiser: Quantiser) -> None:
@@ -151,9 +182,10 @@ def are_the_builds_frames(build: Build, replay: Calibration) -> bool:
 
 def check_replay(build: Build, replay: Calibration, *, has_own_frames: bool) -> None:
     """net.bin holds the range that TIDL's own fixed-point pass saw in each tensor, and the biases that it corrected."""
-    limit = _MAX_DEVIATION if has_own_frames else _MAX_ROUGH_DEVIATION
-    deviations = _deviations(build, replay)
+    deviations, so_far = _deviations(build, replay), 0.0
     for simulated, layer in build.simulator.layers.items():
+        limit = min(_MAX_JUMP + _MAX_GROWTH * so_far, _MAX_DEVIATION) if has_own_frames else _MAX_ROUGH_DEVIATION
+        so_far = max(so_far, deviations.get(simulated, 0))
         if not deviations.get(simulated, 0) <= limit:
             replayed = range_of(simulated, replay.ranges)
             seen = f"TIDL's calibration saw {span(*layer.range)} there, and our replay gives {span(*replayed)}"
@@ -179,8 +211,9 @@ def _deviations(build: Build, replay: Calibration) -> dict[SimulatedLayer, float
 
 
 def _deviation(built: Range, replayed: Range) -> float:
-    width = max(max(high, 0) - min(low, 0) for low, high in (built, replayed))
-    return float(np.abs(np.subtract(built, replayed)).max() / (width or 1))
+    """Every format holds zero, so an end counts only where it lies beyond zero."""
+    ends = np.array([(min(low, 0), max(high, 0)) for low, high in (built, replayed)])
+    return float(np.abs(ends[0] - ends[1]).max() / (np.ptp(ends, axis=1).max() or 1))
 
 
 def _other_bias(simulated: SimulatedLayer, layer: Layer, build: Build, replay: Calibration) -> str | None:
@@ -198,25 +231,22 @@ def _other_bias(simulated: SimulatedLayer, layer: Layer, build: Build, replay: C
     )
 
 
-def unreproduced_scales(built: Compile) -> tuple[list[Layer], int]:
-    """The layers for which the rules choose another format than the build has, and how many layers were checked."""
-    checked, wrong = 0, []
-    for simulated, layer in built.simulator.layers.items():
-        if (own := built.network.kernels[simulated].format) and layer.computes:
-            chosen = simulated.choose_format(built.context(simulated))
-            has_its_limits = np.allclose(chosen.limits, own.limits, 0, 2 ** (own.bits - 7))
-            checked += 1
-            wrong += [] if isclose(chosen.scale, own.scale, rel_tol=_SAME_SCALE) and has_its_limits else [layer]
-    return wrong, checked
+def with_a_scale(built: Compile) -> list[SimulatedLayer]:
+    layers = built.simulator.layers.items()
+    return [simulated for simulated, layer in layers if layer.computes and built.network.kernels[simulated].format]
 
 
 def check_rules(built: Compile) -> None:
-    """The build as it is needs no rule for its scales. Any other compile does."""
-    for layer in unreproduced_scales(built)[0]:
-        raise CannotAnswerError(
-            f"TIDL gave {_place(built.simulator, layer)} another scale than our rules give it, so no other compile "
-            "can be foretold. The build as it is can still be simulated."
-        )
+    """Where our rules choose another format than the build has, we do not know how TIDL computes that layer."""
+    for simulated in with_a_scale(built):
+        own, chosen = built.network.kernels[simulated].format, simulated.choose_format(built.context(simulated))
+        assert own
+        has_its_limits = np.allclose(chosen.limits, own.limits, 0, 2 ** (own.bits - 7))
+        if not (has_its_limits and isclose(chosen.scale, own.scale, rel_tol=_SAME_SCALE)):
+            raise CannotAnswerError(
+                f"There is no figure, because TIDL gave {_place(built.simulator, built.simulator.layers[simulated])} "
+                "another scale or type than our rules give it. Measure this build with --traces."
+            )
 
 
 def _known_cause(build: Build, simulated: SimulatedLayer) -> str:
@@ -242,5 +272,5 @@ def _refuse_as_ruined(build: Build, layer: Layer, reason: str) -> NoReturn:
 def _refuse_the_model(build: Build, layer: Layer, reason: str) -> NoReturn:
     raise CannotAnswerError(
         f"{build.model.source} is not the model of this build. At {_place(build.simulator, layer)}, {reason}. "
-        "Give the file that was compiled."
+        "Give the file that was compiled. If this is that file, then TIDL has changed the layer."
     )

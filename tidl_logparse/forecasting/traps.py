@@ -8,6 +8,7 @@ from onnx import NodeProto
 
 from tidl_logparse.knowledge.traps import OPERATORS, Trap, trap
 from tidl_logparse.simulation.folding import MOVERS, affine_of, fold_linear
+from tidl_logparse.simulation.geometry import leading_padding, needed_padding, with_its_pad
 from tidl_logparse.simulation.model import INVERTED, Model, attribute
 
 _MAX_POOLED_VALUES = 1024
@@ -96,6 +97,20 @@ def _harmful_fold(node: NodeProto, model: Model) -> bool:
     return bool(folded and not folded[1].is_faithful)
 
 
+def _shifted_window(node: NodeProto, model: Model) -> bool:
+    """TIDL puts the larger half of the needed padding first, unless the node's own padding is larger at the end."""
+    if node.op_type != "Conv" or model.rank(node.output[0]) != 4 or max(attribute(node, "strides", [1])) == 1:
+        return False
+    nodes = with_its_pad(node, model)
+    top, left, bottom, right = attribute(node, "pads", [0] * 4)
+    ends_with_more = (top < bottom and left < right) or attribute(node, "auto_pad") == b"SAME_UPPER"
+    return bool((leading_padding(nodes, model) != (needed_padding(nodes, model) + (not ends_with_more)) // 2).any())
+
+
+def _aligned_corners(node: NodeProto, _: Model) -> bool:
+    return node.op_type == "Resize" and attribute(node, "coordinate_transformation_mode") == b"align_corners"
+
+
 def _unknown_operator(node: NodeProto, _: Model) -> bool:
     return node.op_type not in OPERATORS
 
@@ -104,6 +119,7 @@ _TESTS: dict[str, Callable[[NodeProto, Model], bool]] = {
     test.__name__.strip("_").replace("_", "-"): test
     for test in (
         _large_max_pool, _softmax_over_channels, _constant_first, _boxes_with_scores, _large_global_pool,
-        _mean_over_the_image, _slice_over_two_axes, _harmful_fold, _unknown_operator,
+        _mean_over_the_image, _slice_over_two_axes, _harmful_fold, _shifted_window, _aligned_corners,
+        _unknown_operator,
     )
 }  # fmt: skip

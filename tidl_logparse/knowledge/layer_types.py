@@ -13,6 +13,7 @@ CONCAT = "TIDL_ConcatLayer"
 LAYER_NORM = "TIDL_LayerNormLayer"
 SOFTMAX = "TIDL_SoftMaxLayer"
 SLICE = "TIDL_SliceLayer"
+CROP = "TIDL_CropLayer"
 DATA_CONVERT = "TIDL_DataConvertLayer"
 DETECTION_OUTPUT = "TIDL_DetectionOutputLayer"
 OUTPUT_REFORMAT = "TIDL_OdOutputReformatLayer"
@@ -21,7 +22,7 @@ WITH_KERNEL = frozenset({CONVOLUTION, DECONVOLUTION, POOLING, "TIDL_DeformableCo
 WITH_WEIGHTS = WITH_KERNEL - {POOLING} | {INNER_PRODUCT, BATCH_NORM, "TIDL_PReLULayer"}
 POST_PROCESSING = frozenset({DETECTION_OUTPUT, OUTPUT_REFORMAT})
 """Perf-sim gives these a constant time."""
-WITHOUT_MACS = frozenset({DATA, CONSTANT, SLICE, "TIDL_CropLayer", "TIDL_PadLayer", "TIDL_ReshapeLayer"})
+WITHOUT_MACS = frozenset({DATA, CONSTANT, SLICE, CROP, "TIDL_PadLayer", "TIDL_ReshapeLayer"})
 TRUE_MACS = frozenset({CONVOLUTION, INNER_PRODUCT})
 """For other layers the table's MACS is a count of elements or, for a deconvolution, too high."""
 

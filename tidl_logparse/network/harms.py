@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from tidl_logparse.knowledge.layer_types import ELTWISE, POOLING
+from tidl_logparse.knowledge.layer_types import ELTWISE, INNER_PRODUCT, POOLING
 from tidl_logparse.knowledge.option_names import Style
 from tidl_logparse.network.layer import Layer
 from tidl_logparse.network.network import Network
@@ -63,6 +63,10 @@ def _of_a_layer(layer: Layer, name: str, wide: WideLayers, style: Style) -> Iter
         yield Harm(layer, "16bit-without-kernel", f"TIDL's calibration fails on {name}, {what}")
     if is_local_pooling(layer) and is_flexible(layer) and reads != writes:
         what = "an average pooling whose input and output differ in width"
+        yield Harm(layer, "16bit-without-kernel", f"TIDL's calibration fails on {name}, {what}")
+    has_a_signed_input = not any((source.element_type or "").startswith("u") for source in layer.producers)
+    if layer.type == INNER_PRODUCT and reads and writes and layer.activation_name == "RelU" and has_a_signed_input:
+        what = "a 16-bit inner product with a signed input and a ReLU"
         yield Harm(layer, "16bit-without-kernel", f"TIDL's calibration fails on {name}, {what}")
     if style is Style.BY_CHANNEL and layer.is_depthwise:
         what = f"The depthwise convolution {name} computes in 16 bits, with a scale for each channel"

@@ -118,7 +118,7 @@ def _ranges(seen: Pass, options: CompileOptions, growing: Collection[SimulatedLa
                 low, high = min(low, now.low), max(high, now.high)
             else:
                 low, high = low + (now.low - low) / count, high + (now.high - high) / count
-            if layer in growing and layer.inputs and not (layer.takes_extremes or layer.is_exact):
+            if layer in growing and layer.inputs and not layer.takes_extremes:
                 if now.is_at_top:
                     high *= _GROWTH_AT_A_LIMIT
                 elif now.is_at_bottom:

@@ -57,6 +57,8 @@ class TidlLayer:
     activation_name: str = ""
     kernel: tuple[int, ...] = ()
     stride: tuple[int, ...] = ()
+    padding: tuple[int, ...] = ()
+    """The rows above the input and the columns to its left, if the build says."""
     is_global_pooling: bool = False
     input_format: NumberFormat | None = None
     """The format in which the application hands over an input that is not float."""

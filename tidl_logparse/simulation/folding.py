@@ -33,10 +33,12 @@ class Linear:
     lay_out: Callable[[Array], Array]
     """Turns those rows into the shape that the node takes."""
     groups: int = 1
-    is_transposed: bool = False
-    """Whether the model stores a Gemm's weights with a row for each output."""
+    is_by_input: bool = False
+    """Whether the model stores the weights of an inner product with a row for each input."""
     folded_input: str | None = None
     """The tensor that a convolution reads in the model, if the BatchNorm that makes that tensor was folded in."""
+    has_bias: bool = True
+    """False if no node gives it a bias, not even one of zeros."""
     is_faithful: bool = True
     """Whether it still computes what the model does."""
 
@@ -75,7 +77,7 @@ def fold_activation(nodes: list[NodeProto], model: Model) -> tuple[list[NodeProt
             continue
         else:
             break
-        nodes[position] = _skipped(node, model)
+        nodes[position] = skipped(node, model)
     return nodes, (low, high)
 
 
@@ -93,16 +95,16 @@ def fold_linear(
             break
         gain, offset = affine
         linear.weights, linear.bias = linear.weights * gain[:, None], linear.bias * gain + offset
-        after[position] = _skipped(node, model)
+        after[position], linear.has_bias = skipped(node, model), True
     for position, node in reversed(list(enumerate(before))):
-        if core.op_type not in ("Conv", "MatMul") or (affine := affine_of(node, axis, model)) is None:
+        if core.op_type == "ConvTranspose" or (affine := affine_of(node, axis, model)) is None:
             break
         if core.op_type == "Conv":
             _fold_before(linear, core, affine, model)
         else:
             gain, offset = affine
             linear.weights, linear.bias = linear.weights * gain, linear.bias + (linear.weights * offset).sum(axis=1)
-        before[position] = _skipped(node, model)
+        before[position], linear.has_bias = skipped(node, model), True
     if any(node.op_type not in MOVERS for node in (*before, *after)):
         return None
     return [*before, *_with_inputs(core), *after], linear
@@ -172,7 +174,8 @@ def _linear(node: NodeProto, model: Model) -> Linear | None:
     if len(offset) not in (1, len(rows)):
         return None
     offset = np.broadcast_to(offset, len(rows))
-    return Linear(op, np.ascontiguousarray(rows), offset, lay_out, groups, bool(attribute(node, "transB")))
+    is_by_input = op in ("Gemm", "MatMul") and not attribute(node, "transB")
+    return Linear(op, np.ascontiguousarray(rows), offset, lay_out, groups, is_by_input, has_bias=bool(bias))
 
 
 def _reshaped(shape: tuple[int, ...], rows: Array) -> Array:
@@ -227,5 +230,5 @@ def _pointwise(node: NodeProto, model: Model) -> _Affine | None:
     return (linear.weights[:, 0], linear.bias) if linear and linear.weights.shape == (linear.groups, 1) else None
 
 
-def _skipped(node: NodeProto, model: Model) -> NodeProto:
+def skipped(node: NodeProto, model: Model) -> NodeProto:
     return helper.make_node("Identity", model.variables(node)[:1], node.output[:1])

@@ -37,6 +37,7 @@ class Model:
         for node in graph.node:
             if node.op_type == "Constant" and (value := attribute(node, "value")) is not None:
                 self.constants[node.output[0]] = numpy_helper.to_array(value)
+        self.opset = max((entry.version for entry in proto.opset_import if entry.domain in ("", "ai.onnx")), default=0)
         self.outputs = [output.name for output in graph.output]
         described = (*graph.input, *graph.value_info, *graph.output)
         self.shapes = {value.name: _shape(value) for value in described}

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field, replace
 from math import isfinite
 
 from tidl_logparse.errors import CannotAnswerError
-from tidl_logparse.knowledge.layer_types import DATA_CONVERT
 from tidl_logparse.knowledge.option_names import POWER_OF_TWO_STYLE
 from tidl_logparse.simulation.description import (
     REAL,
@@ -61,6 +60,8 @@ class Quantiser:
             context = self.context(layer, calibration, kernels)
             try:
                 kernels[layer] = layer.kernel(context, (formats or {}).get(layer) or layer.choose_format(context))
+            except CannotAnswerError:
+                raise
             except (ArithmeticError, ValueError) as error:
                 where = f"layer {layer.described.label} ({layer.tensor})"
                 raise CannotAnswerError(f"With these options, TIDL's values overflow at {where}.") from error
@@ -74,6 +75,7 @@ class Quantiser:
         return replace(
             self._own_context(layer, calibration),
             inputs=[kernels[source].format or REAL for source in layer.inputs.values()],
+            is_clipped_for_a_table=bool(self.table_bounds(layer)),
             has_asymmetric_readers=self.asymmetric.issuperset(layer.readers),
             readers_bias_need=max([*needs, MIN_BIAS_NEED]),
             has_8_bit_reader=any(self.widths[reader].computing == 8 for reader in layer.readers),
@@ -91,10 +93,8 @@ class Quantiser:
 
     def table_bounds(self, layer: SimulatedLayer) -> Range | None:
         """Before an asymmetric table activation, TIDL drops the values that make no difference to the table."""
-        # The DataConvert behind a deconvolution is added later.
-        readers = (
-            end for one in layer.readers for end in (one.readers if one.described.type == DATA_CONVERT else [one])
-        )
+        # TIDL adds the layers without a node later, such as the DataConvert behind a deconvolution.
+        readers = (end for one in layer.readers for end in (one.readers if one.is_added_by_tidl else [one]))
         tables = (reader.described.activation for reader in readers if reader in self.asymmetric)
         bounds = next(filter(None, (table.useful_inputs for table in tables)), None)
         return bounds if layer.is_clipped_for_tables else None

@@ -10,6 +10,7 @@ from tidl_logparse.errors import CannotAnswerError
 from tidl_logparse.knowledge import layer_types as types
 from tidl_logparse.simulation.description import TidlLayer
 from tidl_logparse.simulation.folding import fold_activation
+from tidl_logparse.simulation.geometry import Stage, in_stages
 from tidl_logparse.simulation.kinds import KINDS
 from tidl_logparse.simulation.kinds.base import Part, SimulatedLayer
 from tidl_logparse.simulation.kinds.moving import DISCRETE, InFloat
@@ -19,8 +20,9 @@ from tidl_logparse.simulation.network import SimulatedNetwork
 
 _ONLY_CARRY = {
     types.CONSTANT,
+    types.CROP,
     types.DATA_CONVERT,
-    *map(types.long_name, ("Reshape", "Transpose", "Flatten", "Pad", "Crop")),
+    *map(types.long_name, ("Reshape", "Transpose", "Flatten", "Pad")),
 }
 _THE_ARM = TidlLayer("on the Arm", "", None, (), (), is_fixed_point=False, is_output=True)
 
@@ -77,6 +79,8 @@ class _Splitter:
         adds = (layer for layer in layers if layer.type == types.ELTWISE)
         with_a_constant = (add for add in adds if any(source.type == types.CONSTANT for source in add.inputs))
         self._biased_later = {source for add in with_a_constant for source in add.inputs}
+        cropped = (layer.inputs[0] for layer in layers if layer.type == types.CROP)
+        self._with_a_border = {it for it in cropped if it.type == types.CONVOLUTION and it.name not in self._tensors}
         self._on_arm = {tensor.name: self._in_float(tensor.name, [], {}) for tensor in model.inputs}
 
     def on_the_arm(self, tensor: str) -> SimulatedLayer:
@@ -111,25 +115,33 @@ class _Splitter:
         if layer.type == types.CONSTANT or tensor in self.model.constants:
             return
         if tensor is None or (nodes := self.model.nodes_between(sources, tensor)) is None:
-            if layer.type in types.TRUE_MACS:
+            if layer.type in types.TRUE_MACS and layer not in self._with_a_border:
                 raise self._misfit(layer, "no node of the model fits that layer")
             return
         if layer.is_output:
             self._on_arm[tensor] = self._in_float(tensor, nodes, sources)
             return
         # TIDL often gives a tensor's name to a Reshape or a DataConvert behind the layer that computes it.
-        worker, *merged = [part for part in (layer, *skipped) if part.type not in _ONLY_CARRY] or [layer]
-        if strays := [stray for stray in merged if not stray.type == worker.type == types.RESIZE]:
-            raise self._misfit(strays[-1], "no node of the model fits that layer")
-        part = Part(self.model, worker, tensor, nodes, sources, merged=merged[::-1])
-        if not (worker.type == types.BATCH_NORM and worker.activation.is_table):
-            nodes, bounds = fold_activation(nodes, self.model)
+        workers = [part for part in (*skipped[::-1], layer) if part.type not in _ONLY_CARRY or self._is_a_border(part)]
+        if not (stages := in_stages(workers or [layer], nodes, self.model)):
+            raise self._misfit(workers[0], "no node of the model fits that layer")
+        for stage in stages[:-1]:
+            earlier = self._simulated(stage, stage.nodes[-1].output[0], sources)
+            sources = {earlier.tensor: earlier}
+        self._by_layer[layer] = self._simulated(stages[-1], tensor, sources)
+
+    def _is_a_border(self, layer: TidlLayer) -> bool:
+        return layer.type == types.CROP and layer.inputs[0] in self._with_a_border
+
+    def _simulated(self, stage: Stage, tensor: str, sources: Mapping[str, SimulatedLayer]) -> SimulatedLayer:
+        part = Part(self.model, stage.layer, tensor, stage.nodes, sources, rewriting=stage.rewriting)
+        if not (stage.layer.type == types.BATCH_NORM and stage.layer.activation.is_table):
+            nodes, bounds = fold_activation(part.nodes, self.model)
             part = replace(part, nodes=nodes, bounds=bounds)
-        if (simulated := next(filter(None, (kind.match(part) for kind in KINDS)), None)) is None:
-            raise self._misfit(
-                worker, f"the model has {' and '.join(node.op_type for node in part.work) or 'nothing'} there"
-            )
-        self._by_layer[layer] = self._linked(simulated)
+        if simulated := next(filter(None, (kind.match(part) for kind in KINDS)), None):
+            return self._linked(simulated)
+        work = " and ".join(node.op_type for node in part.work) or "nothing"
+        raise self._misfit(stage.layer, f"the model has {work} there")
 
     def _misfit(self, layer: TidlLayer, reason: str) -> CannotAnswerError:
         return CannotAnswerError(

@@ -62,6 +62,8 @@ class NetLayer:
     weight_bits: int | None = None
     kernel: tuple[int, ...] = ()
     stride: tuple[int, ...] = ()
+    padding: tuple[int, ...] = ()
+    """The rows above the input and the columns to its left. Read from release 9.2 on."""
     groups: int | None = None
     fan_in: int | None = None
     """The input channels of a convolution, or the input size of an inner product."""
@@ -129,9 +131,15 @@ def _layer(record: bytes, position: int, layout: Layout, types: list[str], activ
         layer.fan_in, _, layer.groups, width, height, across, down, *_ = figures = words(layout.convolution, 9)
         sound(min(figures) >= 1 and layer.fan_in % layer.groups == 0, "a wrong kernel or wrong groups")
         layer.kernel, layer.stride = (height, width), (down, across)
+        if layout.rank == 6:
+            left, _, top = words(layout.convolution + 44, 3)
+            layer.padding = top, left
     elif kind == "Pooling":
         pooling, width, height, across, down = words(4, 5)
         layer.pooling, layer.kernel, layer.stride = _POOLINGS.get(pooling), (height, width), (down, across)
+        if layout.rank == 6:
+            top, _, left = words(32, 3)
+            layer.padding = top, left
     elif kind == "EltWise":
         layer.is_sum = words(8) == (_ELTWISE_SUM,)
     elif kind == "InnerProduct" and layout.inner_product:

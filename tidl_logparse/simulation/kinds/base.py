@@ -9,7 +9,7 @@ from typing import ClassVar
 import numpy as np
 from onnx import NodeProto
 
-from tidl_logparse.knowledge.layer_types import DATA_CONVERT, INNER_PRODUCT, SLICE, long_name
+from tidl_logparse.knowledge.layer_types import CROP, DATA_CONVERT, INNER_PRODUCT, SLICE, long_name
 from tidl_logparse.knowledge.option_names import POWER_OF_TWO_STYLE
 from tidl_logparse.simulation.description import (
     CalibrationOption,
@@ -28,7 +28,7 @@ from tidl_logparse.simulation.model import Array, Frame, Model, Operation
 MIN_BIAS_NEED = 1 / 256
 _HEADROOM = 1.25
 _LARGEST_SHIFT = 30
-_REARRANGING = (DATA_CONVERT, *map(long_name, ("Reshape", "Transpose", "Crop")))
+_REARRANGING = (DATA_CONVERT, CROP, *map(long_name, ("Reshape", "Transpose")))
 
 
 @dataclass(frozen=True)
@@ -43,8 +43,8 @@ class Part:
     """The layers that it may read, by the names of their tensors."""
     bounds: Range = UNBOUNDED
     """The bounds of a closing ReLU or Clip, which is not among the nodes."""
-    merged: Sequence[TidlLayer] = ()
-    """Earlier layers that the nodes cover too, because the model lacks their tensors. Only a Resize may have any."""
+    rewriting: str | None = None
+    """How the nodes were changed to compute what TIDL does."""
 
     @property
     def work(self) -> list[NodeProto]:
@@ -69,6 +69,7 @@ class LayerContext:
     """The scale of that bias, if a build gives it."""
     is_asymmetric: bool = False
     """Whether the layer has an asymmetric kernel. The others follow the symmetric rules in any build."""
+    is_clipped_for_a_table: bool = False
     has_asymmetric_readers: bool = False
     readers_bias_need: float = MIN_BIAS_NEED
     has_8_bit_reader: bool = True
@@ -134,12 +135,16 @@ class SimulatedLayer:
     def _passed_on_slices(self) -> "list[SimulatedLayer]":
         return self.slices if self.described.type in _REARRANGING else []
 
+    @property
+    def is_added_by_tidl(self) -> bool:
+        return self.described.type in _REARRANGING and not self.part.nodes
+
     # What is known to go wrong
 
     @property
     def rewriting(self) -> str | None:
         """How TIDL's layer differs from the model's nodes even in float, where the simulation does the same."""
-        return None
+        return self.part.rewriting
 
     def ruin(self, frame: Frame, options: CompileOptions) -> str | None:
         """Why TIDL's result is garbage, where the simulation does not show that."""
@@ -215,7 +220,7 @@ class SimulatedLayer:
         """The scale is the accumulator's, over the least power of two with which the range fits."""
         (low, high), bits, is_signed = context.range, context.widths.output, self.output_is_signed(context)
         scale = to_float32(self.accumulator_scale(context))
-        if self.has_headroom and not (self.slices or isfinite(self.part.bounds[1])):
+        if self.has_headroom and not (self.slices or context.is_clipped_for_a_table or isfinite(self.part.bounds[1])):
             high = to_float32(high * _HEADROOM)
         excess = to_float32(max(abs(low), abs(high)) * scale) / (largest_integer(bits, is_signed=is_signed) + 1)
         if excess > 1:

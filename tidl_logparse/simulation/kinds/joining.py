@@ -18,13 +18,16 @@ from tidl_logparse.simulation.kernel import (
     to_float32,
 )
 from tidl_logparse.simulation.kinds.base import LayerContext, Part, SimulatedLayer
-from tidl_logparse.simulation.model import Frame
+from tidl_logparse.simulation.model import Array, Frame
 
 
 class Constant(SimulatedLayer):
     """A constant operand. It counts as a part of the layer that reads it."""
 
     follows_its_readers = True
+
+    def compute(self, *inputs: Array) -> Array:
+        return np.atleast_1d(super().compute())
 
     @property
     def has_range(self) -> bool:
@@ -42,8 +45,9 @@ class Constant(SimulatedLayer):
         return context.range[0] < 0
 
     def symmetric_format(self, context: LayerContext) -> NumberFormat:
+        """A constant of zeros has no say in the scale of a sum, as if its steps were very fine."""
         bits = context.widths.output
-        return NumberFormat(context.full_scale(context.reach, bits), bits, self.is_signed(context))
+        return NumberFormat(context.full_scale(context.reach or 1e-9, bits), bits, self.is_signed(context))
 
 
 class _Joining(SimulatedLayer):
@@ -55,16 +59,21 @@ class _Joining(SimulatedLayer):
         }
         super().__init__(replace(part, sources={**part.sources, **constants}))
 
+    def guarded_scale(self, scale: float, context: LayerContext) -> float:
+        of_its_clip = self.described.type != INNER_PRODUCT and self.clip_scale(context)
+        return of_its_clip or super().guarded_scale(scale, context)
+
+    def _shift(self, context: LayerContext, output: NumberFormat) -> float:
+        """The power of two by which a symmetric kernel divides its accumulator."""
+        return power_below(self.accumulator_scale(context) / output.scale * 1.001)
+
 
 class _Rescaling(_Joining):
     """Brings its inputs to one scale. In the symmetric styles, the coarsest input decides that scale."""
 
-    def guarded_scale(self, scale: float, context: LayerContext) -> float:
-        return self.clip_scale(context) or super().guarded_scale(scale, context)
-
     def symmetric_kernel(self, context: LayerContext, output: NumberFormat) -> Kernel:
         """Each input's multiplier is truncated, so an input with far finer steps loses weight, or vanishes."""
-        shift = power_below(self.accumulator_scale(context) / output.scale * 1.001)
+        shift = self._shift(context, output)
         gains = [floor(to_float32(output.scale * shift / source.scale)) / shift for source in context.inputs]
         return Kernel(self.compute, output, gains, offset=context.rounding_offset)
 
@@ -150,8 +159,8 @@ class Product(_Joining):
         return to_float32(prod(scales.get(name, context.inputs[0].scale) for name in self.part.work[0].input))
 
     def symmetric_kernel(self, context: LayerContext, output: NumberFormat) -> Kernel:
-        gain = output.scale / self.accumulator_scale(context)
-        return Kernel(self.compute, output, gain=gain, offset=context.rounding_offset)
+        """It only shifts. If a Clip dictates a scale that no shift reaches, every value comes out too large."""
+        return Kernel(self.compute, output, gain=1 / self._shift(context, output), offset=context.rounding_offset)
 
     def asymmetric_kernel(self, context: LayerContext, output: NumberFormat) -> Kernel:
         ratio = output.scale / self.accumulator_scale(context)

@@ -1,24 +1,22 @@
 """Layers that carry values on: inputs, conversions, reshapes, and all that stays in float."""
 
 from dataclasses import replace
-from itertools import pairwise
 from math import log2
 
 import numpy as np
-from onnx import NodeProto, helper
 
 from tidl_logparse.knowledge import layer_types as types
 from tidl_logparse.simulation.description import REAL, CompileOptions, NumberFormat, Version, Widths
 from tidl_logparse.simulation.folding import RESIZES
 from tidl_logparse.simulation.kernel import UNBOUNDED, Kernel
 from tidl_logparse.simulation.kinds.base import LayerContext, Part, SimulatedLayer
-from tidl_logparse.simulation.model import Model, attribute
+from tidl_logparse.simulation.model import attribute
 
 DISCRETE = frozenset({"ArgMax", "ArgMin", "NonMaxSuppression", "NonZero", "TopK"})
 """These operators give positions, and not values."""
 _PASSING_ON_A_ZERO_POINT = {
-    *map(types.long_name, ("Crop", "Reshape", "Transpose", "BatchReshape", "Gather", "Reduce", "Slice")),
-    types.DATA_CONVERT, types.POOLING, types.RESIZE,
+    *map(types.long_name, ("Reshape", "Transpose", "BatchReshape", "Gather", "Reduce", "Slice")),
+    types.CROP, types.DATA_CONVERT, types.POOLING, types.RESIZE,
 }  # fmt: skip
 
 
@@ -103,7 +101,8 @@ class Move(SimulatedLayer):
 
     def first_asymmetric_firmware(self, widths: Widths, options: CompileOptions) -> Version | None:
         passes_on = widths.inputs == widths.output and self.described.type in _PASSING_ON_A_ZERO_POINT
-        return (10, 1, 4) if passes_on else None
+        adds_zeros = any(node.op_type == "Pad" for node in self.part.nodes)
+        return (10, 1, 4) if passes_on and not adds_zeros else None
 
     def choose_format(self, context: LayerContext) -> NumberFormat:
         [source] = context.inputs
@@ -142,23 +141,15 @@ class InputFromTheArm(SimulatedLayer):
 
 
 class Resize(Move):
-    """A Resize that interpolates. TIDL enlarges more than four times in stages, which each make a layer."""
+    """A Resize that interpolates."""
 
     @classmethod
     def match(cls, part: Part) -> SimulatedLayer | None:
         modes = {attribute(node, "mode", b"nearest") for node in part.nodes if node.op_type in RESIZES}
-        if modes <= {b"nearest"} or not super().match(part):
-            return None
-        if part.merged:
-            stages = [*part.merged, part.layer]
-            ratios = [np.divide(stage.out_shape[-2:], stage.inputs[0].out_shape[-2:]).tolist() for stage in stages]
-            part = replace(part, nodes=_in_stages(part.nodes, ratios, part.model))
-        return cls(part)
+        return super().match(part) if modes - {b"nearest"} else None
 
-    @property
-    def rewriting(self) -> str | None:
-        is_staged = sum(node.op_type in RESIZES for node in self.part.nodes) > 1
-        return "TIDL enlarges more than 4 times in stages, which changes the result" if is_staged else None
+    def unknown(self, widths: Widths, options: CompileOptions) -> str | None:
+        return "TIDL places the samples otherwise than a Resize before opset 11" if self.part.model.opset < 11 else None
 
     def first_asymmetric_firmware(self, widths: Widths, options: CompileOptions) -> Version | None:
         return None
@@ -166,20 +157,3 @@ class Resize(Move):
     def kernel(self, context: LayerContext, output: NumberFormat) -> Kernel:
         """TIDL truncates the result."""
         return replace(super().kernel(context, output), offset=1e-3)
-
-
-def _in_stages(nodes: list[NodeProto], ratios: list[list[float]], model: Model) -> list[NodeProto]:
-    staged = []
-    for node in nodes:
-        if node.op_type not in RESIZES:
-            staged.append(node)
-            continue
-        tensors = [node.input[0], *(f"{node.output[0]} {stage}" for stage in range(1, len(ratios))), node.output[0]]
-        # Up to opset 12, a Resize must have a region, even an empty one.
-        model.constants[region := f"{node.output[0]} region"] = np.zeros(0, np.float32)
-        no_region = [region] if len(node.input) > 2 else []
-        for (source, target), ratio in zip(pairwise(tensors), ratios, strict=True):
-            model.constants[f"{target} ratios"] = np.array([1, 1, *ratio], np.float32)
-            staged.append(helper.make_node(node.op_type, [source, *no_region, f"{target} ratios"], [target]))
-            staged[-1].attribute.extend(node.attribute)
-    return staged

@@ -5,6 +5,7 @@ from math import prod
 
 import numpy as np
 
+from tidl_logparse.errors import CannotAnswerError
 from tidl_logparse.knowledge.layer_types import LAYER_NORM, SOFTMAX
 from tidl_logparse.knowledge.option_names import POWER_OF_TWO_STYLE
 from tidl_logparse.knowledge.traps import trap
@@ -12,6 +13,8 @@ from tidl_logparse.simulation.description import CompileOptions, NumberFormat, l
 from tidl_logparse.simulation.kernel import Kernel, power_below
 from tidl_logparse.simulation.kinds.base import LayerContext, Part, SimulatedLayer
 from tidl_logparse.simulation.model import Array, Frame, Operation, attribute
+
+_UNSIGNED = "A LayerNorm keeps the type of its input, which is unsigned here. Put a BatchNorm or a Gemm before it"
 
 
 class LayerNorm(SimulatedLayer):
@@ -24,6 +27,9 @@ class LayerNorm(SimulatedLayer):
         return cls(part) if part.layer.type == LAYER_NORM else None
 
     def is_signed(self, context: LayerContext) -> bool:
+        if not super().is_signed(context):
+            where = f"layer {self.described.label} ({self.described.name})"
+            raise CannotAnswerError(f"TIDL ruins such a build at {where}, so there is no figure. {_UNSIGNED}.")
         return True
 
     def accumulator_scale(self, context: LayerContext) -> float:

@@ -51,8 +51,7 @@ class Average(SimulatedLayer):
         """What each sum is divided by, in TIDL and in the model. TIDL counts only the leading padding."""
         [node], layer = self.part.work, self.described
         in_tidl, in_model = [], []
-        pads = attribute(node, "pads", [])
-        pads = pads if len(pads) == 4 else [0] * 4
+        pads = attribute(node, "pads", [0] * 4)
         for axis, (kernel, stride) in enumerate(zip(layer.kernel, layer.stride, strict=True)):
             size, count = layer.inputs[0].out_shape[axis - 2], layer.out_shape[axis - 2]
             starts = np.arange(count) * stride - pads[axis]

@@ -160,7 +160,15 @@ class Convolution(Weighted):
 
     @property
     def rewriting(self) -> str | None:
-        return None if self.linear.is_faithful else str(trap("harmful-fold"))
+        return super().rewriting if self.linear.is_faithful else str(trap("harmful-fold"))
+
+    def unknown(self, widths: Widths, options: CompileOptions) -> str | None:
+        layer, linear = self.described, self.linear
+        if linear.op != "Conv":
+            is_grouped = linear.groups > 1 and not linear.is_depthwise
+            return "TIDL computes a deconvolution with groups wrongly" if is_grouped else None
+        is_even = any(side % 2 == 0 for side in layer.kernel) and layer.kernel != layer.stride
+        return "TIDL often computes a kernel of an even size wrongly" if is_even else None
 
     def first_asymmetric_firmware(self, widths: Widths, options: CompileOptions) -> Version | None:
         if self.linear.op != "Conv" or (widths.inputs != widths.output and self.linear.groups > 1):
@@ -168,7 +176,7 @@ class Convolution(Weighted):
         return () if widths.computing == 8 else (11, 0, 8)
 
     def corrected_bias(self, *, is_asymmetric: bool) -> Array | None:
-        return self.linear.bias if is_asymmetric or self.linear.bias.any() else None
+        return self.linear.bias if is_asymmetric or self.linear.has_bias else None
 
     def weight_scale_limit(self, context: LayerContext) -> float:
         """The bias must fit the accumulator. TIDL logs this limit as "Weight Scale Clipped"."""
@@ -178,32 +186,36 @@ class Convolution(Weighted):
 
 
 class InnerProduct(Weighted):
-    """A Gemm, or a MatMul with a constant. In the asymmetric style, also the gain and the offset of a LayerNorm."""
+    """A Gemm, a MatMul with a constant, or a Conv that takes in a whole patch or a pooled picture at once.
+
+    In the asymmetric style, the gain and the offset of a LayerNorm are one too.
+    """
 
     is_clipped_for_tables = True
 
     @classmethod
     def match(cls, part: Part) -> SimulatedLayer | None:
-        folded = fold_linear(part.nodes, ("Gemm", "MatMul"), part.model)
-        if not folded and part.layer.type == INNER_PRODUCT:
-            folded = fold_batch_norm(part.nodes, -1, part.model)
+        if part.layer.type != INNER_PRODUCT:
+            return None
+        folded = fold_linear(part.nodes, ("Gemm", "MatMul", "Conv"), part.model)
+        folded = folded or fold_batch_norm(part.nodes, -1, part.model)
         return folded and cls(replace(part, nodes=folded[0]), folded[1])
 
     @property
-    def _is_a_matmul(self) -> bool:
-        """A Gemm of several rows becomes a MatMul, and so loses its transposed weights."""
-        return not self.linear.is_transposed or self.described.inputs[0].out_shape[-2] > 1
+    def is_a_matmul(self) -> bool:
+        """A Gemm of several rows becomes a MatMul too."""
+        return self.linear.op not in ("Gemm", "Conv") or self.described.inputs[0].out_shape[-2] > 1
 
     def first_asymmetric_firmware(self, widths: Widths, options: CompileOptions) -> Version | None:
-        if not self._is_a_matmul or max(self.described.inputs[0].out_shape[:-3]) > 1:
+        if not self.is_a_matmul or max(self.described.inputs[0].out_shape[:-3]) > 1:
             return None
         return () if widths.computing == 8 else (11, 0, 8)
 
     def corrected_bias(self, *, is_asymmetric: bool) -> Array | None:
-        return self.linear.bias if is_asymmetric or (self._is_a_matmul and self.linear.bias.any()) else None
+        return self.linear.bias if is_asymmetric or (self.is_a_matmul and self.linear.has_bias) else None
 
     def bias_need(self, context: LayerContext) -> float:
-        return 0 if self._is_a_matmul else super().bias_need(context)
+        return 0 if self.is_a_matmul else super().bias_need(context)
 
     def channel_means(self, values: Array) -> Array:
         return np.asarray(values.reshape(-1, len(self.linear.bias)).mean(axis=0))

@@ -1,0 +1,81 @@
+"""Layers that TIDL computes in a way of its own, each with the import config that shows it."""
+
+import numpy as np
+
+from tests.support.onnx_models import aligned_corners, gemm_rows, padded_at_the_end
+
+_WIDE = {"numParamBits": 16, "calibrationOption": 128}
+
+
+def _shifted(net, x):
+    return net.conv(padded_at_the_end(net, x), 4, stride=2, padding=0, name="middle")
+
+
+def _clipped_product(net, x):
+    gated = net.op("Mul", x, net.op("Sigmoid", net.conv(x, 4)))
+    return net.op("Clip", gated, net.constant(0), net.constant(6), name="middle")
+
+
+def _even_kernel(net, x):
+    weights = net.constant(net.weights(4, 4, 2, 2, fan_in=16))
+    return net.op("Conv", x, weights, kernel_shape=[2, 2], pads=[0, 0, 1, 1], name="middle")
+
+
+def _grouped_deconvolution(net, x):
+    weights = net.constant(net.weights(8, 4, 4, 4, fan_in=16))
+    return net.op("ConvTranspose", net.conv(x, 8), weights, kernel_shape=[4, 4], strides=[2, 2], pads=[1] * 4, group=2)
+
+
+def _widely_padded(net, x):
+    return net.conv(net.op("Pad", x, net.constant([0, 0, 2, 2, 0, 0, 2, 2], np.int64), name="middle"), 4, padding=0)
+
+
+def _normalised(net, x, offset=0.1):
+    return net.op("LayerNormalization", x, net.constant(np.ones(8)), net.constant(np.full(8, offset)), axis=-1)
+
+
+def _dense_with_a_relu(net, x):
+    hidden = net.relu(net.dense(net.conv(x, 1), 64, 16), "middle")
+    return net.op("Reshape", hidden, net.constant([1, 1, 4, 4], np.int64), channels=1)
+
+
+def _norm_before_a_gemm(net, x):
+    row = net.op("Flatten", net.op("GlobalAveragePool", net.conv(x, 8)), axis=1)
+    parameters = net.constant(net.weights(16, 8, fan_in=8)), net.constant(net.random.normal(0, 0.2, 16))
+    scores = net.op("Gemm", _normalised(net, row), *parameters, transB=1)
+    return net.op("Reshape", scores, net.constant([1, 1, 4, 4], np.int64), channels=1)
+
+
+def _padded_max_pool(net, x):
+    padded = net.op("Pad", net.conv(x, 4), net.constant([0, 0, 1, 1, 0, 0, 1, 1], np.int64))
+    return net.pool("MaxPool", padded, 3, 2)
+
+
+def oddities():
+    """By name: what stands between two convolutions, and the config."""
+    wide_stem = {"quantizationStyle": 6, "calibrationOption": 0, "outputFeature16bitNamesList": "stem,"}
+    old_firmware = _WIDE | {"quantizationStyle": 6, "c7xFirmwareVersion": "10_01_04_00"}
+    return {
+        "overflow": (lambda net, x: net.batch_norm(x, "middle"), wide_stem),
+        "softmax-channels": (lambda net, x: net.op("Softmax", x, axis=1, name="middle"), {}),
+        "softmax-height": (lambda net, x: net.op("Softmax", x, axis=2, name="middle"), {}),
+        "weightless": (
+            lambda net, x: net.op("Mul", x, net.conv(x, 4), name="middle"),
+            {"params16bitNamesList": "middle,"},
+        ),
+        "stages": (lambda net, x: net.resize(x, "linear", 8, "middle"), _WIDE),
+        "shifted": (_shifted, {}),
+        "aligned": (lambda net, x: aligned_corners(net, x, "middle"), _WIDE),
+        "clipped-product": (_clipped_product, {"calibrationOption": 128}),
+        "even-kernel": (_even_kernel, {}),
+        "grouped-deconvolution": (_grouped_deconvolution, {}),
+        "widely-padded": (_widely_padded, {}),
+        "unsigned-norm": (_normalised, {}),
+        "signed-norm": (lambda net, x: _normalised(net, net.batch_norm(x), offset=0), {}),
+        "norm-before-a-gemm": (_norm_before_a_gemm, {}),
+        "dense-relu": (_dense_with_a_relu, {}),
+        "padded-max-pool": (_padded_max_pool, {}),
+        "same-average": (lambda net, x: net.op("AveragePool", x, kernel_shape=[3, 3], auto_pad="SAME_UPPER"), {}),
+        "old-hard-sigmoid": (lambda net, x: net.op("HardSigmoid", x, alpha=1 / 6, beta=0.5), old_firmware),
+        "gemm-on-tda4vm": (gemm_rows, {"deviceName": 0}),
+    }
