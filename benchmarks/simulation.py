@@ -15,12 +15,9 @@ from tidl_logparse.network.name_lists import as_typed, flaw_in_name, list_name, 
 from tidl_logparse.network.widening import Widener
 
 LIMIT_DB = {"as built": 1.5, "anew": 3}
-RANDOM_BUILDS_OF_EACH, SEED = 12, 2
+RANDOM_BUILDS_OF_EACH, SEED = 12, 3
 OUTPUT_LIST, WEIGHT_LIST = "outputFeature16bitNamesList", "params16bitNamesList"
-UNSET = {
-    "numParamBits": 8, "quantizationStyle": 2, "calibrationOption": 0, "biasCalibrationIterations": 1,
-    OUTPUT_LIST: "", WEIGHT_LIST: "",
-}  # fmt: skip
+UNSET = {"numParamBits": 8, "quantizationStyle": 2, "calibrationOption": 0, OUTPUT_LIST: "", WEIGHT_LIST: ""}
 FIRMWARES = ("10_01_00_00", "10_01_04_00", "11_00_00_00", "11_00_08_00")
 
 
@@ -34,6 +31,8 @@ class Tally:
         """`start` is the build from which this one is foretold."""
         config = real_tidl.read_config(build)
         options = {name: config.get(name, unset) for name, unset in UNSET.items()}
+        usual_iterations = 1 if int(options["calibrationOption"]) in (0, 64) else 50
+        options["biasCalibrationIterations"] = config.get("biasCalibrationIterations", usual_iterations)
         options["numFrames"] = config["numFrames"]
         line = f"{network.name + '/' + build.name:<30} real {'fails' if real_db is None else f'{real_db:5.1f}'}"
         for how, folder, changes in (("as built", build, None), ("anew", start, options)):

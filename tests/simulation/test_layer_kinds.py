@@ -57,7 +57,7 @@ def test_a_build_as_it_is(builds, name):
 
 @pytest.mark.parametrize("name", [name for name in SIMULATED if name not in NOT_FORETOLD])
 def test_a_build_foretold_from_another(builds, name):
-    assert foretold(builds / name).sqnr_db == pytest.approx(real_db(builds / name), abs=2)
+    assert foretold(builds / name).sqnr_db == pytest.approx(real_db(builds / name), abs=1.5)
 
 
 @pytest.mark.parametrize("name", RUINED)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tidl_logparse.simulation.description import CalibrationOption, CompileOptions, Range
-from tidl_logparse.simulation.kernel import to_float32
+from tidl_logparse.simulation.kernel import UNBOUNDED, to_float32
 from tidl_logparse.simulation.kinds.base import SimulatedLayer
 from tidl_logparse.simulation.model import Array, Frame
 from tidl_logparse.simulation.network import SimulatedNetwork, in_parallel
@@ -32,6 +32,7 @@ class _Seen(NamedTuple):
     channel_means: Array | None
 
 
+Ranges = dict[SimulatedLayer, Range]
 Pass = list[dict[SimulatedLayer, _Seen]]
 """What one pass saw in each of its frames."""
 
@@ -46,7 +47,7 @@ def calibrate(
 ) -> Calibration:
     """`in_float` is the float pass over these frames, if that is at hand from another calibration."""
     options, in_float = quantiser.options, in_float or float_pass(quantiser.split, frames)
-    ranges = _ranges(in_float, options, growing=())
+    ranges = _narrowed_to_slices(_ranges(in_float, options, growing=()), {})
     frozen, biases = {}, {}
     for layer in quantiser.split.layers:
         if bounds := quantiser.table_bounds(layer):
@@ -61,7 +62,7 @@ def calibrate(
         progress(f"calibration iteration {iteration + 1} of {options.iterations}")
         network = quantiser.quantise(Calibration(ranges | frozen, biases))
         in_fixed = list(in_parallel(partial(_observe, network, shrinks=shrinks, with_means=bool(biases)), frames))
-        ranges = _ranges(in_fixed, options, quantiser.asymmetric)
+        ranges = _narrowed_to_slices(_ranges(in_fixed, options, quantiser.asymmetric), ranges)
         is_slow = not slow_iterations <= iteration < options.iterations - slow_iterations
         rate = _BIAS_RATE / 10 if is_slow else _BIAS_RATE
         for layer, bias in biases.items():
@@ -108,9 +109,9 @@ def _nth_largest(values: Array, rank: int) -> float:
     return float(np.partition(np.append(columns[:, highest], flat[whole:]), -rank)[-rank])
 
 
-def _ranges(seen: Pass, options: CompileOptions, growing: Collection[SimulatedLayer]) -> dict[SimulatedLayer, Range]:
+def _ranges(seen: Pass, options: CompileOptions, growing: Collection[SimulatedLayer]) -> Ranges:
     """A range is the mean of each frame's extremes, so about half of the frames exceed it."""
-    ranges: dict[SimulatedLayer, Range] = {}
+    ranges: Ranges = {}
     for count, frame in enumerate(seen, 1):
         for layer, now in frame.items():
             low, high = ranges.get(layer, (now.low, now.high))
@@ -126,6 +127,17 @@ def _ranges(seen: Pass, options: CompileOptions, growing: Collection[SimulatedLa
             least, most = layer.described.activation.outputs
             ranges[layer] = to_float32(max(low, least)), to_float32(min(high, most))
     return ranges
+
+
+def _narrowed_to_slices(ranges: Ranges, earlier: Ranges) -> Ranges:
+    """A tensor that is only cut into slices gets their range. Where TIDL makes a Clip of that, it can only shrink."""
+    narrowed = dict(ranges)
+    for layer in (layer for layer in ranges if layer.slices and ranges.keys() >= set(layer.slices)):
+        lows, highs = zip(*(ranges[part] for part in layer.slices), strict=True)
+        is_a_clip = layer.part.bounds == UNBOUNDED and not layer.described.activation.is_table
+        least, most = earlier.get(layer, UNBOUNDED) if is_a_clip else UNBOUNDED
+        narrowed[layer] = max(min(lows), least), min(max(highs), most)
+    return narrowed
 
 
 def _means(seen: Pass, layer: SimulatedLayer) -> Array:

@@ -108,6 +108,4 @@ def _hands_over(layer: SimulatedLayer, options: CompileOptions) -> bool:
 def range_of(layer: SimulatedLayer, ranges: Mapping[SimulatedLayer, Range]) -> Range:
     if all(map(isfinite, layer.part.bounds)):
         return layer.part.bounds
-    parts = layer.slices if layer.slices and all(part in ranges for part in layer.slices) else [layer]
-    lows, highs = zip(*(ranges.get(part) or part.initial_range for part in parts), strict=True)
-    return min(lows), max(highs)
+    return ranges.get(layer) or layer.initial_range
