@@ -26,11 +26,15 @@ NETWORK = ["tests/network", "tests/test_graph.py"]
 KINDS = sorted(Path("tidl_logparse/simulation/kinds").glob("[a-z]*.py"))
 MODULES = {
     **{f"network/{name}": ["tests/network", "tests/accuracy"] for name in ("widening", "harms")},
-    **{f"simulation/{name}": ["tests/simulation"] for name in ("calibration", "quantiser", "kernel", "folding")},
-    **{f"simulation/kinds/{path.stem}": ["tests/simulation"] for path in KINDS},
     **{
-        f"accuracy/{name}": ["tests/accuracy"]
-        for name in ("search", "searcher", "plain_options", "list_search", "verification")
+        f"simulation/{name}": ["tests/simulation"]
+        for name in ("calibration", "quantiser", "kernel", "folding", "geometry")
+    },
+    **{f"simulation/kinds/{path.stem}": ["tests/simulation"] for path in KINDS},
+    **{f"accuracy/{name}": ["tests/accuracy"] for name in ("search", "searcher", "plain_options", "list_search")},
+    **{
+        f"accuracy/verification/{name}": ["tests/accuracy", "tests/simulation"]
+        for name in ("model", "options", "replay")
     },
     **{f"network/{name}": [*NETWORK, "tests/accuracy"] for name in ("network", "layer")},
     **{f"network/{name}": [*NETWORK, "tests/grammars"] for name in ("subgraph", "sources", "merge")},

@@ -123,7 +123,7 @@ def test_harm_that_no_width_cures(root, name, cause):
 
 
 @pytest.mark.parametrize(
-    "name", ["padded-max-pool", "same-average", "signed-norm", "old-hard-sigmoid", "gemm-on-tda4vm"]
+    "name", ["padded-max-pool", "same-average", "signed-norm", "saturated-mask", "old-hard-sigmoid", "gemm-on-tda4vm"]
 )
 def test_a_layer_that_tidl_computes_in_its_own_way(root, name):
     assert simulate(root / name).sqnr_db == pytest.approx(real_db(root / name, ["out"]), abs=1)

@@ -26,6 +26,11 @@ def _grouped_deconvolution(net, x):
     return net.op("ConvTranspose", net.conv(x, 8), weights, kernel_shape=[4, 4], strides=[2, 2], pads=[1] * 4, group=2)
 
 
+def _saturated_mask(net, x):
+    weights = net.constant(8 * net.weights(4, 4, 2, 2, fan_in=4))
+    return net.op("Sigmoid", net.op("ConvTranspose", x, weights, kernel_shape=[2, 2], strides=[2, 2], pads=[0] * 4))
+
+
 def _widely_padded(net, x):
     return net.conv(net.op("Pad", x, net.constant([0, 0, 2, 2, 0, 0, 2, 2], np.int64), name="middle"), 4, padding=0)
 
@@ -73,6 +78,7 @@ def oddities():
         "unsigned-norm": (_normalised, {}),
         "signed-norm": (lambda net, x: _normalised(net, net.batch_norm(x), offset=0), {}),
         "norm-before-a-gemm": (_norm_before_a_gemm, {}),
+        "saturated-mask": (_saturated_mask, {"quantizationStyle": 6, "calibrationOption": 0}),
         "dense-relu": (_dense_with_a_relu, {}),
         "padded-max-pool": (_padded_max_pool, {}),
         "same-average": (lambda net, x: net.op("AveragePool", x, kernel_shape=[3, 3], auto_pad="SAME_UPPER"), {}),

@@ -4,13 +4,15 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from tidl_logparse.accuracy import verification
 from tidl_logparse.accuracy.build import Build, load_model
 from tidl_logparse.accuracy.frames import Frames, distinct, frames_in_temp_dir, range_of, read_frames
 from tidl_logparse.accuracy.pipeline import pipeline_of
 from tidl_logparse.accuracy.scoring import Score, Scorer
 from tidl_logparse.accuracy.simulator import Compile
 from tidl_logparse.accuracy.tasks import TaskName, find_task
+from tidl_logparse.accuracy.verification.model import check_model
+from tidl_logparse.accuracy.verification.options import check_options
+from tidl_logparse.accuracy.verification.replay import are_the_builds_frames, check_replay, check_rules
 from tidl_logparse.errors import CannotAnswerError
 from tidl_logparse.findings.quantisation import calibrated_inputs, flaw_in_range
 from tidl_logparse.network.layer import Layer, Range
@@ -45,19 +47,19 @@ class Experiment:
         build = self.build
         if build.run.is_forecast:
             return self.compile(build.options)
-        verification.check_options(build, build.options, build.wide)
+        check_options(build, build.options, build.wide)
         replay, can_compare = self._replay
         if can_compare:
-            verification.check_replay(build, replay, has_own_frames=self.has_own_frames)
+            check_replay(build, replay, has_own_frames=self.has_own_frames)
         compiled = build.as_compiled(replay)
-        verification.check_rules(compiled)
+        check_rules(compiled)
         return compiled
 
     def compile(self, options: CompileOptions) -> Compile:
         """A new compile with these options. Raises CannotAnswerError if its result cannot be foretold."""
         build = self.build
         simulator, wide = build.simulator_for(options), build.wide_layers(options)
-        verification.check_options(build, options, wide)
+        check_options(build, options, wide)
         self.require_sound_rules()
         frames = self.frames_to_calibrate(options)
         calibration = simulator.calibrate(simulator.quantiser(options, wide), frames, self.progress)
@@ -96,7 +98,7 @@ class Experiment:
         replay, can_compare = self._replay
         count = len(self.calibration_frames)
         has_their_number = count > 0 and self.build.options.frames in (None, count)
-        return can_compare and has_their_number and verification.are_the_builds_frames(self.build, replay)
+        return can_compare and has_their_number and are_the_builds_frames(self.build, replay)
 
     @property
     def is_bypassed(self) -> bool:
@@ -222,7 +224,7 @@ def set_up(
     judged = distinct(given if frames is None else read_frames(frames, model.inputs, pipeline))
     _refuse_another_size(run.network, [*judged, *given])
     model.fold_constants(judged[0])
-    verification.check_model(build, judged[0])
+    check_model(build, judged[0])
     results = [end.tensor for end in build.simulator.split.results]
     scorer = Scorer(model, results, judged[0], find_task(task, model, judged[0], pipeline))
     return Experiment(build, judged, given, scorer, progress)

@@ -6,7 +6,6 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from tidl_logparse.accuracy import verification
 from tidl_logparse.accuracy.blame import probe_count
 from tidl_logparse.accuracy.causes import find_culprits, tensor_errors
 from tidl_logparse.accuracy.experiment import Experiment
@@ -16,6 +15,7 @@ from tidl_logparse.accuracy.tensor_errors import (
     error_table,
     sqnr_db,
 )
+from tidl_logparse.accuracy.verification.replay import with_a_scale
 from tidl_logparse.errors import CannotAnswerError
 from tidl_logparse.knowledge.option_names import common_name
 from tidl_logparse.simulation.description import Range
@@ -48,7 +48,7 @@ class Simulation:
         self.options = changed(experiment.build.options, changes)
         self.frame_count = len(experiment.frames)
         self.compile = experiment.as_built if self.is_as_built else experiment.compile(self.options)
-        checked = len(verification.with_a_scale(experiment.as_built)) if experiment.build.is_calibrated else 0
+        checked = len(with_a_scale(experiment.as_built)) if experiment.build.is_calibrated else 0
         self.reproduced_scales = checked, checked
         """Of how many. The two are equal, since a scale that the rules miss ends the answer."""
         self.approximate = [layer.tensor for layer in self.compile.network.kernels if layer.is_only_rounded]

@@ -1,0 +1,24 @@
+"""What the checks have in common."""
+
+from tidl_logparse.accuracy.build import Build
+from tidl_logparse.accuracy.simulator import Simulator
+from tidl_logparse.network.layer import Layer
+from tidl_logparse.simulation.kinds.base import SimulatedLayer
+
+SAME_SCALE = 0.02
+"""Two scales count as equal within this share."""
+
+
+def known_cause(build: Build, simulated: SimulatedLayer) -> str:
+    for earlier, layer in build.simulator.layers.items():
+        if earlier.rewriting:
+            return f"The likely cause is {place(build.simulator, layer)}: {earlier.rewriting}"
+        if earlier is simulated:
+            break
+    if not build.simulator.layers[simulated].range_width:
+        return "That tensor is all zeros in TIDL, so the build is ruined"
+    return "Either this model was not the one compiled, or TIDL computes that layer wrongly and has ruined the build"
+
+
+def place(simulator: Simulator, layer: Layer) -> str:
+    return f"layer {simulator.network.label(layer)} ({layer.name or layer.outline})"
