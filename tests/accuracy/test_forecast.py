@@ -9,7 +9,9 @@ import pytest
 import tidl_logparse as tl
 from tests.support.recorded import ARCHIVE, SAMPLE, STYLES, real_db, unpacked
 from tests.support.traps import traps
+from tidl_logparse.accuracy.experiment import Experiment
 from tidl_logparse.doctor import examine
+from tidl_logparse.errors import CannotAnswerError
 from tidl_logparse.knowledge.catalogue import read_toml
 
 MODEL = ("classifier/model.onnx", "--soc", "AM68A")
@@ -36,6 +38,20 @@ def test_the_layers_and_the_sqnr_are_tidls(builds, name, style):
     result = tl.simulate(run, builds / "frames.npy", builds / "calibration.npy")
     assert outline(run) == outline(tl.read(built))
     assert result.sqnr_db == pytest.approx(real_db(built), abs=1.5)
+
+
+def test_a_search_goes_on_if_tidl_would_ruin_the_default_options(monkeypatch):
+    sound = Experiment.compile
+
+    def ruin_the_default(experiment, options):
+        if options == experiment.build.options:
+            raise CannotAnswerError("TIDL's values overflow.")
+        return sound(experiment, options)
+
+    monkeypatch.setattr(Experiment, "compile", ruin_the_default)
+    found = tl.suggest(tl.forecast(SAMPLE / "model.onnx", "AM68A"), frames=SAMPLE / "frames.npy")
+    assert "as built" not in set(found.tried["role"])
+    assert found.sqnr_db > 20
 
 
 def test_the_sample_has_the_names_and_the_macs_of_its_build():

@@ -157,7 +157,7 @@ def test_a_sudden_deviation_from_the_builds_ranges_shows_a_fault_that_we_do_not_
 
 
 def test_16_bits_are_not_foretold_where_tidl_lacks_the_kernel(root):
-    with pytest.raises(ValueError, match="fails on middle, a 16-bit inner product with a signed input and a ReLU"):
+    with pytest.raises(ValueError, match="no kernel for middle, a 16-bit inner product with a signed input and a ReLU"):
         simulate(root / "dense-relu").with_options({"tensor_bits": 16})
 
 

@@ -61,11 +61,11 @@ class Experiment:
         simulator, wide = build.simulator_for(options), build.wide_layers(options)
         check_options(build, options, wide)
         self.require_sound_rules()
-        frames = self.frames_to_calibrate(options)
-        calibration = simulator.calibrate(simulator.quantiser(options, wide), frames, self.progress)
+        quantiser = simulator.quantiser(options, wide)
+        calibration = simulator.calibrate(quantiser, self.frames_to_calibrate(options), self.progress)
         if self._keeps_the_built_ranges(options):
             calibration = Calibration(calibration.ranges | simulator.built_ranges, calibration.biases)
-        return self.requantised(options, calibration)
+        return Compile(simulator, options, wide, quantiser, calibration, quantiser.quantise(calibration))
 
     def requantised(self, options: CompileOptions, calibration: Calibration) -> Compile:
         """A compile with these options that takes the calibration of another."""

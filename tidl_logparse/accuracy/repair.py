@@ -15,7 +15,7 @@ from tidl_logparse.accuracy.plain_options import plain_options
 from tidl_logparse.accuracy.search import Found, beats, find_best, notes_on_the_frames
 from tidl_logparse.accuracy.searcher import Searcher
 from tidl_logparse.accuracy.suggestion import Suggestion
-from tidl_logparse.accuracy.trials import scored
+from tidl_logparse.accuracy.trials import cheapest, scored
 from tidl_logparse.errors import CannotAnswerError
 from tidl_logparse.knowledge.option_names import ASYMMETRIC_STYLE, DEFAULT_STYLE
 from tidl_logparse.rewriting.draft import Draft
@@ -77,7 +77,8 @@ def repair(experiment: Experiment, budgets: Budgets) -> Repair:
         return Repair(**vars(plain))
     model = candidate.experiment.build.model.proto
     onnx.checker.check_model(model)
-    suggestion = repaired._replace(built=found.built, notes=notes_on_the_frames(experiment)).as_suggestion()
+    shown = list(filter(None, (found.built, repaired.best)))
+    suggestion = repaired.as_suggestion(*notes_on_the_frames(experiment), shown=shown)
     before, after = (rough_times(side.budgets.network) for side in (unchanged, trial))
     return Repair(
         **vars(replace(suggestion, run=build.run, judged=trial.agreement, sqnr_db=trial.score.sqnr_db)),
@@ -103,12 +104,10 @@ def _with_options(candidate: Candidate) -> tuple[Candidate, Found]:
     alike = (options for options in plain_options(build) if options.is_asymmetric == build.options.is_asymmetric)
     searcher = Searcher(candidate.experiment, candidate.budgets, (options for options in alike if options.bits == 8))
     best = searcher.best()
-    cured = (trial for trial in searcher.trials.values() if trial.is_cured)
-    best = min(cured, key=lambda trial: (trial.mac_share, -trial.score.merit_db), default=best)
+    best = cheapest(trial for trial in searcher.trials.values() if trial.is_cured) or best
     new = candidate.with_rounded_weights(best)
     with suppress(CannotAnswerError):
         rounded = scored(new.experiment.compile(best.options), new.experiment, new.budgets)
         if rounded.check_db > best.check_db:
             candidate, best = new, replace(best, score=rounded.score, agreement=rounded.agreement)
-    searcher.trials = {best.options: best}
     return candidate, Found(best, None, searcher, [])

@@ -11,7 +11,7 @@ from tidl_logparse.accuracy.experiment import Experiment
 from tidl_logparse.accuracy.plain_options import plain_options
 from tidl_logparse.accuracy.searcher import CLEAR_DB, MIN_GAIN_DB, Searcher
 from tidl_logparse.accuracy.suggestion import Suggestion
-from tidl_logparse.accuracy.trials import Trial, as_suggestion, scored
+from tidl_logparse.accuracy.trials import Trial, as_suggestion, cheapest, scored
 from tidl_logparse.errors import CannotAnswerError
 from tidl_logparse.tables.frames import rows_of
 from tidl_logparse.wording import counted, decibels, share
@@ -32,12 +32,13 @@ class Found(NamedTuple):
     def trials(self) -> list[Trial]:
         return list(filter(None, (self.built, *self.searcher.trials.values())))
 
-    def as_suggestion(self, *more_notes: str) -> Suggestion:
+    def as_suggestion(self, *more_notes: str, shown: Sequence[Trial] = ()) -> Suggestion:
+        """Its table has the trials in `shown`, or else all."""
         best, experiment = self.best, self.searcher.experiment
         lists = None if best.is_as_built else self.searcher.lists.get(best.options.is_asymmetric)
         trust = experiment.notes(calibrates_anew=True)
         remarks = [*_side_effects(experiment, best), *experiment.notes_on_the_task(best.score), *trust]
-        return as_suggestion(self.trials, best, experiment.build, lists, [*self.notes, *more_notes, *remarks])
+        return as_suggestion(shown or self.trials, best, experiment.build, lists, [*self.notes, *more_notes, *remarks])
 
 
 def search(experiment: Experiment, budgets: Budgets) -> Suggestion:
@@ -111,7 +112,7 @@ def _cheapest_as_good(best: Trial, trials: Sequence[Trial]) -> Trial:
     better = (trial for trial in affordable if best.agrees_less_than(trial))
     top = max(better, key=lambda trial: trial.agreement.share if trial.agreement else 0, default=best)
     as_good = (trial for trial in affordable if not trial.agrees_less_than(top))
-    return min((top, *as_good), key=lambda trial: (trial.mac_share, -trial.score.merit_db))
+    return cheapest((top, *as_good)) or top
 
 
 def beats(trial: Trial, other: Trial, by_db: float = MIN_GAIN_DB) -> bool:
@@ -150,9 +151,8 @@ def _ways_out(best: Trial, trials: list[Trial], experiment: Experiment) -> Itera
         return f"an agreement of {trial.agreement}" if trial.agreement else decibels(trial.score.weakest_db)
 
     yield f"Within the budget, the network keeps only {kept(best)}, which is rarely enough."
-    usable = (trial for trial in trials if not falls_short(trial))
-    if cheapest := min(usable, key=lambda trial: (trial.mac_share, -trial.search_db), default=None):
-        yield f"With {share(cheapest.mac_share)} of the MACs in 16 bits, it keeps {kept(cheapest)}. Raise --budget."
+    if usable := cheapest(trial for trial in trials if not falls_short(trial)):
+        yield f"With {share(usable.mac_share)} of the MACs in 16 bits, it keeps {kept(usable)}. Raise --budget."
     compiled = experiment.as_built if best.is_as_built else experiment.requantised(best.options, best.calibration)
     for row in rows_of(find_culprits(experiment, compiled, best.score, is_as_built=best.is_as_built)[:1]):
         yield f"The largest error that is left is at {row['name']}: {culprits.CURES[row['cause']]}."

@@ -82,6 +82,11 @@ class Trial:
         return self.score.of(UNSEEN).merit_db
 
 
+def cheapest(trials: Iterable[Trial]) -> Trial | None:
+    """Of equally cheap trials, the best."""
+    return min(trials, key=lambda trial: (trial.mac_share, -trial.score.merit_db), default=None)
+
+
 def scored(compiled: Compile, experiment: Experiment, budgets: Budgets) -> Trial:
     score = experiment.score(compiled)
     its_budgets = replace(budgets, network=compiled.simulator.network)

@@ -78,11 +78,14 @@ def read_run(
     soc: str | None = None,
 ) -> "Run":
     """A model alone, with an SoC, stands for its forecast."""
-    from tidl_logparse.accuracy.forecast import forecast_for, is_only_a_model
     from tidl_logparse.run import read
 
     run = read(*inputs(paths), encoding=encoding, bits=bits, clock_mhz=clock_mhz, soc=soc)
-    return forecast_for(run, {"tensor_bits": bits} if bits else None) if soc and is_only_a_model(run) else run
+    if not (soc and run.files.model):
+        return run
+    from tidl_logparse.accuracy.forecast import forecast_for, is_only_a_model
+
+    return forecast_for(run, {"tensor_bits": bits} if bits else None) if is_only_a_model(run) else run
 
 
 def inputs(paths: Sequence[Path]) -> list[Path | BinaryIO]:

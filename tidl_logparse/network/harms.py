@@ -9,6 +9,8 @@ from tidl_logparse.network.layer import Layer
 from tidl_logparse.network.network import Network
 from tidl_logparse.network.widening import WideLayers, is_flexible, is_local_pooling, wide_layers_of
 
+_SEEN_WITH = (11, 2)
+
 
 class Harm(NamedTuple):
     layer: Layer
@@ -26,7 +28,7 @@ def harms(network: Network, wide: WideLayers, style: Style) -> list[Harm]:
         for producer, reader in wide.barriers
     ]
     for layer in sorted(wide.computing | wide.reading, key=lambda layer: layer.key):
-        found += _of_a_layer(layer, _name(network, layer), wide, style)
+        found += _of_a_layer(network, layer, wide, style)
     return sorted(found, key=lambda harm: not harm.is_ruinous)
 
 
@@ -50,8 +52,13 @@ def _of_a_barrier(network: Network, producer: Layer, reader: Layer, *, is_ruinou
     return Harm(reader, "16bit-barrier", f"{where}, {effect}", is_ruinous)
 
 
-def _of_a_layer(layer: Layer, name: str, wide: WideLayers, style: Style) -> Iterator[Harm]:
-    is_asymmetric = style is Style.ASYMMETRIC
+def _makes_unsigned_sums(layer: Layer) -> bool:
+    is_a_candidate = layer.type == INNER_PRODUCT and layer.activation_name == "RelU"
+    return is_a_candidate and any((source.element_type or "").startswith("int") for source in layer.producers[:1])
+
+
+def _of_a_layer(network: Network, layer: Layer, wide: WideLayers, style: Style) -> Iterator[Harm]:
+    name, is_asymmetric = _name(network, layer), style is Style.ASYMMETRIC
     reads, writes = layer in wide.reading, layer in wide.outputs
     if layer.is_table_activation and reads != writes:
         what = f"The {layer.activation_name} {name} has an input and an output of different widths"
@@ -64,10 +71,9 @@ def _of_a_layer(layer: Layer, name: str, wide: WideLayers, style: Style) -> Iter
     if is_local_pooling(layer) and is_flexible(layer) and reads != writes:
         what = "an average pooling whose input and output differ in width"
         yield Harm(layer, "16bit-without-kernel", f"TIDL's calibration fails on {name}, {what}")
-    has_a_signed_input = not any((source.element_type or "").startswith("u") for source in layer.producers)
-    if layer.type == INNER_PRODUCT and reads and writes and layer.activation_name == "RelU" and has_a_signed_input:
+    if reads and writes and _makes_unsigned_sums(layer) and (network.release_number or _SEEN_WITH) >= _SEEN_WITH:
         what = "a 16-bit inner product with a signed input and a ReLU"
-        yield Harm(layer, "16bit-without-kernel", f"TIDL's calibration fails on {name}, {what}")
+        yield Harm(layer, "16bit-without-kernel", f"TIDL has no kernel for {name}, {what}")
     if style is Style.BY_CHANNEL and layer.is_depthwise:
         what = f"The depthwise convolution {name} computes in 16 bits, with a scale for each channel"
         yield Harm(layer, "16bit-by-channel", f"{what}, and TIDL then shifts some channels wrongly or gives zeros")
