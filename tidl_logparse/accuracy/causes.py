@@ -17,14 +17,15 @@ from tidl_logparse.accuracy.simulator import Compile, Simulator
 from tidl_logparse.accuracy.tensor_errors import NotComparableError, TensorError, Values, noise_ratio
 from tidl_logparse.findings.quantisation import drowned_input
 from tidl_logparse.inputs.source_model import channel_spread
-from tidl_logparse.network.layer import Layer
+from tidl_logparse.network.layer import Layer, Range
+from tidl_logparse.simulation.kinds.base import SimulatedLayer
 from tidl_logparse.simulation.kinds.joining import Product
 from tidl_logparse.simulation.kinds.weighted import Weighted
 from tidl_logparse.simulation.model import Frame
 from tidl_logparse.simulation.network import SimulatedNetwork
 from tidl_logparse.simulation.quantiser import Calibration
 from tidl_logparse.tables.schema import Row
-from tidl_logparse.wording import counted
+from tidl_logparse.wording import counted, span
 
 _SOUND_AGREEMENT = 0.9
 
@@ -98,12 +99,22 @@ def _rewritten(simulator: Simulator, noise: float) -> Iterator[Culprit]:
         yield Culprit(first, "rewriting", reason + likewise, noise / len(changes))
 
 
+def _cut_for_a_table(simulated: SimulatedLayer, compiled: Compile) -> Range | None:
+    """The tensor's range, if a table activation has narrowed it for another reader too."""
+    bounds, kept = compiled.quantiser.table_bounds(simulated), compiled.context(simulated).range
+    is_narrowed = bounds and (kept[0] <= bounds[0] or kept[1] >= bounds[1])
+    return kept if is_narrowed and len(simulated.final_readers) > 1 else None
+
+
 def _as_culprit(error: Error, noise: float, row: Row, compiled: Compile) -> Culprit:
     """`row` is the layer's row in the table of errors."""
     simulated, layer = error.layer, compiled.simulator.owners[error.layer]
     kernel, widths = compiled.network.kernels[simulated], compiled.quantiser.widths[simulated]
     if not simulated.inputs:
         return Culprit(layer, "weights", "its constant input is rounded too coarsely", noise)
+    if error.fault is Fault.CLIPPING and (bounds := _cut_for_a_table(simulated, compiled)):
+        reason = f"the asymmetric style clips it to {span(*bounds)} for an activation, but other layers need the rest"
+        return Culprit(layer, "rewriting", reason, noise)
     if error.fault is Fault.CLIPPING:
         return culprits.clipping(layer, noise, row["saturated_share"])
     if error.fault is Fault.ROUNDING:

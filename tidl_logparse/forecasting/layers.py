@@ -61,7 +61,7 @@ class _Forecaster:
             data = self._add(types.DATA, tensor.name, [], details={"element_type": tensor.dtype.name})
             self._add(types.DATA_CONVERT, tensor.name, [data]).name = f"{tensor.name}_netFormat"
         self._absorbed: set[int] = set()
-        for node in model.nodes:
+        for node in model.up_to(model.outputs).nodes:
             if id(node) not in self._absorbed and node.output[0] not in model.constants:
                 self._place(node)
         for name in model.outputs:

@@ -23,6 +23,8 @@ class Activation(NamedTuple):
     """Whether the symmetric styles give its output the scale of its input, if the range allows."""
     formula_in_16_bits: Callable[[Any, Callable[..., Any]], Any] | None = None
     """What TIDL computes in place of a table, from the input and its own logistic function."""
+    is_interpolated: bool = False
+    """Whether its 16-bit table has only 256 straight pieces. AM62A and AM67A have whole tables or formulas."""
     wraps_in_16_bits: bool = False
     """Whether a value beyond its output's range wraps around, in place of saturating."""
     fails_in_asymmetric_16_bits: bool = False
@@ -37,9 +39,12 @@ class Activation(NamedTuple):
 _SATURATION = Activation(is_table=False)
 _ACTIVATIONS = {
     **dict.fromkeys(("", "NoAct", "RelU", "RelU6", "Clip"), _SATURATION),
-    **dict.fromkeys(("Asin", "Mish", "Log", "Asinh", "Pow", "Acos", "Tan"), Activation(has_a_table_on_am62a=True)),
+    **dict.fromkeys(("Pow", "Tan"), Activation(has_a_table_on_am62a=True)),
+    **dict.fromkeys(
+        ("Asin", "Mish", "Log", "Asinh", "Acos"), Activation(is_interpolated=True, has_a_table_on_am62a=True)
+    ),
     **dict.fromkeys(("Swish", "Reciprocal"), Activation(keeps_the_scale=True, has_a_table_on_am62a=True)),
-    "Abs": Activation(unsigned_in=("asymmetric",)),
+    "Abs": Activation(unsigned_in=("asymmetric",), is_interpolated=True),
     "Exp": Activation(unsigned_in=("asymmetric",), has_a_table_on_am62a=True),
     "LeakyReLU": Activation(
         has_one_width=True, first_asymmetric_firmware=(), has_a_table_on_am62a=True, operator="LeakyRelu"
@@ -48,11 +53,12 @@ _ACTIVATIONS = {
     "SiLU": Activation(
         has_one_width=True,
         keeps_the_scale=True,
+        is_interpolated=True,
         first_asymmetric_firmware=(11, 0, 8),
         has_a_table_on_am62a=True,
         operator="Sigmoid",
     ),
-    "Logit": Activation(has_one_width=True, keeps_the_scale=True, has_a_table_on_am62a=True),
+    "Logit": Activation(has_one_width=True, keeps_the_scale=True, is_interpolated=True, has_a_table_on_am62a=True),
     "Sigmoid": Activation(
         has_one_width=True,
         useful_inputs=(-6, 6),
@@ -77,7 +83,7 @@ _ACTIVATIONS = {
         fails_in_asymmetric_16_bits=True,
     ),
     "HardSwish": Activation(useful_inputs=(-3, inf), wraps_in_16_bits=True),
-    "ELU": Activation(has_one_width=True, useful_inputs=(-4, inf), operator="Elu"),
+    "ELU": Activation(has_one_width=True, useful_inputs=(-4, inf), is_interpolated=True, operator="Elu"),
     "GELU": Activation(
         useful_inputs=(-5, inf),
         keeps_the_scale=True,
@@ -89,5 +95,5 @@ _BY_LOWER_CASE = {name.lower(): activation for name, activation in _ACTIVATIONS.
 
 
 def activation_named(name: str) -> Activation:
-    """TIDL's files differ in the letter case. Any other activation, such as Mish, is a plain table."""
-    return _BY_LOWER_CASE.get(name.lower(), Activation())
+    """TIDL's files differ in the letter case. Any other activation, such as Sqrt, is a plain table."""
+    return _BY_LOWER_CASE.get(name.lower(), Activation(is_interpolated=True))

@@ -79,8 +79,8 @@ def _observe(
             continue
         kernel = network.kernels[layer]
         low, high = float(values.min()), float(values.max())
-        if shrinks:
-            low, high = _without_outliers(values, low, high)
+        if shrinks and kernel.format:
+            low, high = _without_outliers(values, low, high, kernel.scale)
         bottom, top = kernel.format.limits if kernel.format else (None, None)
         means = layer.channel_means(values) if with_means else None
         real_means = None if means is None else means / kernel.scale
@@ -88,16 +88,18 @@ def _observe(
     return seen
 
 
-def _without_outliers(values: Array, low: float, high: float) -> Range:
-    """TIDL finds the ends in a histogram, so they fall on the edges of its bins."""
-    count = int(_OUTLIER_SHARE * values.size)
-    if count < 2 or low == high:
+def _without_outliers(values: Array, low: float, high: float, scale: float) -> Range:
+    """TIDL finds the ends in a histogram of real values. The way back truncates in float32, and can lose a step."""
+    if low == high:
         return low, high
-
-    def on_a_bin(value: float) -> float:
-        return float(int(low + int((value - low) / (high - low) * (_BINS - 1) + 0.5) / (_BINS - 1) * (high - low)))
-
-    return on_a_bin(-_nth_largest(-values, count)) if low < 0 else low, on_a_bin(_nth_largest(values, count))
+    ends = low, high
+    if (count := int(_OUTLIER_SHARE * values.size)) > 1:
+        ends = -_nth_largest(-values, count) if low < 0 else low, _nth_largest(values, count)
+    places = np.floor((np.array(ends) - low) / (high - low) * (_BINS - 1) + 0.5) / (_BINS - 1)
+    least, most = np.array([low, high], np.float32) / np.float32(scale)
+    real_ends = np.clip(least + places.astype(np.float32) * (most - least), least, most)
+    first, last = np.trunc(real_ends * np.float32(scale))
+    return float(first), float(last)
 
 
 def _nth_largest(values: Array, rank: int) -> float:

@@ -41,7 +41,9 @@ class Quantiser:
             options = replace(options, style=POWER_OF_TWO_STYLE)
         self.split, self.options = split, options
         usual = Widths(options.bits, options.bits, options.bits)
-        self.widths = {layer: layer.widths(widths.get(layer.described, usual)) for layer in split.layers}
+        # An ArgMax is not run, but has a say in the format of its input.
+        with_readers = (one for layer in split.layers for one in (layer, *layer.readers))
+        self.widths = {layer: layer.widths(widths.get(layer.described, usual)) for layer in with_readers}
         self.asymmetric: set[SimulatedLayer] = set()
         self.handing_over: set[SimulatedLayer] = set()
         """The layers that would be asymmetric, if a DataConvert stood behind them."""
@@ -92,12 +94,10 @@ class Quantiser:
         )
 
     def table_bounds(self, layer: SimulatedLayer) -> Range | None:
-        """Before an asymmetric table activation, TIDL drops the values that make no difference to the table."""
-        # TIDL adds the layers without a node later, such as the DataConvert behind a deconvolution.
-        readers = (end for one in layer.readers for end in (one.readers if one.is_added_by_tidl else [one]))
-        tables = (reader.described.activation for reader in readers if reader in self.asymmetric)
-        bounds = next(filter(None, (table.useful_inputs for table in tables)), None)
-        return bounds if layer.is_clipped_for_tables else None
+        """Before an asymmetric table, TIDL drops the values that the table ignores, though other readers need them."""
+        readers = self.asymmetric.intersection(layer.final_readers if layer.is_clipped_for_tables else ())
+        bounds = [useful for reader in readers if (useful := reader.described.activation.useful_inputs)]
+        return (max(low for low, _ in bounds), min(high for _, high in bounds)) if bounds else None
 
 
 def _hands_over(layer: SimulatedLayer, options: CompileOptions) -> bool:

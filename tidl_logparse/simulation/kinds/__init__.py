@@ -3,18 +3,20 @@
 To add a kind, derive a class from `SimulatedLayer` in base.py, override what differs, and list the class here.
 """
 
-from tidl_logparse.simulation.kinds.activation import TableActivation
+from tidl_logparse.simulation.kinds.activation import LeakyRectifier, TableActivation
 from tidl_logparse.simulation.kinds.base import SimulatedLayer
 from tidl_logparse.simulation.kinds.joining import Concat, Extreme, MatrixProduct, Product, ReversedByTidl, Sum
 from tidl_logparse.simulation.kinds.moving import Conversion, InFloat, InputFromTheArm, Move, Resize
-from tidl_logparse.simulation.kinds.normalising import LayerNorm, Softmax
+from tidl_logparse.simulation.kinds.normalising import LastSoftmax, LayerNorm, Softmax
 from tidl_logparse.simulation.kinds.pooling import Average
 from tidl_logparse.simulation.kinds.weighted import BatchNorm, Convolution, InnerProduct
 
 KINDS: tuple[type[SimulatedLayer], ...] = (
     InputFromTheArm,
     Conversion,
+    LastSoftmax,
     InFloat,
+    LeakyRectifier,
     TableActivation,
     BatchNorm,
     InnerProduct,

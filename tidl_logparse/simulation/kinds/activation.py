@@ -1,16 +1,17 @@
 """Activations that TIDL looks up in a table. knowledge/activations.py has the facts on each."""
 
 from dataclasses import replace
-from math import log
 
 import numpy as np
+from onnx import helper
 
 from tidl_logparse.knowledge.activations import activation_named
 from tidl_logparse.knowledge.layer_types import BATCH_NORM
-from tidl_logparse.simulation.description import CompileOptions, NumberFormat, Version, Widths
-from tidl_logparse.simulation.kernel import Kernel
+from tidl_logparse.simulation.approximations import interpolated, logistic
+from tidl_logparse.simulation.description import CompileOptions, NumberFormat, Version, Widths, largest_integer
+from tidl_logparse.simulation.kernel import Kernel, as_integers
 from tidl_logparse.simulation.kinds.base import LayerContext, Part, SimulatedLayer
-from tidl_logparse.simulation.model import Array
+from tidl_logparse.simulation.model import Operation, attribute
 
 
 class TableActivation(SimulatedLayer):
@@ -46,14 +47,33 @@ class TableActivation(SimulatedLayer):
             return kernel
         is_alone = self.part.work == self.part.nodes and len(self.inputs) == 1
         if is_alone and (formula := activation.formula_in_16_bits):
-            kernel = replace(kernel, operation=lambda values: formula(values, _logistic))
+            kernel = replace(kernel, operation=lambda values: formula(values, logistic))
+        elif is_alone and activation.is_interpolated and context.widths.inputs == 16 and _interpolates(context.options):
+            kernel = replace(kernel, operation=interpolated(self.compute, context.inputs[0], output))
         return replace(kernel, wraps=activation.wraps_in_16_bits)
 
 
-def _logistic(values: Array, *, by_series: bool = False) -> Array:
-    """TIDL limits the exponent, so the result never quite reaches 0 or 1. The series has only four terms."""
-    if not by_series:
-        return np.asarray(1 / (1 + np.exp(-np.clip(values, -6, 6))))
-    fraction, doublings = np.modf(-values / np.float32(log(2)))
-    series = np.polyval(np.array([1 / 6, 1 / 2, 1, 1], np.float32), fraction * np.float32(log(2)))
-    return np.asarray(1 / (1 + series * 2 ** np.clip(doublings, -14, 14)))
+class LeakyRectifier(TableActivation):
+    """A LeakyRelu or a PRelu. Without an asymmetric kernel, it is a BatchNorm with a weight of one, and slopes."""
+
+    @classmethod
+    def match(cls, part: Part) -> SimulatedLayer | None:
+        return super().match(part) if part.is_only(BATCH_NORM, "LeakyRelu", "PRelu") else None
+
+    def kernel(self, context: LayerContext, output: NumberFormat) -> Kernel:
+        """The slopes are rounded like weights, and then truncated to 8 or 16 binary places."""
+        if context.is_asymmetric:
+            return super().kernel(context, output)
+        [node], [name], model, bits = self.part.work, self.inputs, self.part.model, context.widths.computing
+        slopes = model.constants[node.input[1]] if node.op_type == "PRelu" else np.array(attribute(node, "alpha", 0.01))
+        scale = context.full_scale(float(np.abs(slopes).max()))
+        slopes = np.trunc(as_integers(slopes * scale, bits) * 2**bits / scale) / 2**bits
+        rectifier = helper.make_node("PRelu", [node.input[0], f"{name} slopes"], node.output)
+        nodes = [rectifier if other is node else other for other in self.part.nodes]
+        operation = Operation(model, nodes, [self.tensor], {f"{name} slopes": np.asarray(slopes, np.float32)})
+        gain = largest_integer(bits) / 2 ** (bits - 1) * output.scale / context.inputs[0].scale
+        return Kernel(lambda values: operation({name: values}), output, gain=gain, offset=context.rounding_offset)
+
+
+def _interpolates(options: CompileOptions) -> bool:
+    return not (options.socs and {"AM62A", "AM67A"}.issuperset(options.socs))

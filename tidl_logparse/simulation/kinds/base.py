@@ -9,7 +9,8 @@ from typing import ClassVar
 import numpy as np
 from onnx import NodeProto
 
-from tidl_logparse.knowledge.layer_types import CROP, DATA_CONVERT, INNER_PRODUCT, SLICE, long_name
+from tidl_logparse.errors import CannotAnswerError
+from tidl_logparse.knowledge.layer_types import CROP, DATA_CONVERT, INNER_PRODUCT, POOLING, RESIZE, SLICE, long_name
 from tidl_logparse.knowledge.option_names import POWER_OF_TWO_STYLE
 from tidl_logparse.simulation.description import (
     CalibrationOption,
@@ -29,6 +30,8 @@ MIN_BIAS_NEED = 1 / 256
 _HEADROOM = 1.25
 _LARGEST_SHIFT = 30
 _REARRANGING = (DATA_CONVERT, CROP, *map(long_name, ("Reshape", "Transpose")))
+PASSING_ON = (*_REARRANGING, SLICE, POOLING, RESIZE, *map(long_name, ("BatchReshape", "Gather", "Reduce")))
+"""TIDL's asymmetric rules look through these layers."""
 
 
 @dataclass(frozen=True)
@@ -135,9 +138,11 @@ class SimulatedLayer:
     def _passed_on_slices(self) -> "list[SimulatedLayer]":
         return self.slices if self.described.type in _REARRANGING else []
 
-    @property
-    def is_added_by_tidl(self) -> bool:
-        return self.described.type in _REARRANGING and not self.part.nodes
+    @cached_property
+    def final_readers(self) -> "list[SimulatedLayer]":
+        """Its readers, with those that only pass its values on replaced by their own readers."""
+        found = (reader.final_readers if reader.described.type in PASSING_ON else [reader] for reader in self.readers)
+        return list(dict.fromkeys(end for ends in found for end in ends))
 
     # What is known to go wrong
 
@@ -153,6 +158,11 @@ class SimulatedLayer:
     def unknown(self, widths: Widths, options: CompileOptions) -> str | None:
         """Why the simulation cannot follow TIDL here."""
         return None
+
+    def ruined(self, reason: str) -> CannotAnswerError:
+        """To be raised for a fault that shows only in the formats."""
+        where = f"layer {self.described.label} ({self.described.name})"
+        return CannotAnswerError(f"TIDL ruins such a build at {where}, so there is no figure. {reason}.")
 
     # Float, and calibration
 
@@ -198,7 +208,8 @@ class SimulatedLayer:
         return any(number_format.is_signed for number_format in context.inputs)
 
     def output_is_signed(self, context: LayerContext) -> bool:
-        low = context.range[0] if self.slices and not context.is_asymmetric else self.part.bounds[0]
+        is_clipped = self.slices and not (context.is_asymmetric or self.described.activation.is_table)
+        low = context.range[0] if is_clipped else self.part.bounds[0]
         return low < 0 and self.is_signed(context)
 
     def choose_format(self, context: LayerContext) -> NumberFormat:

@@ -9,15 +9,11 @@ from tidl_logparse.knowledge import layer_types as types
 from tidl_logparse.simulation.description import REAL, CompileOptions, NumberFormat, Version, Widths
 from tidl_logparse.simulation.folding import RESIZES
 from tidl_logparse.simulation.kernel import UNBOUNDED, Kernel
-from tidl_logparse.simulation.kinds.base import LayerContext, Part, SimulatedLayer
+from tidl_logparse.simulation.kinds.base import PASSING_ON, LayerContext, Part, SimulatedLayer
 from tidl_logparse.simulation.model import attribute
 
 DISCRETE = frozenset({"ArgMax", "ArgMin", "NonMaxSuppression", "NonZero", "TopK"})
 """These operators give positions, and not values."""
-_PASSING_ON_A_ZERO_POINT = {
-    *map(types.long_name, ("Reshape", "Transpose", "BatchReshape", "Gather", "Reduce", "Slice")),
-    types.CROP, types.DATA_CONVERT, types.POOLING, types.RESIZE,
-}  # fmt: skip
 
 
 class InFloat(SimulatedLayer):
@@ -100,7 +96,7 @@ class Move(SimulatedLayer):
         return self.described.type == types.SLICE
 
     def first_asymmetric_firmware(self, widths: Widths, options: CompileOptions) -> Version | None:
-        passes_on = widths.inputs == widths.output and self.described.type in _PASSING_ON_A_ZERO_POINT
+        passes_on = widths.inputs == widths.output and self.described.type in PASSING_ON
         adds_zeros = any(node.op_type == "Pad" for node in self.part.nodes)
         return (10, 1, 4) if passes_on and not adds_zeros else None
 

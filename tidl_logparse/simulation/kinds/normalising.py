@@ -1,19 +1,22 @@
 """LayerNorm and Softmax, which TIDL computes in steps of its own."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from math import prod
 
 import numpy as np
 
-from tidl_logparse.errors import CannotAnswerError
 from tidl_logparse.knowledge.layer_types import LAYER_NORM, SOFTMAX
 from tidl_logparse.knowledge.option_names import POWER_OF_TWO_STYLE
 from tidl_logparse.knowledge.traps import trap
-from tidl_logparse.simulation.description import CompileOptions, NumberFormat, largest_integer
+from tidl_logparse.simulation.approximations import exponential
+from tidl_logparse.simulation.description import CompileOptions, NumberFormat, Widths, largest_integer
 from tidl_logparse.simulation.kernel import Kernel, power_below
 from tidl_logparse.simulation.kinds.base import LayerContext, Part, SimulatedLayer
+from tidl_logparse.simulation.kinds.moving import InFloat
 from tidl_logparse.simulation.model import Array, Frame, Operation, attribute
 
+_FLOATS_IN_A_VECTOR = 16
 _UNSIGNED = "A LayerNorm keeps the type of its input, which is unsigned here. Put a BatchNorm or a Gemm before it"
 
 
@@ -28,8 +31,7 @@ class LayerNorm(SimulatedLayer):
 
     def is_signed(self, context: LayerContext) -> bool:
         if not super().is_signed(context):
-            where = f"layer {self.described.label} ({self.described.name})"
-            raise CannotAnswerError(f"TIDL ruins such a build at {where}, so there is no figure. {_UNSIGNED}.")
+            raise self.ruined(_UNSIGNED)
         return True
 
     def accumulator_scale(self, context: LayerContext) -> float:
@@ -55,6 +57,12 @@ class Softmax(SimulatedLayer):
             return None
         return str(trap("softmax-over-channels"))
 
+    def unknown(self, widths: Widths, options: CompileOptions) -> str | None:
+        [node] = self.part.work
+        *_, height, width = 1, 1, *self.part.model.shapes.get(node.input[0], ())
+        is_a_column = width == 1 and height == prod(self.described.out_shape) > 1
+        return "TIDL can turn a single column into a row before a Softmax" if is_a_column else None
+
     def is_signed(self, context: LayerContext) -> bool:
         return False
 
@@ -66,16 +74,41 @@ class Softmax(SimulatedLayer):
 
     def kernel(self, context: LayerContext, output: NumberFormat) -> Kernel:
         """TIDL rounds each exponential, and cuts the factor that normalises a row to 8 binary digits."""
-        [node], [name], model = self.part.work, self.inputs, self.part.model
-        position, axis = self.part.nodes.index(node), attribute(node, "axis", -1)
-        before = Operation(model, self.part.nodes[:position], node.input)
-        after = Operation(model, self.part.nodes[position + 1 :], [self.tensor])
         top = largest_integer(context.widths.computing, is_signed=False)
 
-        def in_steps(values: Array) -> Array:
-            values = before({name: values})
+        def in_steps(values: Array, axis: int) -> Array:
             exponentials = np.rint(top * np.exp(values - values.max(axis, keepdims=True)))
             mantissas, exponents = np.frexp(np.float32(output.scale) / exponentials.sum(axis, keepdims=True))
-            return after({node.output[0]: exponentials * np.ldexp(np.floor(mantissas * 256) / 256, exponents)})
+            return np.asarray(exponentials * np.ldexp(np.floor(mantissas * 256) / 256, exponents))
 
-        return replace(self.rounding_kernel(context, output), operation=in_steps, gain=1)
+        return replace(self.rounding_kernel(context, output), operation=_in_place_of_softmax(self, in_steps), gain=1)
+
+
+class LastSoftmax(InFloat):
+    """A Softmax of one row at the network's end, which gives floats."""
+
+    @classmethod
+    def match(cls, part: Part) -> SimulatedLayer | None:
+        return super().match(part) if part.is_only(SOFTMAX, "Softmax") else None
+
+    def kernel(self, context: LayerContext, output: NumberFormat) -> Kernel:
+        """TIDL fills the row's last vector with the lowest value of the input's type, and those values count."""
+        [source] = context.inputs
+
+        def by_series(values: Array, axis: int) -> Array:
+            largest, count = values.max(axis, keepdims=True), values.shape[axis]
+            exponentials = exponential(values - largest, 5)
+            spare = -count % _FLOATS_IN_A_VECTOR if count > _FLOATS_IN_A_VECTOR else 0
+            filling = spare * exponential(source.limits[0] / source.scale - largest, 5)
+            return np.asarray(exponentials / (exponentials.sum(axis, keepdims=True) + filling))
+
+        return replace(super().kernel(context, output), operation=_in_place_of_softmax(self, by_series))
+
+
+def _in_place_of_softmax(layer: SimulatedLayer, normalise: Callable[[Array, int], Array]) -> Callable[[Array], Array]:
+    """The layer's operation, with the Reshapes and Transposes that stand around its Softmax."""
+    [node], [name], part = layer.part.work, layer.inputs, layer.part
+    position, axis = part.nodes.index(node), attribute(node, "axis", -1)
+    before = Operation(part.model, part.nodes[:position], node.input)
+    after = Operation(part.model, part.nodes[position + 1 :], [layer.tensor])
+    return lambda values: after({node.output[0]: normalise(before({name: values}), axis)})

@@ -4,7 +4,7 @@ import numpy as np
 
 from tidl_logparse.knowledge.layer_types import POOLING
 from tidl_logparse.simulation.description import CompileOptions, NumberFormat, Version, Widths
-from tidl_logparse.simulation.kernel import Kernel, byte_multiplier
+from tidl_logparse.simulation.kernel import Kernel, round_half_away
 from tidl_logparse.simulation.kinds.base import LayerContext, Part, SimulatedLayer
 from tidl_logparse.simulation.model import Array, attribute
 
@@ -35,15 +35,16 @@ class Average(SimulatedLayer):
 
     def symmetric_kernel(self, context: LayerContext, output: NumberFormat) -> Kernel:
         layer, ratio = self.described, output.scale / context.inputs[0].scale
+        unit = self._unit(context)
         if layer.is_global_pooling:
             count = float(np.prod(layer.inputs[0].out_shape) / np.prod(layer.out_shape))
-            return Kernel(self.compute, output, gain=byte_multiplier(ratio / count) * count)
-        (in_tidl, in_model), unit = self._window_sizes(), self._unit(context)
+            return Kernel(self.compute, output, gain=ratio * round_half_away(unit / count) * count / unit)
+        in_tidl, in_model = self._window_sizes()
         gain = ratio * (unit // in_tidl) * in_model / unit
         return Kernel(self.compute, output, gain=gain, offset=context.rounding_offset)
 
     def _unit(self, context: LayerContext) -> int:
-        """TIDL divides by multiplying with this number over the window's size."""
+        """TIDL divides by multiplying with this number over the window's size, as a whole number."""
         is_small = self.described.stride == (2, 2) and self.described.kernel in ((2, 2), (3, 3))
         return 256 if is_small and context.widths.computing == 8 else 4096
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from math import inf
+from math import inf, log2
 
 import numpy as np
 
@@ -32,6 +32,10 @@ from tidl_logparse.simulation.model import Array, Operation
 
 _ACCUMULATOR_BITS = {8: 30, 16: 53}
 """What an asymmetric kernel may use of its accumulator, by the width in which it computes."""
+
+
+def _is_a_shift(ratio: float) -> bool:
+    return abs(log2(ratio) - round(log2(ratio))) < 1e-3
 
 
 class Weighted(SimulatedLayer):
@@ -98,6 +102,8 @@ class Weighted(SimulatedLayer):
         if context.is_asymmetric:
             return self._row_scales(context.widths.computing)
         is_by_channel = self.linear.is_depthwise and context.options.has(CalibrationOption.DEPTHWISE_BY_CHANNEL)
+        if is_by_channel and (wanted := self.clip_scale(context)) and not _is_a_shift(wanted / context.inputs[0].scale):
+            raise self.ruined("A depthwise layer with a Clip and a scale for each channel needs a Clip before it too")
         tops = self.linear.row_tops.tolist() if is_by_channel else [self.largest_weight(context)]
         return np.array([self.weight_scale(top, context) for top in tops], np.float32)
 
