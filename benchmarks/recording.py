@@ -18,7 +18,7 @@ import tidl_logparse as tl
 from benchmarks import real_tidl
 from benchmarks.networks import DEFAULT_CONFIG
 from tests.support import onnx_models
-from tests.support.oddities import oddities
+from tests.support.oddities import endings, oddities
 from tests.support.photos import write_photos
 from tests.support.recorded import (
     ARCHIVE,
@@ -157,8 +157,9 @@ def _record_whole_models(tools, work):
         np.save(folder / "outputs.npy", outputs_of(folder / "model.onnx", frames, config))
         _keep(build, folder)
 
-    for name, (middle, config) in oddities().items():
-        folder = saved(name, onnx_models.around(middle))
+    odd = {name: (onnx_models.around(middle), config) for name, (middle, config) in oddities().items()}
+    for name, (model, config) in (odd | endings()).items():
+        folder = saved(name, model)
         np.save(folder / "outputs.npy", outputs_of(folder / "model.onnx", frames, config))
         _keep(build, folder)
 

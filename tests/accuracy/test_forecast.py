@@ -54,6 +54,14 @@ def test_a_search_goes_on_if_tidl_would_ruin_the_default_options(monkeypatch):
     assert found.sqnr_db > 20
 
 
+def test_a_node_that_no_output_needs_makes_no_layer(tmp_path):
+    model = onnx.load(SAMPLE / "model.onnx")
+    model.graph.node.append(onnx.helper.make_node("Sigmoid", ["stem"], ["unused"]))
+    onnx.save(model, tmp_path / "model.onnx")
+    with_it, without = (tl.forecast(folder / "model.onnx", "AM68A") for folder in (tmp_path, SAMPLE))
+    assert list(with_it.layers["name"]) == list(without.layers["name"])
+
+
 def test_the_sample_has_the_names_and_the_macs_of_its_build():
     expected, built = tl.forecast(SAMPLE / "model.onnx", "AM68A"), tl.read(SAMPLE)
     assert list(expected.layers["name"]) == list(built.layers["name"])

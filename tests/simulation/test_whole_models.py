@@ -6,7 +6,7 @@ import pytest
 from onnx.reference import ReferenceEvaluator
 
 import tidl_logparse as tl
-from tests.support.recorded import FOLDINGS, WHOLE_MODELS, unpacked
+from tests.support.recorded import FOLDINGS, WHOLE_MODELS, ratio_db, unpacked
 from tidl_logparse.accuracy.culprits import of_traces
 from tidl_logparse.simulation.kinds.joining import Product
 from tidl_logparse.simulation.kinds.normalising import LayerNorm
@@ -29,6 +29,7 @@ def simulate(folder):
     return tl.simulate(folder, frames_of(folder), frames_of(folder))
 
 
+@np.errstate(all="ignore")  # the reference's Sigmoid overflows in the branch that it does not take
 def real_db(folder, names, values=slice(None)):
     model, frames = ReferenceEvaluator(onnx.load(folder / "model.onnx")), frames_of(folder)
     real = np.load(folder / "outputs.npy")
@@ -114,6 +115,8 @@ def test_a_fold_that_changes_the_result_is_named_and_cured(root):
         ("shifted", "rewriting"),
         ("aligned", "rewriting"),
         ("clipped-product", "rewriting"),
+        ("boxes-beside-scores", "rewriting"),
+        ("mean-of-896", "rewriting"),
     ],
 )
 def test_harm_that_no_width_cures(root, name, cause):
@@ -130,8 +133,45 @@ def test_a_layer_that_tidl_computes_in_its_own_way(root, name):
 
 
 @pytest.mark.parametrize(
+    "name",
+    [
+        "wide-silu", "last-softmax", "mean-of-896", "small-slope", "clip-before-slices", "shifted-channels",
+        "silu-without-a-name",
+    ],
+)  # fmt: skip
+def test_the_values_are_far_nearer_to_tidls_than_to_float(root, name):
+    network = simulate(root / name).compile.network
+    values = np.array([network.run({"image": frame[None]})["out"].ravel() for frame in np.load(root / "frames.npy")])
+    assert ratio_db(np.load(root / name / "outputs.npy"), values) > real_db(root / name, ["out"]) + 15
+
+
+def test_the_replay_shrinks_each_range_to_the_same_step_as_tidl(root):
+    replayed = simulate(root / "shrunk-ranges").with_options({}).compile
+    for simulated, found in replayed.calibration.ranges.items():
+        assert found == pytest.approx(replayed.simulator.layers[simulated].range, rel=1e-5)
+
+
+def test_an_arg_max_is_judged_at_its_input_and_gives_tidls_classes(root):
+    result = simulate(root / "arg-max")
+    assert list(result.outputs["name"]) == ["scores"]
+    runs = (result.compile.network.run({"image": frame[None]}) for frame in np.load(root / "frames.npy"))
+    classes = np.array([run["scores"].argmax(axis=1).ravel() for run in runs])
+    assert np.array_equal(classes, np.load(root / "arg-max" / "outputs.npy"))
+
+
+def test_16_bits_are_not_foretold_where_a_clip_works_by_chance(root):
+    result = simulate(root / "clips-by-chance")
+    with pytest.raises(ValueError, match=r"chance decides whether the Clip of layer \d+ \(middle\)"):
+        result.with_options({"tensor_bits": 16, "accuracy_level": 2})
+    without_corrections = result.with_options({"tensor_bits": 16, "accuracy_level": 0})
+    assert without_corrections.sqnr_db == pytest.approx(real_db(root / "clips-in-16-bits", ["out"]), abs=0.3)
+
+
+@pytest.mark.parametrize(
     ("name", "reason"),
     [
+        ("softmax-of-a-column", "a single column"),
+        ("clip-by-channel", "needs a Clip before it too"),
         ("even-kernel", "a kernel of an even size"),
         ("grouped-deconvolution", "a deconvolution with groups"),
         ("widely-padded", "the build's tensor is 1×4×12×8, and the model's is 1×4×12×12"),

@@ -1,8 +1,9 @@
 """Layers that TIDL computes in a way of its own, each with the import config that shows it."""
 
 import numpy as np
+import onnx
 
-from tests.support.onnx_models import aligned_corners, gemm_rows, padded_at_the_end
+from tests.support.onnx_models import Builder, aligned_corners, gemm_rows, padded_at_the_end
 
 _WIDE = {"numParamBits": 16, "calibrationOption": 128}
 
@@ -13,7 +14,7 @@ def _shifted(net, x):
 
 def _clipped_product(net, x):
     gated = net.op("Mul", x, net.op("Sigmoid", net.conv(x, 4)))
-    return net.op("Clip", gated, net.constant(0), net.constant(6), name="middle")
+    return _relu6(net, gated, "middle")
 
 
 def _even_kernel(net, x):
@@ -56,10 +57,64 @@ def _padded_max_pool(net, x):
     return net.pool("MaxPool", padded, 3, 2)
 
 
+def _sliced(net, x, start, end, axis=1):
+    bounds = (net.constant([value], np.int64) for value in (start, end, axis))
+    return net.op("Slice", x, *bounds, channels=end - start if axis == 1 else None)
+
+
+def _wide_silu(net, x):
+    return net.conv(net.silu(net.conv(x, 4, gains=[60, 1, 1, 1])), 4, groups=4, gains=[1 / 60, 1, 1, 1])
+
+
+def _mean_of_896(net, x):
+    return net.op("GlobalAveragePool", _sliced(net, net.resize(x, ratio=4), 0, 28, axis=2), name="middle")
+
+
+def _small_slope(net, x):
+    return net.op("LeakyRelu", net.op("Mul", x, net.constant(-1)), alpha=0.01)
+
+
+def _boxes_beside_scores(net, x):
+    both = net.conv(x, 4, 1, gains=[20, 20, 1, 1], name="middle")
+    return net.concat(_sliced(net, both, 0, 2), net.op("Sigmoid", _sliced(net, both, 2, 4)))
+
+
+def _relu6(net, x, name=None):
+    return net.op("Clip", x, net.constant(0), net.constant(6), name=name)
+
+
+def _clip_before_slices(net, x):
+    clipped = _relu6(net, net.conv(x, 4, gains=0.7))
+    return net.op("Add", _sliced(net, clipped, 0, 2), _sliced(net, clipped, 2, 4))
+
+
+def _shifted_channels(net, x):
+    return net.op("GlobalAveragePool", net.op("Add", x, net.constant(np.reshape([1, 2, 0.5, 1.5], (1, 4, 1, 1)))))
+
+
+def _softmax_of_a_column(net, x):
+    column = net.op("Reshape", net.dense(x, 256, 16), net.constant([1, 1, 16, 1], np.int64), channels=1)
+    return net.op("Softmax", column, axis=2)
+
+
+def _silu_around_a_deconvolution(net, x):
+    weights = net.constant(net.weights(4, 4, 2, 2, fan_in=4))
+    window = {"kernel_shape": [2, 2], "strides": [2, 2], "pads": [0] * 4}
+    return net.silu(net.op("ConvTranspose", net.silu(net.conv(x, 4)), weights, **window))
+
+
+def _clips_by_chance(net, x):
+    """A large bias limits the first layer's scale, so that scale follows each correction of the bias."""
+    weights, bias = net.constant(net.weights(4, 4, 1, 1, fan_in=4)), net.constant([40, -3, 2, 1])
+    return _relu6(net, net.conv(net.op("Conv", _relu6(net, x), weights, bias, kernel_shape=[1, 1]), 4), "middle")
+
+
 def oddities():
     """By name: what stands between two convolutions, and the config."""
     wide_stem = {"quantizationStyle": 6, "calibrationOption": 0, "outputFeature16bitNamesList": "stem,"}
     old_firmware = _WIDE | {"quantizationStyle": 6, "c7xFirmwareVersion": "10_01_04_00"}
+    by_channel = {"calibrationOption": 15, "biasCalibrationIterations": 3}
+    without_converts = {"addDataConvertToNet": 0, "inElementType": 1, "outElementType": 1, "inQuantFactor": 32.0}
     return {
         "overflow": (lambda net, x: net.batch_norm(x, "middle"), wide_stem),
         "softmax-channels": (lambda net, x: net.op("Softmax", x, axis=1, name="middle"), {}),
@@ -84,4 +139,31 @@ def oddities():
         "same-average": (lambda net, x: net.op("AveragePool", x, kernel_shape=[3, 3], auto_pad="SAME_UPPER"), {}),
         "old-hard-sigmoid": (lambda net, x: net.op("HardSigmoid", x, alpha=1 / 6, beta=0.5), old_firmware),
         "gemm-on-tda4vm": (gemm_rows, {"deviceName": 0}),
+        "wide-silu": (_wide_silu, _WIDE),
+        "shrunk-ranges": (_wide_silu, {"calibrationOption": 7, "biasCalibrationIterations": 3}),
+        "mean-of-896": (_mean_of_896, {}),
+        "small-slope": (_small_slope, {}),
+        "boxes-beside-scores": (_boxes_beside_scores, {"quantizationStyle": 6, "calibrationOption": 0}),
+        "clip-before-slices": (_clip_before_slices, {}),
+        "shifted-channels": (_shifted_channels, {}),
+        "softmax-of-a-column": (_softmax_of_a_column, {}),
+        "clip-by-channel": (lambda net, x: _relu6(net, net.conv(x, 4, groups=4, gains=3)), by_channel),
+        "silu-without-a-name": (_silu_around_a_deconvolution, without_converts),
+        "clips-by-chance": (_clips_by_chance, {}),
+        "clips-in-16-bits": (_clips_by_chance, {"numParamBits": 16}),
     }
+
+
+def endings():
+    """By name: a whole model with an unusual last layer, and the config."""
+    return {
+        "last-softmax": (_ending_in(lambda net, x: net.op("Softmax", net.dense(x, 256, 17), name="out")), _WIDE),
+        "arg-max": (_ending_in(lambda net, x: net.op("ArgMax", net.conv(x, 5, name="scores"), axis=1, name="out")), {}),
+    }
+
+
+def _ending_in(end):
+    net = Builder((1, 3, 8, 8), seed=2)
+    model = net.model(end(net, net.relu(net.conv("image", 4, gains=0.3))))
+    model.graph.output[0].ClearField("type")
+    return onnx.shape_inference.infer_shapes(model)

@@ -132,6 +132,9 @@ def _as_culprit(error: Error, noise: float, row: Row, compiled: Compile) -> Culp
     if isinstance(simulated, Product) and simulated.clip_scale(compiled.context(simulated)):
         reason = "TIDL scales a Mul before a Clip wrongly, except in the asymmetric style or with accuracy_level 0"
         return Culprit(layer, "rewriting", reason, noise)
+    if layer.is_global_pooling:
+        reason = "TIDL divides by the picture's size only roughly. A size that divides 4,096 is exact"
+        return Culprit(layer, "rewriting", reason, noise)
     if drowned := drowned_input(layer):
         return culprits.drowning(layer, noise, *drowned)
     return Culprit(layer, "rounding", "the multipliers that rescale its inputs are too coarse", noise)

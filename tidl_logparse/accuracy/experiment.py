@@ -11,7 +11,7 @@ from tidl_logparse.accuracy.scoring import Score, Scorer
 from tidl_logparse.accuracy.simulator import Compile
 from tidl_logparse.accuracy.tasks import TaskName, find_task
 from tidl_logparse.accuracy.verification.model import check_model
-from tidl_logparse.accuracy.verification.options import check_options
+from tidl_logparse.accuracy.verification.options import check_clips, check_options
 from tidl_logparse.accuracy.verification.replay import are_the_builds_frames, check_replay, check_rules
 from tidl_logparse.errors import CannotAnswerError
 from tidl_logparse.findings.quantisation import calibrated_inputs, flaw_in_range
@@ -65,7 +65,9 @@ class Experiment:
         calibration = simulator.calibrate(quantiser, self.frames_to_calibrate(options), self.progress)
         if self._keeps_the_built_ranges(options):
             calibration = Calibration(calibration.ranges | simulator.built_ranges, calibration.biases)
-        return Compile(simulator, options, wide, quantiser, calibration, quantiser.quantise(calibration))
+        compiled = Compile(simulator, options, wide, quantiser, calibration, quantiser.quantise(calibration))
+        check_clips(compiled)
+        return compiled
 
     def requantised(self, options: CompileOptions, calibration: Calibration) -> Compile:
         """A compile with these options that takes the calibration of another."""

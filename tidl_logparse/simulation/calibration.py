@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Sequence
 from functools import partial
+from math import inf
 from typing import NamedTuple
 
 import numpy as np
@@ -17,7 +18,7 @@ from tidl_logparse.simulation.splitting import SplitModel
 Progress = Callable[[str], object]
 _BINS = 1024
 _ROWS = 128
-_OUTLIER_SHARE = 1e-4
+_OUTLIER_SHARE = to_float32(0.01) / 100
 _GROWTH_AT_A_LIMIT = 1.025
 _BIAS_RATE = 0.05
 
@@ -136,8 +137,8 @@ def _narrowed_to_slices(ranges: Ranges, earlier: Ranges) -> Ranges:
     narrowed = dict(ranges)
     for layer in (layer for layer in ranges if layer.slices and ranges.keys() >= set(layer.slices)):
         lows, highs = zip(*(ranges[part] for part in layer.slices), strict=True)
-        is_a_clip = layer.part.bounds == UNBOUNDED and not layer.described.activation.is_table
-        least, most = earlier.get(layer, UNBOUNDED) if is_a_clip else UNBOUNDED
+        is_a_clip = layer.part.bounds != (0, inf) and not layer.described.activation.is_table
+        least, most = earlier.get(layer, layer.part.bounds) if is_a_clip else UNBOUNDED
         narrowed[layer] = max(min(lows), least), min(max(highs), most)
     return narrowed
 

@@ -45,6 +45,7 @@ def tensor_of(layer: TidlLayer, sources: Collection[str], model: Model) -> str |
     fused = ["BatchNormalization", "Identity"] if layer.type in types.WITH_WEIGHTS else []
     fused += ["Add"] if layer.type == types.INNER_PRODUCT and fitting[0].op_type in ("MatMul", "Mul") else []
     fused += [] if layer.activation_name in ("", "NoAct") else ["Relu", "Clip"]
+    fused += ["Mul"] if layer.activation_name == "SiLU" else []
     tensor = str(fitting[0].output[0])
     if layer.type == types.CONVOLUTION or fitting[0].op_type == "Gemm":
         tensor = tensor.removesuffix(UNBIASED)

@@ -74,13 +74,14 @@ class Quantiser:
     ) -> LayerContext:
         """`kernels` must hold the layers that this one reads."""
         needs = [reader.bias_need(self._own_context(reader, calibration)) for reader in layer.readers]
+        readers_bits = {self.widths[reader].computing for reader in layer.readers}
         return replace(
             self._own_context(layer, calibration),
             inputs=[kernels[source].format or REAL for source in layer.inputs.values()],
             is_clipped_for_a_table=bool(self.table_bounds(layer)),
             has_asymmetric_readers=self.asymmetric.issuperset(layer.readers),
             readers_bias_need=max([*needs, MIN_BIAS_NEED]),
-            has_8_bit_reader=any(self.widths[reader].computing == 8 for reader in layer.readers),
+            has_8_bit_reader=self.widths[layer].output == 8 and 8 in readers_bits,
         )
 
     def _own_context(self, layer: SimulatedLayer, calibration: Calibration) -> LayerContext:
@@ -106,6 +107,7 @@ def _hands_over(layer: SimulatedLayer, options: CompileOptions) -> bool:
 
 
 def range_of(layer: SimulatedLayer, ranges: Mapping[SimulatedLayer, Range]) -> Range:
-    if all(map(isfinite, layer.part.bounds)):
+    """A Clip dictates the range. Only the slices behind it can narrow that."""
+    if all(map(isfinite, layer.part.bounds)) and not (layer.slices and layer in ranges):
         return layer.part.bounds
     return ranges.get(layer) or layer.initial_range

@@ -5,7 +5,7 @@ from tidl_logparse.accuracy.simulator import Simulator
 from tidl_logparse.network.layer import Layer
 from tidl_logparse.simulation.kinds.base import SimulatedLayer
 
-SAME_SCALE = 0.02
+SAME_SCALE = 0.002
 """Two scales count as equal within this share."""
 
 

@@ -61,7 +61,9 @@ def _other_activation(simulated: SimulatedLayer, layer: Layer, build: Build) -> 
         # TIDL puts in a Clip of its own before slices, and before an asymmetric table.
         fits = bool(simulated.slices or (build.options.is_asymmetric and build.quantiser.table_bounds(simulated)))
     else:
-        fits = np.allclose(simulated.part.bounds, layer.range, 0.02, 0.05)
+        # Slices narrow the model's Clip to their own range.
+        bounds = np.clip(layer.range, *simulated.part.bounds) if simulated.slices else simulated.part.bounds
+        fits = np.allclose(bounds, layer.range, 0.02, 0.05)
     return None if fits else f"the build's activation is {layer.activation_name}, and the model has another"
 
 

@@ -258,7 +258,8 @@ class SimulatedLayer:
 
     def clip_scale(self, context: LayerContext) -> float | None:
         """The scale at which the limits of the output's type are the bounds of the layer's Clip."""
-        low, high = context.range if context.is_clipped_for_a_table else self.part.bounds
+        has_a_clip = context.is_clipped_for_a_table or isfinite(self.part.bounds[1])
+        low, high = context.range if has_a_clip else self.part.bounds
         if not (0 < high < inf and low in (0, -high)):
             return None
         return to_float32((largest_integer(context.widths.output, is_signed=low < 0) + 1) / high)

@@ -241,18 +241,18 @@ class BatchNorm(Weighted):
     def corrected_bias(self, *, is_asymmetric: bool) -> Array | None:
         return self.linear.bias if len(self.linear.bias) > 1 and self.part.bounds[1] == inf else None
 
-    def _is_scalar(self, context: LayerContext) -> bool:
-        """A BatchNorm that treats all channels alike keeps its one weight exact, but not on TDA4VM."""
+    def _has_one_weight(self, context: LayerContext) -> bool:
+        """A weight that all channels share is kept exact, but not on TDA4VM."""
         is_plain = (
             self.part.bounds == UNBOUNDED and context.widths.computing == 8 and context.options.socs != ("TDA4VM",)
         )
-        return is_plain and not (np.ptp(self.linear.weights) or np.ptp(self.bias(context)))
+        return is_plain and not np.ptp(self.linear.weights)
 
     def unguarded_weight_scale(self, top: float, context: LayerContext) -> float:
-        return to_float32(127 / top) if top and self._is_scalar(context) else context.full_scale(top)
+        return to_float32(127 / top) if top and self._has_one_weight(context) else context.full_scale(top)
 
     def bias_in_accumulator(self, accumulator_scales: Array, context: LayerContext) -> Array:
-        if self._is_scalar(context):
+        if self._has_one_weight(context) and not np.ptp(self.bias(context)):
             return as_integers(self.bias(context) * accumulator_scales, 16)
         return super().bias_in_accumulator(accumulator_scales, context)
 
