@@ -10,6 +10,7 @@ from tests.support.recorded import FOLDINGS, WHOLE_MODELS, ratio_db, unpacked
 from tidl_logparse.accuracy.culprits import of_traces
 from tidl_logparse.simulation.kinds.joining import Product
 from tidl_logparse.simulation.kinds.normalising import LayerNorm
+from tidl_logparse.simulation.quantiser import range_of
 
 BOX_VALUES = 4 * 8 * 8
 
@@ -157,6 +158,17 @@ def test_an_arg_max_is_judged_at_its_input_and_gives_tidls_classes(root):
     runs = (result.compile.network.run({"image": frame[None]}) for frame in np.load(root / "frames.npy"))
     classes = np.array([run["scores"].argmax(axis=1).ravel() for run in runs])
     assert np.array_equal(classes, np.load(root / "arg-max" / "outputs.npy"))
+
+
+def test_a_range_may_jump_only_behind_a_clip_that_works_by_chance(root, monkeypatch):
+    def wider_at_the_end(layer, ranges):
+        return np.multiply(range_of(layer, ranges), 1.8 if layer.tensor == "out" else 1)
+
+    monkeypatch.setattr("tidl_logparse.accuracy.verification.replay.range_of", wider_at_the_end)
+    folder = root / "clips-by-chance"
+    assert simulate(folder).sqnr_db == pytest.approx(real_db(folder, ["out"]), abs=0.3)
+    with pytest.raises(ValueError, match="disagree"):
+        simulate(root / "shrunk-ranges")
 
 
 def test_16_bits_are_not_foretold_where_a_clip_works_by_chance(root):

@@ -113,7 +113,8 @@ def oddities():
     """By name: what stands between two convolutions, and the config."""
     wide_stem = {"quantizationStyle": 6, "calibrationOption": 0, "outputFeature16bitNamesList": "stem,"}
     old_firmware = _WIDE | {"quantizationStyle": 6, "c7xFirmwareVersion": "10_01_04_00"}
-    by_channel = {"calibrationOption": 15, "biasCalibrationIterations": 3}
+    level_1 = {"calibrationOption": 7, "biasCalibrationIterations": 3}
+    by_channel = level_1 | {"calibrationOption": 15}
     without_converts = {"addDataConvertToNet": 0, "inElementType": 1, "outElementType": 1, "inQuantFactor": 32.0}
     return {
         "overflow": (lambda net, x: net.batch_norm(x, "middle"), wide_stem),
@@ -140,7 +141,7 @@ def oddities():
         "old-hard-sigmoid": (lambda net, x: net.op("HardSigmoid", x, alpha=1 / 6, beta=0.5), old_firmware),
         "gemm-on-tda4vm": (gemm_rows, {"deviceName": 0}),
         "wide-silu": (_wide_silu, _WIDE),
-        "shrunk-ranges": (_wide_silu, {"calibrationOption": 7, "biasCalibrationIterations": 3}),
+        "shrunk-ranges": (_wide_silu, level_1),
         "mean-of-896": (_mean_of_896, {}),
         "small-slope": (_small_slope, {}),
         "boxes-beside-scores": (_boxes_beside_scores, {"quantizationStyle": 6, "calibrationOption": 0}),
@@ -149,7 +150,7 @@ def oddities():
         "softmax-of-a-column": (_softmax_of_a_column, {}),
         "clip-by-channel": (lambda net, x: _relu6(net, net.conv(x, 4, groups=4, gains=3)), by_channel),
         "silu-without-a-name": (_silu_around_a_deconvolution, without_converts),
-        "clips-by-chance": (_clips_by_chance, {}),
+        "clips-by-chance": (_clips_by_chance, level_1),
         "clips-in-16-bits": (_clips_by_chance, {"numParamBits": 16}),
     }
 

@@ -18,7 +18,6 @@ from tidl_logparse.accuracy.scoring import Score
 from tidl_logparse.accuracy.trials import Trial, scored
 from tidl_logparse.errors import CannotAnswerError
 from tidl_logparse.knowledge.option_names import (
-    FEW_CALIBRATION_FRAMES,
     Style,
 )
 from tidl_logparse.network.name_lists import as_typed, lists_for
@@ -27,7 +26,8 @@ from tidl_logparse.simulation.description import CalibrationOption, CompileOptio
 from tidl_logparse.simulation.network import SimulatedNetwork
 from tidl_logparse.simulation.quantiser import Calibration
 
-_MORE_FRAMES = 20
+_ENOUGH_FRAMES, _MORE_FRAMES = 5, 20
+"""Options that need more frames fail if they are only pasted, so only a compile with very few frames gets them."""
 _MORE_ITERATIONS = 20
 MIN_GAIN_DB = 0.1
 CLEAR_DB = 0.5
@@ -135,7 +135,7 @@ class Searcher:
         """A range that few frames set clips the others. Only frames that do not calibrate can show that."""
         counts = [self.experiment.assumed_frames]
         more = min(len(self.experiment.frames_for_calibration), _MORE_FRAMES)
-        counts += [more] if counts[0] < min(FEW_CALIBRATION_FRAMES, more) else []
+        counts += [more] if counts[0] < min(_ENOUGH_FRAMES, more) else []
         best: list[_Screened] = []
         best_db = -inf
         for count in counts:

@@ -2,7 +2,7 @@
 
 from tidl_logparse.accuracy.build import Build
 from tidl_logparse.accuracy.simulator import Compile, Simulator
-from tidl_logparse.accuracy.verification.common import place
+from tidl_logparse.accuracy.verification.common import first_clip_by_chance, place
 from tidl_logparse.errors import CannotAnswerError
 from tidl_logparse.knowledge.layer_types import CONSTANT, ELTWISE, LAYER_NORM
 from tidl_logparse.network.harms import harms
@@ -12,7 +12,7 @@ from tidl_logparse.network.proven import unproven
 from tidl_logparse.network.widening import WideLayers
 from tidl_logparse.simulation.description import CompileOptions
 from tidl_logparse.simulation.kinds.weighted import InnerProduct, Weighted
-from tidl_logparse.simulation.quantiser import Calibration, Quantiser
+from tidl_logparse.simulation.quantiser import Quantiser
 
 
 def check_options(build: Build, options: CompileOptions, wide: WideLayers) -> None:
@@ -80,16 +80,11 @@ def check_kernels(simulator: Simulator, quantiser: Quantiser) -> None:
 
 
 def check_clips(compiled: Compile) -> None:
-    """Whether a Clip clips at all hangs on the last digit of its input's scale. In 16 bits, that decides the result."""
-    if compiled.options.bits != 16 or not compiled.calibration.biases:
-        return
-    uncorrected = compiled.quantiser.quantise(Calibration(compiled.calibration.ranges))
-    for simulated, layer in compiled.simulator.layers.items():
-        context = compiled.context(simulated)
-        scales = [uncorrected.kernels[source].scale for source in simulated.inputs.values()]
-        is_by_chance = scales != [source.scale for source in context.inputs]
-        if is_by_chance and not context.is_asymmetric and simulated.clip_scale(context):
-            raise CannotAnswerError(
-                f"There is no figure, because chance decides whether the Clip of {place(compiled.simulator, layer)} "
-                "works in 16 bits with bias calibration. Set accuracy_level to 0, or compile and give that build."
-            )
+    """In 8 bits, rounding hides whether a Clip worked in each pass of the calibration."""
+    is_exposed = compiled.options.bits == 16 and compiled.calibration.biases
+    if is_exposed and (simulated := first_clip_by_chance(compiled.quantiser, compiled.calibration)):
+        where = place(compiled.simulator, compiled.simulator.layers[simulated])
+        raise CannotAnswerError(
+            f"There is no figure, because chance decides whether the Clip of {where} works in 16 bits with bias "
+            "calibration. Set accuracy_level to 0, or compile and give that build."
+        )

@@ -1,12 +1,13 @@
 """The second check: the build's own ranges, biases and scales bear out a replay of its calibration."""
 
+from collections.abc import Mapping
 from math import isclose, isfinite
 
 import numpy as np
 
 from tidl_logparse.accuracy.build import Build
 from tidl_logparse.accuracy.simulator import Compile
-from tidl_logparse.accuracy.verification.common import SAME_SCALE, known_cause, place
+from tidl_logparse.accuracy.verification.common import SAME_SCALE, first_clip_by_chance, known_cause, place
 from tidl_logparse.errors import CannotAnswerError
 from tidl_logparse.network.layer import Layer, Range
 from tidl_logparse.simulation.kinds.base import SimulatedLayer
@@ -33,7 +34,7 @@ def check_replay(build: Build, replay: Calibration, *, has_own_frames: bool) -> 
     for simulated, layer in build.simulator.layers.items():
         limit = min(_MAX_JUMP + _MAX_GROWTH * so_far, _MAX_DEVIATION) if has_own_frames else _MAX_ROUGH_DEVIATION
         so_far = max(so_far, deviations.get(simulated, 0))
-        if not deviations.get(simulated, 0) <= limit:
+        if not (deviations.get(simulated, 0) <= limit or _may_be_chance(simulated, deviations, build, replay)):
             replayed = range_of(simulated, replay.ranges)
             seen = f"TIDL's calibration saw {span(*layer.range)} there, and our replay gives {span(*replayed)}"
             frames = "" if has_own_frames else " If the frames are unlike the compile's, give those with --calibration."
@@ -46,6 +47,14 @@ def check_replay(build: Build, replay: Calibration, *, has_own_frames: bool) -> 
                 f"The build and the model disagree at {place(build.simulator, layer)}, so there is no figure: "
                 f"{reason}. {known_cause(build, simulated)}."
             )
+
+
+def _may_be_chance(
+    simulated: SimulatedLayer, deviations: Mapping[SimulatedLayer, float], build: Build, replay: Calibration
+) -> bool:
+    """A Clip that fails in the last pass of only one of the two calibrations can double the ranges behind it."""
+    layers, clip = build.simulator.split.layers, first_clip_by_chance(build.quantiser, replay)
+    return clip in layers[: layers.index(simulated)] and deviations[simulated] <= _MAX_DEVIATION
 
 
 def _deviations(build: Build, replay: Calibration) -> dict[SimulatedLayer, float]:
