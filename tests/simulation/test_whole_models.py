@@ -137,7 +137,7 @@ def test_a_layer_that_tidl_computes_in_its_own_way(root, name):
     "name",
     [
         "wide-silu", "last-softmax", "mean-of-896", "small-slope", "clip-before-slices", "shifted-channels",
-        "silu-without-a-name",
+        "silu-without-a-name", "unconverted-sigmoid",
     ],
 )  # fmt: skip
 def test_the_values_are_far_nearer_to_tidls_than_to_float(root, name):
@@ -158,6 +158,11 @@ def test_an_arg_max_is_judged_at_its_input_and_gives_tidls_classes(root):
     runs = (result.compile.network.run({"image": frame[None]}) for frame in np.load(root / "frames.npy"))
     classes = np.array([run["scores"].argmax(axis=1).ravel() for run in runs])
     assert np.array_equal(classes, np.load(root / "arg-max" / "outputs.npy"))
+
+
+def test_the_asymmetric_style_is_not_foretold_for_a_concat_without_a_data_convert(root):
+    with pytest.raises(ValueError, match="Set add_data_convert_ops to 3"):
+        simulate(root / "symmetric-concat").with_options({"quantization_scale_type": 4})
 
 
 def test_a_range_may_jump_only_behind_a_clip_that_works_by_chance(root, monkeypatch):
@@ -182,6 +187,7 @@ def test_16_bits_are_not_foretold_where_a_clip_works_by_chance(root):
 @pytest.mark.parametrize(
     ("name", "reason"),
     [
+        ("unconverted-concat", "Set add_data_convert_ops to 3"),
         ("softmax-of-a-column", "a single column"),
         ("clip-by-channel", "needs a Clip before it too"),
         ("even-kernel", "a kernel of an even size"),

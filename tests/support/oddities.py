@@ -6,6 +6,8 @@ import onnx
 from tests.support.onnx_models import Builder, aligned_corners, gemm_rows, padded_at_the_end
 
 _WIDE = {"numParamBits": 16, "calibrationOption": 128}
+_ASYMMETRIC = {"quantizationStyle": 6, "calibrationOption": 0}
+_UNCONVERTED = {"addDataConvertToNet": 0, "inElementType": 1, "outElementType": 1, "inQuantFactor": 32.0}
 
 
 def _shifted(net, x):
@@ -111,11 +113,10 @@ def _clips_by_chance(net, x):
 
 def oddities():
     """By name: what stands between two convolutions, and the config."""
-    wide_stem = {"quantizationStyle": 6, "calibrationOption": 0, "outputFeature16bitNamesList": "stem,"}
+    wide_stem = _ASYMMETRIC | {"outputFeature16bitNamesList": "stem,"}
     old_firmware = _WIDE | {"quantizationStyle": 6, "c7xFirmwareVersion": "10_01_04_00"}
     level_1 = {"calibrationOption": 7, "biasCalibrationIterations": 3}
     by_channel = level_1 | {"calibrationOption": 15}
-    without_converts = {"addDataConvertToNet": 0, "inElementType": 1, "outElementType": 1, "inQuantFactor": 32.0}
     return {
         "overflow": (lambda net, x: net.batch_norm(x, "middle"), wide_stem),
         "softmax-channels": (lambda net, x: net.op("Softmax", x, axis=1, name="middle"), {}),
@@ -134,7 +135,7 @@ def oddities():
         "unsigned-norm": (_normalised, {}),
         "signed-norm": (lambda net, x: _normalised(net, net.batch_norm(x), offset=0), {}),
         "norm-before-a-gemm": (_norm_before_a_gemm, {}),
-        "saturated-mask": (_saturated_mask, {"quantizationStyle": 6, "calibrationOption": 0}),
+        "saturated-mask": (_saturated_mask, _ASYMMETRIC),
         "dense-relu": (_dense_with_a_relu, {}),
         "padded-max-pool": (_padded_max_pool, {}),
         "same-average": (lambda net, x: net.op("AveragePool", x, kernel_shape=[3, 3], auto_pad="SAME_UPPER"), {}),
@@ -144,12 +145,12 @@ def oddities():
         "shrunk-ranges": (_wide_silu, level_1),
         "mean-of-896": (_mean_of_896, {}),
         "small-slope": (_small_slope, {}),
-        "boxes-beside-scores": (_boxes_beside_scores, {"quantizationStyle": 6, "calibrationOption": 0}),
+        "boxes-beside-scores": (_boxes_beside_scores, _ASYMMETRIC),
         "clip-before-slices": (_clip_before_slices, {}),
         "shifted-channels": (_shifted_channels, {}),
         "softmax-of-a-column": (_softmax_of_a_column, {}),
         "clip-by-channel": (lambda net, x: _relu6(net, net.conv(x, 4, groups=4, gains=3)), by_channel),
-        "silu-without-a-name": (_silu_around_a_deconvolution, without_converts),
+        "silu-without-a-name": (_silu_around_a_deconvolution, _UNCONVERTED),
         "clips-by-chance": (_clips_by_chance, level_1),
         "clips-in-16-bits": (_clips_by_chance, {"numParamBits": 16}),
     }
@@ -157,7 +158,12 @@ def oddities():
 
 def endings():
     """By name: a whole model with an unusual last layer, and the config."""
+    sigmoid = _ending_in(lambda net, x: net.op("Sigmoid", net.conv(x, 4, gains=8), name="out"))
+    concat = _ending_in(lambda net, x: net.concat(net.conv(x, 2), net.conv(x, 2), name="out"))
     return {
+        "unconverted-sigmoid": (sigmoid, _UNCONVERTED | _ASYMMETRIC),
+        "unconverted-concat": (concat, _UNCONVERTED | _ASYMMETRIC),
+        "symmetric-concat": (concat, _UNCONVERTED),
         "last-softmax": (_ending_in(lambda net, x: net.op("Softmax", net.dense(x, 256, 17), name="out")), _WIDE),
         "arg-max": (_ending_in(lambda net, x: net.op("ArgMax", net.conv(x, 5, name="scores"), axis=1, name="out")), {}),
     }

@@ -212,7 +212,7 @@ def _transposed_with_an_add(net, x):
     return net.op("Add", wide, net.constant(net.random.normal(0, 0.3, (1, 4, 1, 1))))
 
 
-def _gelu(net, x):
+def gelu(net, x):
     error = net.op("Erf", net.op("Div", x, net.constant(2**0.5)))
     return net.op("Mul", net.op("Mul", x, net.op("Add", error, net.constant(1))), net.constant(0.5))
 
@@ -363,7 +363,7 @@ _MIDDLES = {
     "silu": lambda net, x: net.silu(x),
     "hard-swish": lambda net, x: net.op("HardSwish", x),
     "hard-sigmoid": lambda net, x: net.op("HardSigmoid", x, alpha=1 / 6, beta=0.5),
-    "gelu": _gelu,
+    "gelu": gelu,
     "leaky-relu": lambda net, x: net.op("LeakyRelu", x, alpha=0.1),
     "prelu": lambda net, x: net.op("PRelu", x, net.constant(net.random.uniform(0.05, 0.4, (4, 1, 1)))),
     "elu": lambda net, x: net.op("Elu", x),

@@ -64,7 +64,8 @@ class Build:
         }
         for firmware in (options.firmware, *(first for first in _FIRMWARES if first <= options.release)):
             quantiser = self.simulator.quantiser(replace(options, firmware=firmware), self.wide)
-            if all(layer.is_exact or not layer.inputs for layer in quantiser.asymmetric ^ shown):
+            differing = (quantiser.asymmetric - quantiser.handing_over) ^ shown
+            if all(layer.is_exact or not layer.inputs for layer in differing):
                 return quantiser.options
         return options
 

@@ -7,7 +7,7 @@ from functools import cached_property, partial
 import numpy as np
 from onnx import NodeProto, helper
 
-from tidl_logparse.simulation.kernel import UNBOUNDED
+from tidl_logparse.simulation.kernel import UNBOUNDED, to_float32
 from tidl_logparse.simulation.model import Array, Model, attribute
 
 MOVERS = frozenset({
@@ -205,9 +205,10 @@ def affine_of(node: NodeProto, axis: int, model: Model) -> _Affine | None:
     """The gain and the offset of a node that only scales and shifts along an axis."""
     constants = [model.constants[name].astype(np.float32) for name in node.input if name in model.constants]
     if node.op_type == "BatchNormalization" and len(constants) == 4 and axis == 1:
-        scale, bias, mean, variance = constants
-        gain = scale / np.sqrt(variance + np.float32(attribute(node, "epsilon", 1e-5)))
-        return gain, bias - mean * gain
+        # In double precision, as in TIDL, since whether a Clip clips can hang on the last digit.
+        scale, bias, mean, variance = (constant.astype(np.float64) for constant in constants)
+        gain = scale / np.sqrt(variance + to_float32(attribute(node, "epsilon", 1e-5)))
+        return gain.astype(np.float32), (bias - mean * gain).astype(np.float32)
     if node.op_type == "Neg":
         return -np.ones(1, np.float32), np.zeros(1, np.float32)
     if node.op_type not in ("Add", "Sub", "Mul", "Div") or len(constants) != 1:

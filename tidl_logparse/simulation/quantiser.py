@@ -45,13 +45,13 @@ class Quantiser:
         with_readers = (one for layer in split.layers for one in (layer, *layer.readers))
         self.widths = {layer: layer.widths(widths.get(layer.described, usual)) for layer in with_readers}
         self.asymmetric: set[SimulatedLayer] = set()
-        self.handing_over: set[SimulatedLayer] = set()
-        """The layers that would be asymmetric, if a DataConvert stood behind them."""
         for layer in reversed(split.layers if options.is_asymmetric else []):
             first = layer.first_asymmetric_firmware(self.widths[layer], options)
             may_be = not layer.follows_its_readers or self.asymmetric.issuperset(layer.readers)
             if may_be and first is not None and options.firmware >= first:
-                (self.handing_over if _hands_over(layer, options) else self.asymmetric).add(layer)
+                self.asymmetric.add(layer)
+        self.handing_over = {layer for layer in self.asymmetric if _hands_over(layer, options)}
+        """Without a DataConvert behind them, these layers get asymmetric scales and a symmetric kernel."""
 
     def quantise(
         self, calibration: Calibration, formats: Mapping[SimulatedLayer, NumberFormat] | None = None
@@ -97,12 +97,13 @@ class Quantiser:
     def table_bounds(self, layer: SimulatedLayer) -> Range | None:
         """Before an asymmetric table, TIDL drops the values that the table ignores, though other readers need them."""
         readers = self.asymmetric.intersection(layer.final_readers if layer.is_clipped_for_tables else ())
-        bounds = [useful for reader in readers if (useful := reader.described.activation.useful_inputs)]
+        bounds = [
+            useful for reader in readers - self.handing_over if (useful := reader.described.activation.useful_inputs)
+        ]
         return (max(low for low, _ in bounds), min(high for _, high in bounds)) if bounds else None
 
 
 def _hands_over(layer: SimulatedLayer, options: CompileOptions) -> bool:
-    """Whether the layer must stay symmetric, because its tensor goes to the Arm without a DataConvert."""
     return options.release < (11, 2, 12) and any(reader.described.is_output for reader in layer.readers)
 
 

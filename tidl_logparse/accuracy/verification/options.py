@@ -11,7 +11,7 @@ from tidl_logparse.network.name_lists import safe_list
 from tidl_logparse.network.proven import unproven
 from tidl_logparse.network.widening import WideLayers
 from tidl_logparse.simulation.description import CompileOptions
-from tidl_logparse.simulation.kinds.weighted import InnerProduct, Weighted
+from tidl_logparse.simulation.kinds.weighted import InnerProduct
 from tidl_logparse.simulation.quantiser import Quantiser
 
 
@@ -67,10 +67,10 @@ def _follows_a_layer_norm(layer: Layer) -> bool:
 
 def check_kernels(simulator: Simulator, quantiser: Quantiser) -> None:
     for simulated, layer in simulator.layers.items():
-        if simulated in quantiser.handing_over and isinstance(simulated, Weighted):
+        if simulated in quantiser.handing_over and not simulated.described.activation.is_table:
             raise CannotAnswerError(
                 f"TIDL ruins such a build at {place(simulator, layer)}, so there is no figure. Without a DataConvert "
-                "behind it, that output has asymmetric weights and a symmetric kernel. Set add_data_convert_ops to 3."
+                "behind it, that output has asymmetric scales and a symmetric kernel. Set add_data_convert_ops to 3."
             )
         if unknown := simulated.unknown(quantiser.widths[simulated], quantiser.options):
             raise CannotAnswerError(
