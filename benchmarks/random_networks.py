@@ -12,7 +12,7 @@ import onnx
 
 from tests.support.onnx_models import Builder, frames, gelu
 
-COUNT, SEED = 24, 1
+COUNT, SEED = 24, 2
 _LARGEST_SIDE = 32
 """TIDL takes no global pooling of a larger picture."""
 

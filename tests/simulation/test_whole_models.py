@@ -137,7 +137,7 @@ def test_a_layer_that_tidl_computes_in_its_own_way(root, name):
     "name",
     [
         "wide-silu", "last-softmax", "mean-of-896", "small-slope", "clip-before-slices", "shifted-channels",
-        "silu-without-a-name", "unconverted-sigmoid",
+        "silu-without-a-name", "unconverted-sigmoid", "positive-before-slices",
     ],
 )  # fmt: skip
 def test_the_values_are_far_nearer_to_tidls_than_to_float(root, name):

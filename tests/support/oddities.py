@@ -90,6 +90,11 @@ def _clip_before_slices(net, x):
     return net.op("Add", _sliced(net, clipped, 0, 2), _sliced(net, clipped, 2, 4))
 
 
+def _positive_before_slices(net, x):
+    scaled = net.op("Mul", net.pool("MaxPool", x, 3, 1, 1), net.constant(np.reshape([1, 2, 0.5, 1.5], (1, 4, 1, 1))))
+    return net.op("Add", _sliced(net, scaled, 0, 2), _sliced(net, scaled, 2, 4))
+
+
 def _shifted_channels(net, x):
     return net.op("GlobalAveragePool", net.op("Add", x, net.constant(np.reshape([1, 2, 0.5, 1.5], (1, 4, 1, 1)))))
 
@@ -147,6 +152,7 @@ def oddities():
         "small-slope": (_small_slope, {}),
         "boxes-beside-scores": (_boxes_beside_scores, _ASYMMETRIC),
         "clip-before-slices": (_clip_before_slices, {}),
+        "positive-before-slices": (_positive_before_slices, {}),
         "shifted-channels": (_shifted_channels, {}),
         "softmax-of-a-column": (_softmax_of_a_column, {}),
         "clip-by-channel": (lambda net, x: _relu6(net, net.conv(x, 4, groups=4, gains=3)), by_channel),

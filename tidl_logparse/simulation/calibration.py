@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Collection, Sequence
 from functools import partial
-from math import inf
 from typing import NamedTuple
 
 import numpy as np
@@ -137,8 +136,7 @@ def _narrowed_to_slices(ranges: Ranges, earlier: Ranges) -> Ranges:
     narrowed = dict(ranges)
     for layer in (layer for layer in ranges if layer.slices and ranges.keys() >= set(layer.slices)):
         lows, highs = zip(*(ranges[part] for part in layer.slices), strict=True)
-        is_a_clip = layer.part.bounds != (0, inf) and not layer.described.activation.is_table
-        least, most = earlier.get(layer, layer.part.bounds) if is_a_clip else UNBOUNDED
+        least, most = earlier.get(layer, layer.part.bounds) if layer.is_clipped_for_slices else UNBOUNDED
         narrowed[layer] = max(min(lows), least), min(max(highs), most)
     return narrowed
 

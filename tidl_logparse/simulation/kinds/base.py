@@ -135,6 +135,11 @@ class SimulatedLayer:
         return [part for parts in found for part in parts] if all(found) else []
 
     @property
+    def is_clipped_for_slices(self) -> bool:
+        """A ReLU or a table keeps its place. Any other layer before slices gets a Clip to their range."""
+        return bool(self.slices) and self.part.bounds != (0, inf) and not self.described.activation.is_table
+
+    @property
     def _passed_on_slices(self) -> "list[SimulatedLayer]":
         return self.slices if self.described.type in _REARRANGING else []
 
@@ -208,8 +213,7 @@ class SimulatedLayer:
         return any(number_format.is_signed for number_format in context.inputs)
 
     def output_is_signed(self, context: LayerContext) -> bool:
-        is_clipped = self.slices and not (context.is_asymmetric or self.described.activation.is_table)
-        low = context.range[0] if is_clipped else self.part.bounds[0]
+        low = context.range[0] if self.is_clipped_for_slices and not context.is_asymmetric else self.part.bounds[0]
         return low < 0 and self.is_signed(context)
 
     def choose_format(self, context: LayerContext) -> NumberFormat:
@@ -258,7 +262,7 @@ class SimulatedLayer:
 
     def clip_scale(self, context: LayerContext) -> float | None:
         """The scale at which the limits of the output's type are the bounds of the layer's Clip."""
-        has_a_clip = context.is_clipped_for_a_table or isfinite(self.part.bounds[1])
+        has_a_clip = context.is_clipped_for_a_table or self.is_clipped_for_slices or isfinite(self.part.bounds[1])
         low, high = context.range if has_a_clip else self.part.bounds
         if not (0 < high < inf and low in (0, -high)):
             return None

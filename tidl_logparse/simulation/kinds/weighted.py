@@ -243,10 +243,8 @@ class BatchNorm(Weighted):
 
     def _has_one_weight(self, context: LayerContext) -> bool:
         """A weight that all channels share is kept exact, but not on TDA4VM."""
-        is_plain = (
-            self.part.bounds == UNBOUNDED and context.widths.computing == 8 and context.options.socs != ("TDA4VM",)
-        )
-        return is_plain and not np.ptp(self.linear.weights)
+        is_plain = self.part.bounds == UNBOUNDED and not self.is_clipped_for_slices and context.widths.computing == 8
+        return is_plain and context.options.socs != ("TDA4VM",) and not np.ptp(self.linear.weights)
 
     def unguarded_weight_scale(self, top: float, context: LayerContext) -> float:
         return to_float32(127 / top) if top and self._has_one_weight(context) else context.full_scale(top)
