@@ -51,9 +51,12 @@ def test_a_range_is_the_mean_of_the_frames_extremes_unless_the_extremes_are_aske
     assert calibrate(quantiser, [frame_of(0, 1), frame_of(0, 2)]).ranges[split.layers[-2]] == (0, high)
 
 
-@pytest.mark.parametrize(("outliers", "span"), [(3, (-1, 1)), (4, (-3.5, 3.5))])
-def test_shrinking_drops_fewer_than_one_value_in_ten_thousand_at_each_end(outliers, span):
-    values = np.linspace(-1, 1, 40_000)
+@pytest.mark.parametrize(
+    ("count", "outliers", "span"), [(40_001, 3, (-1, 1)), (40_001, 4, (-3.5, 3.5)), (40_000, 3, (-3.5, 3.5))]
+)
+def test_shrinking_drops_fewer_than_one_value_in_ten_thousand_at_each_end(count, outliers, span):
+    """In float32 the share is a little too small, so TIDL drops one value less at a whole ten thousand."""
+    values = np.linspace(-1, 1, count)
     values[:outliers], values[-outliers:] = -3.5, 3.5
     split = scaled_by(1, len(values))
     quantiser = Quantiser(split, CompileOptions(calibration=CalibrationOption.SHRINK_RANGES), {})
