@@ -2,8 +2,8 @@
 
 import numpy as np
 import onnx
+import onnxruntime
 import pytest
-from onnx.reference import ReferenceEvaluator
 
 import tidl_logparse as tl
 from tests.support.recorded import FOLDINGS, WHOLE_MODELS, ratio_db, unpacked
@@ -30,9 +30,11 @@ def simulate(folder):
     return tl.simulate(folder, frames_of(folder), frames_of(folder))
 
 
-@np.errstate(all="ignore")  # the reference's Sigmoid overflows in the branch that it does not take
 def real_db(folder, names, values=slice(None)):
-    model, frames = ReferenceEvaluator(onnx.load(folder / "model.onnx")), frames_of(folder)
+    proto = onnx.load(folder / "model.onnx")
+    del proto.graph.output[:]
+    proto.graph.output.extend(map(onnx.helper.make_empty_tensor_value_info, names))
+    model, frames = onnxruntime.InferenceSession(proto.SerializeToString()), frames_of(folder)
     real = np.load(folder / "outputs.npy")
     results = (model.run(names, {name: stack[[at]] for name, stack in frames.items()}) for at in range(len(real)))
     exact = np.array([np.concatenate([tensor.ravel() for tensor in result]) for result in results], float)
